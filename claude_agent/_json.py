@@ -1,0 +1,71 @@
+"""JSON in and out. Whatever `loads` returns can be printed and dumped again."""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from ._errors import JSONDecodeError, invalid
+
+JsonObject = dict[str, Any]
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# An escaped backslash and a whole pair are matched too, so that they are stepped over.
+_SURROGATE_ESCAPE = re.compile(
+    r"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
+)
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
+
+def loads(data: bytes) -> Any:
+    """Parse JSON, passing over a BOM and reading broken characters as U+FFFD.
+
+    Raises `JSONDecodeError`.
+    """
+    try:
+        return from_json(data, cache_strings="keys")
+    except ValueError:
+        text = data.decode("utf-8-sig", "replace")
+    try:
+        return json.loads(_SURROGATE_ESCAPE.sub(lambda match: match[1] or "\ufffd", text))
+    except RecursionError:
+        raise JSONDecodeError("The JSON is nested too deeply.") from None
+    except ValueError as error:
+        raise JSONDecodeError(str(error)) from None
+
+
+def dumps(value: object) -> str:
+    """Write one line of ASCII. Raises `TypeError` or `ValueError` for what JSON cannot hold."""
+    return _encode(value)
+
+
+def printable(text: str) -> str:
+    """Replace lone surrogates, which no API accepts, with U+FFFD."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def read_object(path: Path, option: str) -> JsonObject:
+    """Read a file that holds one JSON object, however an editor saved it.
+
+    Raises `OptionsValidationError`, naming `option`, the file and the line.
+    """
+    try:
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
+        value = json.loads(text) if text.strip() else {}
+    except OSError as error:
+        raise invalid(option, f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise invalid(option, f"{path}, line {line}: not UTF-8; save it as UTF-8") from None
+    except json.JSONDecodeError as error:
+        raise invalid(option, f"{path}, line {error.lineno}: {error.msg}") from None
+    except (RecursionError, ValueError) as error:
+        raise invalid(option, f"{path}: {error}") from None
+    if not isinstance(value, dict):
+        raise invalid(option, f"{path}, line 1: the file must hold a JSON object")
+    return value

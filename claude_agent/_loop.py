@@ -1,0 +1,53 @@
+"""The two things that anyio does not offer: detached tasks, and calls from any thread."""
+
+from __future__ import annotations
+
+import contextvars
+import sys
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+_tasks: set[object] = set()  # asyncio itself holds its tasks only weakly.
+
+
+class Loop:
+    """The event loop that is running when this is made."""
+
+    def __init__(self) -> None:
+        trio = sys.modules.get("trio")
+        self._trio: Any = trio if trio and trio.lowlevel.in_trio_task() else None
+        if self._trio:
+            self._call_soon = self._trio.lowlevel.current_trio_token().run_sync_soon
+        else:
+            import asyncio
+
+            self._asyncio = asyncio.get_running_loop()
+            self._call_soon = self._asyncio.call_soon_threadsafe
+
+    def call_soon(self, function: Callable[[], object]) -> None:
+        """Safe from any thread and from a finalizer. Does nothing once the loop has ended."""
+        with suppress(RuntimeError):
+            self._call_soon(function)
+
+    def detach(
+        self, main: Callable[[], Coroutine[Any, Any, None]], done: Callable[[], object]
+    ) -> None:
+        """Run a task outside every cancel scope of the caller. It must not raise.
+
+        `done` is called when it ends, even if that is before its first step.
+        """
+        if self._trio:
+
+            async def run() -> None:
+                try:
+                    await main()
+                finally:
+                    done()
+
+            self._trio.lowlevel.spawn_system_task(run, context=contextvars.copy_context())
+        else:
+            task = self._asyncio.create_task(main(), name="claude_agent")
+            _tasks.add(task)
+            task.add_done_callback(_tasks.discard)
+            task.add_done_callback(lambda _: done())

@@ -1,0 +1,1 @@
+"""`Options`, the values that go in it, and the checks on them."""

@@ -1,0 +1,82 @@
+"""Checks that span several options.
+
+They read the arguments as given, which may be of any type, so that their findings are
+reported along with those of the single fields.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from .._errors import Issue
+from .._tools.tool import Tool
+from .names import LOCAL_SERVER, case_slip, name_in
+
+_NEEDS = {
+    "fork_session": ("resume", "continue_conversation"),
+    "resume_session_at": ("resume",),
+    "ask_every_tool": ("can_use_tool",),
+}
+_EXCLUDES = {
+    "resume": "continue_conversation",
+    "thinking": "max_thinking_tokens",
+    "permission_prompt_tool_name": "can_use_tool",
+}
+_RULE_LISTS = ("tools", "allowed_tools", "disallowed_tools")
+
+
+def conflicts(given: Mapping[str, Any]) -> Iterator[Issue]:
+    used = {name for name, value in given.items() if value is not None and value is not False}
+    for name, needed in _NEEDS.items():
+        if name in used and used.isdisjoint(needed):
+            yield Issue(name, f"needs {' or '.join(needed)}")
+    for name, other in _EXCLUDES.items():
+        if name in used and other in used:
+            yield Issue(name, f"cannot be used with {other}; choose one")
+    bypassing = given.get("permission_mode") == "bypassPermissions"
+    if bypassing and "allow_dangerously_skip_permissions" not in used:
+        yield Issue("permission_mode", "needs allow_dangerously_skip_permissions=True")
+    resuming = not used.isdisjoint(("resume", "continue_conversation"))
+    if "session_id" in used and resuming and "fork_session" not in used:
+        yield Issue("session_id", "names a new session, so resuming also needs fork_session=True")
+    if "fallback_model" in used and given["fallback_model"] == given.get("model"):
+        yield Issue("fallback_model", "must differ from model")
+    yield from _tool_names(given)
+
+
+def _tool_names(given: Mapping[str, Any]) -> Iterator[Issue]:
+    tools = {id(item): item for item in _items(given.get("tools")) if isinstance(item, Tool)}
+    local = [tool.name for tool in tools.values()]
+    for name in sorted({name for name in local if local.count(name) > 1}):
+        yield Issue("tools", f"two tools are named {name!r}; rename one")
+    if local and LOCAL_SERVER in _mapping(given.get("mcp_servers")):
+        yield Issue("mcp_servers", f"{LOCAL_SERVER!r} names the server for `tools`; use another")
+    for path, rule in _rules(given):
+        if isinstance(rule, str) and (slip := case_slip(name_in(rule), local)):
+            yield Issue(path, slip)
+
+
+def _rules(given: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
+    for option in _RULE_LISTS:
+        yield from ((option, rule) for rule in _items(given.get(option)))
+    for name, agent in _mapping(given.get("agents")).items():
+        for field in ("tools", "disallowed_tools", "disallowedTools"):
+            yield from ((f"agents.{name}.{field}", rule) for rule in _items(_get(agent, field)))
+    for event, matchers in _mapping(given.get("hooks")).items():
+        if "ToolUse" in str(event) or str(event).startswith("Permission"):
+            for matcher in _items(matchers):
+                for name in str(_get(matcher, "matcher")).replace(",", "|").split("|"):
+                    yield f"hooks.{event}.matcher", name.strip("^$() ")
+
+
+def _items(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else []
+
+
+def _mapping(value: object) -> Mapping[Any, Any]:
+    return value if isinstance(value, Mapping) else {}
+
+
+def _get(value: object, field: str) -> object:
+    return value.get(field) if isinstance(value, Mapping) else getattr(value, field, None)

@@ -1,0 +1,197 @@
+"""The types of the fields of `Options`. Each checks a value and brings it to one shape."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import re
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field, PlainValidator
+
+from .._json import dumps
+from .._tools.tool import Tool
+from .._types.hooks import accepts
+from .mcp import check_servers
+from .names import well_formed
+from .values import FrozenDict, SandboxSettings, SystemPromptPreset, ThinkingConfig, ToolsPreset
+
+StrPath = str | os.PathLike[str]
+SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
+
+
+def _word(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("must not be blank, or hold a NUL character")
+    return text
+
+
+def _given_path(value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise ValueError(f"expected a path, not {type(value).__name__}")
+    return Path(_word(os.fspath(value))).expanduser()
+
+
+def _path(value: object) -> Path:
+    # Anchored now, since the CLI runs in another directory and the host may change its own.
+    return _given_path(value).absolute()
+
+
+def _executable(value: object) -> StrPath:
+    path = _given_path(value)
+    return value if isinstance(value, str) and value == path.name else path.absolute()
+
+
+def _plugin(value: object) -> Path:
+    if isinstance(value, Mapping):
+        if value.get("type", "local") != "local" or value.keys() - {"type"} != {"path"}:
+            raise ValueError("expected a folder, or {'type': 'local', 'path': ...}")
+        value = value["path"]
+    return _path(value)
+
+
+def _json_object(value: object) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise ValueError(f"expected a dict, not {type(value).__name__}")
+    try:
+        return FrozenDict(json.loads(dumps(dict(value))))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"must be plain JSON: {error}") from None
+
+
+def _settings(value: object) -> object:
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        return _json_object(json.loads(value))
+    return _path(value) if isinstance(value, str | os.PathLike) else _json_object(value)
+
+
+def _servers(value: object) -> object:
+    return _path(value) if isinstance(value, str | os.PathLike) else check_servers(value)
+
+
+def _system_prompt(value: Any) -> object:
+    match value:
+        case str() | SystemPromptPreset():
+            return value
+        case os.PathLike():
+            return _path(value)
+        case {"type": "file", "path": path, **rest} if not rest:
+            return _path(path)
+        case {"type": "custom", "text": str(text), **rest} if not rest:
+            return text
+        case {"type": "preset"}:
+            return SystemPromptPreset(**value)
+        case [*parts] if all(isinstance(part, str) for part in parts):
+            return "\n\n".join(parts)
+    raise ValueError("expected text, a list of texts, a Path or SystemPromptPreset()")
+
+
+def _tools(value: object) -> tuple[object, ...]:
+    if isinstance(value, ToolsPreset | Mapping):
+        value = [value]
+    if not isinstance(value, list | tuple):
+        raise ValueError(f"expected a list of names and tools, not {type(value).__name__}")
+    return tuple(_tool(item) for item in value)
+
+
+def _tool(item: object) -> object:
+    match item:
+        case str():
+            if "(" in item or item.startswith("mcp__"):
+                raise ValueError(f"{item!r} is not a built-in tool's name; see allowed_tools")
+            return well_formed([item])[0]
+        case Mapping():
+            return ToolsPreset(**item)
+        case Tool():
+            item._listing()  # A signature that has no schema is reported now.
+            return item
+        case ToolsPreset():
+            return item
+    raise ValueError(f"expected a name or a function decorated with @tool, not {item!r}")
+
+
+def _model(kind: type) -> PlainValidator:
+    def check(value: object) -> object:
+        if not isinstance(value, kind | Mapping):
+            raise ValueError(f"expected {kind.__name__} or a dict, not {type(value).__name__}")
+        return kind(**value) if isinstance(value, Mapping) else value
+
+    return PlainValidator(check)
+
+
+def _resume(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return _path(value)
+    if not isinstance(value, str) or not SESSION_ID.fullmatch(value):
+        raise ValueError("expected a session id, or the Path of a transcript")
+    return value
+
+
+def _uuid(value: object) -> str:
+    try:
+        return str(uuid.UUID(str(value)))
+    except ValueError:
+        raise ValueError("must be a UUID") from None
+
+
+def _environment(env: Mapping[str, str | None]) -> Mapping[str, str | None]:
+    for name, value in env.items():
+        if not name or "=" in name or "\0" in name + (value or ""):
+            raise ValueError("a name must not be empty or hold '=', and nothing may hold NUL")
+    return FrozenDict(env)
+
+
+def _flags(flags: Mapping[str, str | None]) -> Mapping[str, str | None]:
+    for name, value in flags.items():
+        if not re.fullmatch(r"(--)?\w[\w-]*", name) or "\0" in (value or ""):
+            raise ValueError(f"expected the name of a long flag and its text, not {name!r}")
+    return FrozenDict({name.removeprefix("--"): value for name, value in flags.items()})
+
+
+def _sync(function: Callable[..., Any]) -> Callable[..., Any]:
+    if inspect.iscoroutinefunction(function):
+        raise ValueError("must be a plain function; it is called in a thread")
+    return function
+
+
+def takes(*names: str) -> AfterValidator:
+    def check(function: Callable[..., Any]) -> Callable[..., Any]:
+        if not accepts(function, len(names)):
+            raise ValueError(f"must take ({', '.join(names)})")
+        return function
+
+    return AfterValidator(check)
+
+
+frozen = AfterValidator(FrozenDict)
+as_tuple = AfterValidator(tuple)
+
+Word = Annotated[str, AfterValidator(_word)]
+Count = Annotated[int, Field(strict=True, ge=0)]
+Limit = Annotated[int, Field(strict=True, gt=0)]
+Dollars = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
+Uuid = Annotated[str, PlainValidator(_uuid)]
+AbsolutePath = Annotated[StrPath, PlainValidator(_path)]
+Executable = Annotated[StrPath, PlainValidator(_executable)]
+Plugin = Annotated[StrPath | Mapping[str, Any], PlainValidator(_plugin)]
+JsonMapping = Annotated[Mapping[str, Any], PlainValidator(_json_object)]
+Settings = Annotated[Mapping[str, Any] | StrPath, PlainValidator(_settings)]
+McpServers = Annotated[Mapping[str, Any] | StrPath, PlainValidator(_servers)]
+Resume = Annotated[StrPath, PlainValidator(_resume)]
+Environment = Annotated[Mapping[str, str | None], AfterValidator(_environment)]
+Flags = Annotated[Mapping[str, str | None], AfterValidator(_flags)]
+Sandbox = Annotated[SandboxSettings | Mapping[str, Any], _model(SandboxSettings)]
+Thinking = Annotated[ThinkingConfig | Mapping[str, Any], _model(ThinkingConfig)]
+LineCallback = Annotated[Callable[[str], object], AfterValidator(_sync), takes("line")]
+SystemPrompt = Annotated[
+    str | Sequence[str] | os.PathLike[str] | SystemPromptPreset | Mapping[str, Any],
+    PlainValidator(_system_prompt),
+]
+Tools = Annotated[
+    Sequence[str | Tool[..., Any] | ToolsPreset] | ToolsPreset | Mapping[str, Any],
+    PlainValidator(_tools),
+]

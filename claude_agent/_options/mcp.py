@@ -1,0 +1,103 @@
+"""Checks `mcp_servers`, and brings each server to one shape: a mapping with a `type`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from pydantic import StrictBool
+
+from .._errors import Issue, OptionsValidationError, invalid
+from .._tools.server import SdkMcpServer
+from .._tools.tool import NAME
+from .._types.base import CamelGiven, suggest
+from .values import FrozenDict
+
+Servers = Mapping[str, Mapping[str, Any]]
+
+
+class _Policy(CamelGiven):
+    allow: Sequence[str] | None = None
+    deny: Sequence[str] = ()
+
+
+class _Config(CamelGiven):
+    tools: _Policy | None = None
+
+
+class _External(_Config):
+    timeout: int | None = None
+    always_load: StrictBool | None = None
+
+
+class _Stdio(_External):
+    type: Literal["stdio"]
+    command: str
+    args: Sequence[str] = ()
+    env: Mapping[str, str] | None = None
+
+
+class _Remote(_External):
+    type: Literal["sse", "http"]
+    url: str
+    headers: Mapping[str, str] | None = None
+    headers_helper: str | None = None
+    oauth: Mapping[str, Any] | None = None
+
+
+class _Hosted(_Config):
+    type: Literal["sdk"]
+    name: str | None = None
+
+
+_KINDS: dict[str, type[_Config]] = {
+    "stdio": _Stdio,
+    "sse": _Remote,
+    "http": _Remote,
+    "sdk": _Hosted,
+}
+
+
+def check_servers(servers: object) -> Servers:
+    """Raises `OptionsValidationError`, with paths that start at each server's name."""
+    if not isinstance(servers, Mapping):
+        raise invalid("", "expected a dict of servers by name, or the path of a JSON file")
+    checked, issues = {}, []
+    for name, server in servers.items():
+        try:
+            if not isinstance(name, str) or not NAME.fullmatch(name):
+                raise invalid("", "a server's name must be 1 to 64 of A-Z a-z 0-9 _ -")
+            checked[name] = FrozenDict(_check(server))
+        except OptionsValidationError as error:
+            issues += [Issue(f"{name}.{path}".strip("."), text) for path, text in error.issues]
+    if issues:
+        raise OptionsValidationError(issues)
+    return FrozenDict(checked)
+
+
+def hosted(servers: Servers) -> dict[str, Any]:
+    """The server objects that run in this process, by name."""
+    return {name: config["instance"] for name, config in servers.items() if "instance" in config}
+
+
+def _check(server: object) -> dict[str, Any]:
+    config: dict[str, Any] = dict(server) if isinstance(server, Mapping) else {"instance": server}
+    guess = "sdk" if "instance" in config else "http" if "url" in config else "stdio"
+    kind = str(config.setdefault("type", guess))
+    if kind not in _KINDS:
+        raise invalid("type", f"expected one of {', '.join(_KINDS)}{suggest(kind, _KINDS)}")
+    if kind != "sdk":
+        return _KINDS[kind](**config)._to_wire()
+    instance = config.pop("instance", None)
+    if not _is_server(instance):
+        raise invalid("", "expected a config, create_sdk_mcp_server(...) or a server of `mcp`")
+    return _Hosted(**config)._to_wire() | {"instance": instance}
+
+
+def _is_server(value: object) -> bool:
+    if isinstance(value, SdkMcpServer):
+        return True
+    # Whoever holds one of the package's servers has imported it already.
+    package = sys.modules.get("mcp.server")
+    return package is not None and isinstance(value, package.Server | package.MCPServer)

@@ -1,0 +1,47 @@
+"""Tool names. A rule with a misspelt name guards nothing, so the likely slips are refused."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+LOCAL_SERVER = "local"
+LOCAL_PREFIX = f"mcp__{LOCAL_SERVER}__"
+
+BUILT_IN = (
+    "Agent", "AskUserQuestion", "Bash", "BashOutput", "CronCreate", "CronDelete", "CronList",
+    "Edit", "EnterPlanMode", "EnterWorktree", "ExitPlanMode", "ExitWorktree", "Glob", "Grep",
+    "KillShell", "ListAgents", "Monitor", "NotebookEdit", "PowerShell", "Read", "ScheduleWakeup",
+    "SendMessage", "Skill", "SlashCommand", "StructuredOutput", "Task", "TaskCreate", "TaskGet",
+    "TaskList", "TaskOutput", "TaskStop", "TaskUpdate", "TodoWrite", "ToolSearch", "WebFetch",
+    "WebSearch", "Workflow", "Write",
+)  # fmt: skip
+
+_RULE = re.compile(r"[\w*][\w*.-]*(\(.*\))?", re.DOTALL)
+
+
+def name_in(rule: str) -> str:
+    """The tool that a rule such as `Bash(git:*)` is about."""
+    return rule.partition("(")[0]
+
+
+def case_slip(name: str, local: Iterable[str] = ()) -> str | None:
+    """Say so if a name is unknown, and differs from a known one only by case."""
+    known = [*BUILT_IN, *(form for tool in local for form in (tool, LOCAL_PREFIX + tool))]
+    meant = [other for other in known if other.lower() == name.lower()]
+    if meant and name not in meant:
+        return f"no tool is named {name!r}; did you mean {meant[0]!r}?"
+    return None
+
+
+def well_formed(rules: Sequence[str]) -> Sequence[str]:
+    for rule in rules:
+        if not _RULE.fullmatch(rule) or "\0" in rule:
+            raise ValueError(f"{rule!r} is not one tool name, or one rule such as 'Bash(git:*)'")
+    return tuple(rules)
+
+
+ToolRules = Annotated[Sequence[str], AfterValidator(well_formed)]

@@ -1,0 +1,217 @@
+"""`Options`. Every field works on a given CLI, or is refused by name when it connects."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ModelWrapValidatorHandler, StrictBool, ValidationError, model_validator
+
+from .._errors import OptionsValidationError
+from .._types.base import Given, issues_of
+from .._types.hooks import HookEvent, HookMatcher, Seconds
+from .._types.interaction import OnElicitation, OnQuestion, OnUserDialog
+from .._types.launch import Launch
+from .._types.permissions import CanUseTool, PermissionMode
+from . import fields as f
+from .conflicts import conflicts
+from .names import ToolRules
+from .values import AgentDefinition, Effort, FrozenDict
+
+SettingSource = Literal["user", "project", "local"]
+Spawn = Callable[[Launch], Launch | Awaitable[Any]]
+
+_MIB = 1 << 20
+RESUMING: dict[str, Any] = {
+    "continue_conversation": False,
+    "fork_session": False,
+    "resume_session_at": None,
+    "session_id": None,
+}
+_SECRET = frozenset({"env", "extra_args", "mcp_servers", "settings", "managed_settings"})
+
+
+class Options(Given):
+    """How to run an agent. Immutable; `replace` derives another.
+
+    Raises `OptionsValidationError`, listing every fault at once.
+    """
+
+    # The process.
+    backend: Literal["claude"] = "claude"
+    cli_path: f.Executable | None = None
+    """Else `CLAUDE_AGENT_CLI`, PATH, the usual places, and the copy from `claude-agent install`."""
+    cwd: f.AbsolutePath | None = None
+    """The agent's working directory. By default, the host's."""
+    add_dirs: Annotated[Sequence[f.AbsolutePath], f.as_tuple] = ()
+    """More directories that the agent may work in."""
+    env: f.Environment = FrozenDict()
+    """Variables for the CLI. `None` removes one."""
+    inherit_env: StrictBool = True
+    """False passes only `env`, and the few variables that any process needs."""
+    extra_args: f.Flags = FrozenDict()
+    """Flags that have no option, such as `{"name": "value", "switch": None}`."""
+    spawn: Annotated[Spawn, f.takes("launch")] | None = None
+    """Replaces the launcher. Return a changed `Launch`, or a running `anyio.abc.Process`."""
+
+    # The model.
+    model: f.Word | None = None
+    fallback_model: f.Word | None = None
+    """The model to use when `model` is overloaded."""
+    system_prompt: f.SystemPrompt | None = None
+    """Text, a list of texts, the `Path` of a file, or `SystemPromptPreset()`. Default: minimal."""
+    append_system_prompt: str | None = None
+    effort: Effort | None = None
+    thinking: f.Thinking | None = None
+    max_thinking_tokens: f.Count | None = None
+    """0 turns thinking off. Models that think adaptively take no other number; use `effort`."""
+    betas: Annotated[Sequence[f.Word], f.as_tuple] = ()
+
+    # Limits.
+    max_turns: f.Limit | None = None
+    """The most replies from the model for each prompt."""
+    max_budget_usd: f.Dollars | None = None
+    """The most that one CLI process may spend. It is checked after each reply."""
+    task_budget: f.Limit | None = None
+    """A number of tokens that the model is asked to pace itself by."""
+    max_retries: f.Count | None = None
+    """How often a failed request to the model is sent again. By default, as the CLI decides."""
+    turn_timeout: Seconds | None = None
+    """Seconds from sending a prompt until its turn is stopped, with `TimeoutError`."""
+    callback_timeout: Seconds | None = None
+    """Seconds for each callback, hook and Python tool. A guard that runs over denies the call."""
+    control_timeout: Seconds = 60.0
+    """Seconds for the CLI to start, and to answer each control request."""
+    max_buffer_size: f.Limit = 128 * _MIB
+    """The longest line, in bytes, that the CLI may send."""
+    max_backlog_size: f.Limit = 256 * _MIB
+    """The most bytes of unread messages for one reader. Each counts as its line plus 1 KiB."""
+
+    # Tools.
+    tools: f.Tools | None = None
+    """All that the model is offered: names and `@tool` functions. Default: the CLI's built-ins."""
+    mcp_servers: f.McpServers = FrozenDict()
+    """Server objects and stdio, SSE or HTTP configs by name, or the path of a JSON file."""
+    strict_mcp_config: StrictBool = False
+    """Leave out the MCP servers of the user's settings and of plugins."""
+    agents: Annotated[Mapping[f.Word, AgentDefinition], f.frozen] = FrozenDict()
+    """Subagents, by name."""
+    agent: f.Word | None = None
+    """Run the main conversation as this subagent."""
+    skills: Annotated[Sequence[f.Word], f.as_tuple] | None = None
+    """The only skills to offer the model. By default, all that the CLI finds."""
+    plugins: Annotated[Sequence[f.Plugin], f.as_tuple] = ()
+    """Folders of plugins to load."""
+
+    # Guards.
+    allowed_tools: ToolRules = ()
+    """Names, or rules such as `Bash(git:*)`, that run without asking."""
+    disallowed_tools: ToolRules = ()
+    """Names or rules that never run."""
+    permission_mode: PermissionMode | None = None
+    allow_dangerously_skip_permissions: StrictBool = False
+    """Permits the `bypassPermissions` mode."""
+    can_use_tool: Annotated[CanUseTool, f.takes("tool_name", "tool_input", "context")] | None = None
+    """Decides each call that needs permission. Without it, those calls are denied."""
+    ask_every_tool: StrictBool = False
+    """Send every call to `can_use_tool`, even those that the CLI would approve by itself."""
+    permission_prompt_tool_name: f.Word | None = None
+    """An MCP tool that decides in place of `can_use_tool`."""
+    hooks: Annotated[Mapping[HookEvent, Annotated[Sequence[HookMatcher], f.as_tuple]], f.frozen] = (
+        FrozenDict()
+    )
+    sandbox: f.Sandbox | None = None
+
+    # Questions for the user.
+    on_question: Annotated[OnQuestion, f.takes("question")] | None = None
+    """Answers each question of an `AskUserQuestion` call, with a label, several, or free text."""
+    on_elicitation: Annotated[OnElicitation, f.takes("request")] | None = None
+    """Answers an external MCP server's request for input. Without it, they are declined."""
+    on_user_dialog: Annotated[OnUserDialog, f.frozen] = FrozenDict()
+    """A handler for each kind of dialog. It returns the result, or `None` to cancel."""
+
+    # Settings.
+    setting_sources: Annotated[Sequence[SettingSource], f.as_tuple] = ("user",)
+    """A project's hooks, `.mcp.json` and `CLAUDE.md` are used only if `"project"` is named."""
+    settings: f.Settings | None = None
+    """A dict or the path of a JSON file. It outranks `setting_sources`."""
+    managed_settings: f.JsonMapping | None = None
+    """Restrictions that outrank all other settings."""
+
+    # The session.
+    resume: f.Resume | None = None
+    """The id of a session to go on with, or the `Path` of its transcript."""
+    continue_conversation: StrictBool = False
+    """Go on with the newest session of the working directory, if there is one."""
+    fork_session: StrictBool = False
+    """Go on under a new id, and leave the resumed session as it was."""
+    resume_session_at: f.Uuid | None = None
+    """Go on from the message with this uuid, leaving out all later ones."""
+    session_id: f.Uuid | None = None
+    """The id for a new session."""
+    title: f.Word | None = None
+    persist_session: StrictBool = True
+    """False writes no transcript, so the session cannot be resumed."""
+    enable_file_checkpointing: StrictBool = False
+    """Keep what `Client.rewind_files` needs."""
+
+    # Input and output.
+    interpret_prompts: StrictBool = False
+    """Let a leading `/` run a command and `@path` attach a file, as the CLI does by itself."""
+    output_format: f.JsonMapping | None = None
+    """A JSON Schema for `result.output`, bare or as `{"type": "json_schema", "schema": ...}`."""
+    output_retries: f.Count = 3
+    """How often output that fails validation goes back to the model."""
+    include_partial_messages: StrictBool = False
+    """Deliver a `StreamEvent` for each delta."""
+    include_hook_events: StrictBool = False
+    """Deliver messages about hooks as they run."""
+    forward_subagent_text: StrictBool = False
+    """Deliver the text of subagents, and not only their tool calls."""
+    wait_for_background_agents: StrictBool | None = None
+    """Keep a turn open until its subagents are done. Default: with `query()`, not `Client`."""
+    stderr: f.LineCallback | None = None
+    """Called, in a thread, with each line of the CLI's stderr."""
+    debug: StrictBool = False
+    """Send the CLI's debug log to `stderr`, or else to the `claude_agent` logger."""
+    debug_file: f.AbsolutePath | None = None
+    """Write the CLI's debug log to this file."""
+
+    def replace(self, **changes: Any) -> Self:
+        """Return new options with these fields changed. They are checked afresh."""
+        return type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
+
+    def _with(self, **changes: Any) -> Self:
+        """`replace`, unchecked, for values of the SDK's own making."""
+        return self.model_copy(update=changes)
+
+    def _resuming(self, session: f.StrPath) -> Self:
+        """The options to go on with a session that these options began."""
+        return self._with(**RESUMING, resume=session)
+
+    def _with_hook(self, event: HookEvent, matcher: HookMatcher) -> Self:
+        return self._with(hooks={**self.hooks, event: (*self.hooks.get(event, ()), matcher)})
+
+    def _in_use(self) -> Iterator[str]:
+        """The names of the fields that differ from their defaults."""
+        for name, field in type(self).model_fields.items():
+            if name in self.model_fields_set and getattr(self, name) != field.default:
+                yield name
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _check_together(cls, given: Any, check: ModelWrapValidatorHandler[Self]) -> Self:
+        issues = list(conflicts(given)) if isinstance(given, Mapping) else []
+        try:
+            options = check(given)
+        except ValidationError as error:
+            raise OptionsValidationError([*issues_of(error, cls.model_fields), *issues]) from None
+        if issues:
+            raise OptionsValidationError(issues)
+        return options
+
+    def __repr_args__(self) -> Iterator[tuple[str, Any]]:
+        for name in self._in_use():
+            value = getattr(self, name)
+            hidden = name in _SECRET and isinstance(value, Mapping)
+            yield name, dict.fromkeys(value, "***") if hidden else value

@@ -1,0 +1,124 @@
+"""The last step before launch: reads the files that options name, and wires in Python tools.
+
+Afterwards `tools` holds only names, every server is in `mcp_servers`, `settings` is a mapping,
+and each guard that the SDK adds is an ordinary hook.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from .._errors import Issue, OptionsValidationError, invalid
+from .._json import JsonObject, read_object
+from .._tools.server import create_sdk_mcp_server
+from .._tools.tool import Tool
+from .._types.hooks import HookMatcher
+from .mcp import Servers, check_servers
+from .names import LOCAL_PREFIX, LOCAL_SERVER
+from .options import Options
+
+
+def resolve(options: Options) -> Options:
+    """Raises `OptionsValidationError` for a file or folder that cannot be used."""
+    options = _host_tools(_read_files(options))
+    for name, config in servers_of(options).items():
+        if policy := config.get("tools"):
+            options = options._with_hook("PreToolUse", _policy(name, policy, options))
+    if options.ask_every_tool:
+        options = options._with_hook("PreToolUse", HookMatcher(hooks=[_ask]))
+    return options
+
+
+def servers_of(options: Options) -> Servers:
+    """The servers of resolved options."""
+    assert isinstance(options.mcp_servers, Mapping)
+    return options.mcp_servers
+
+
+def python_tools(options: Options) -> list[Tool[..., Any]]:
+    offered = options.tools if isinstance(options.tools, tuple) else ()
+    return [item for item in offered if isinstance(item, Tool)]
+
+
+def full_name(name: str, options: Options) -> str:
+    """The name that the CLI knows: a Python tool may be named without its prefix."""
+    return LOCAL_PREFIX + name if any(t.name == name for t in python_tools(options)) else name
+
+
+def _read_files(options: Options) -> Options:
+    for option in ("add_dirs", "plugins") if options.spawn is None else ():
+        for folder in getattr(options, option):
+            if not folder.exists():
+                raise invalid(option, f"{folder} does not exist")
+    if isinstance(options.settings, Path):
+        options = options._with(settings=read_object(options.settings, "settings"))
+    if isinstance(path := options.mcp_servers, Path):
+        document = read_object(path, "mcp_servers")
+        try:
+            options = options._with(mcp_servers=check_servers(document.get("mcpServers", document)))
+        except OptionsValidationError as error:
+            issues = (Issue("mcp_servers", f"{path}: {issue}") for issue in error.issues)
+            raise OptionsValidationError(issues) from None
+    if isinstance(file := options.system_prompt, Path):
+        try:
+            options = options._with(system_prompt=file.read_text("utf-8-sig"))
+        except (OSError, UnicodeDecodeError) as error:
+            raise invalid("system_prompt", f"cannot read {file} as UTF-8: {error}") from None
+    return options
+
+
+def _host_tools(options: Options) -> Options:
+    if not (tools := python_tools(options)):
+        return options
+    assert isinstance(options.tools, tuple)
+
+    def full(names: Any) -> Any:
+        return names and tuple(full_name(name, options) for name in names)
+
+    def matching(matcher: HookMatcher) -> HookMatcher:
+        if not matcher._names:
+            return matcher
+        return matcher.model_copy(update={"matcher": "|".join(full(matcher._names))})
+
+    server = {"type": "sdk", "instance": create_sdk_mcp_server(LOCAL_SERVER, tools=tools)}
+    return options._with(
+        tools=tuple(item for item in options.tools if not isinstance(item, Tool)),
+        mcp_servers={**servers_of(options), LOCAL_SERVER: server},
+        allowed_tools=full([*options.allowed_tools, *(tool.name for tool in tools)]),
+        disallowed_tools=full(options.disallowed_tools),
+        hooks={event: tuple(map(matching, group)) for event, group in options.hooks.items()},
+        agents={
+            name: agent.model_copy(
+                update={
+                    "tools": full(agent.tools),
+                    "disallowed_tools": full(agent.disallowed_tools),
+                }
+            )
+            for name, agent in options.agents.items()
+        },
+    )
+
+
+def _policy(server: str, policy: Mapping[str, Any], options: Options) -> HookMatcher:
+    """`deny` never runs. `allow`, if given, is all that runs, and does so without asking."""
+    prefix = f"mcp__{server}__"
+
+    async def guard(call: Any) -> JsonObject | None:
+        name = call.tool_name.removeprefix(prefix)
+        allowed = any(fnmatchcase(name, pattern) for pattern in policy.get("allow", ["*"]))
+        if not allowed or any(fnmatchcase(name, pattern) for pattern in policy["deny"]):
+            return {"decision": "block", "reason": f"The policy for {server} forbids {name}."}
+        if "allow" in policy and not options.ask_every_tool:
+            return {"hookSpecificOutput": {"permissionDecision": "allow"}}
+        return None
+
+    return HookMatcher(matcher=f"^{prefix}.*", hooks=[guard])
+
+
+async def _ask(call: Any) -> JsonObject | None:
+    if call.tool_name == "StructuredOutput":  # The answer itself, and no action.
+        return None
+    return {"hookSpecificOutput": {"permissionDecision": "ask"}}

@@ -1,0 +1,33 @@
+"""Keeps the secrets in options out of text that comes back from the CLI."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+
+from .options import Options
+
+_SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|cookie|header|dsn", re.I)
+_SHORTEST = 6
+
+
+def secrets_of(options: Options, env: Mapping[str, str]) -> list[str]:
+    """Header values, and values under names that suggest a secret. The longest come first."""
+    sources = (env, options.mcp_servers, options.settings, options.managed_settings)
+    found = {secret for source in sources for secret in _walk(source, secret=False)}
+    return sorted((text for text in found if len(text) >= _SHORTEST), key=len, reverse=True)
+
+
+def redact(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "***")
+    return text
+
+
+def _walk(value: object, *, secret: bool) -> Iterator[str]:
+    if isinstance(value, Mapping):
+        for name, inner in value.items():
+            yield from _walk(inner, secret=secret or bool(_SECRET_NAME.search(name)))
+    elif secret and isinstance(value, str):
+        yield value
+        yield value.removeprefix("Bearer ")

@@ -1,0 +1,112 @@
+"""The structured values of `Options`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NoReturn, Self, TypeVar
+
+from pydantic import Field, StrictBool, StrictInt, model_validator
+
+from .._types.base import CamelGiven
+from .._types.permissions import PermissionMode
+from .names import ToolRules
+
+Effort = Literal["low", "medium", "high", "xhigh", "max"]
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class FrozenDict(dict[K, V]):
+    """A dict that cannot be changed, and can still be pickled and written as JSON."""
+
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError("Options cannot be changed; derive new ones with options.replace(...)")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (dict(self),)
+
+
+class SystemPromptPreset(CamelGiven):
+    """The CLI's own system prompt for coding."""
+
+    type: Literal["preset"] = "preset"
+    preset: Literal["claude_code"] = "claude_code"
+    append: str | None = None
+    exclude_dynamic_sections: StrictBool = False
+    """Keep what differs by machine out of the system prompt, so that its cache can be shared."""
+
+
+class ToolsPreset(CamelGiven):
+    """All of the CLI's built-in tools. Put it in `tools` to have them beside your own."""
+
+    type: Literal["preset"] = "preset"
+    preset: Literal["claude_code"] = "claude_code"
+
+
+class ThinkingConfig(CamelGiven):
+    type: Literal["enabled", "adaptive", "disabled"]
+    budget_tokens: StrictInt | None = Field(default=None, gt=0)
+    display: Literal["summarized", "omitted"] | None = None
+
+    @model_validator(mode="after")
+    def _budget_needs_enabled(self) -> Self:
+        if self.budget_tokens and self.type != "enabled":
+            raise ValueError("budget_tokens needs type='enabled'")
+        return self
+
+
+class AgentDefinition(CamelGiven):
+    """A subagent that the model can hand work to."""
+
+    description: str
+    prompt: str
+    tools: ToolRules | None = None
+    disallowed_tools: ToolRules | None = None
+    model: str | None = None
+    skills: Sequence[str] | None = None
+    mcp_servers: Sequence[str | Mapping[str, Any]] | None = Field(default=None, repr=False)
+    memory: Literal["user", "project", "local"] | None = None
+    initial_prompt: str | None = None
+    max_turns: StrictInt | None = Field(default=None, gt=0)
+    background: StrictBool | None = None
+    effort: Effort | None = None
+    permission_mode: PermissionMode | None = None
+
+
+class SandboxNetworkConfig(CamelGiven):
+    allowed_domains: Sequence[str] | None = None
+    denied_domains: Sequence[str] | None = None
+    allow_local_binding: StrictBool | None = None
+    allow_unix_sockets: Sequence[str] | None = None
+    allow_all_unix_sockets: StrictBool | None = None
+    http_proxy_port: StrictInt | None = None
+    socks_proxy_port: StrictInt | None = None
+
+
+class SandboxFilesystemConfig(CamelGiven):
+    allow_write: Sequence[str] | None = None
+    deny_write: Sequence[str] | None = None
+    allow_read: Sequence[str] | None = None
+    deny_read: Sequence[str] | None = None
+
+
+class SandboxRipgrepConfig(CamelGiven):
+    command: str
+    args: Sequence[str] | None = None
+
+
+class SandboxSettings(CamelGiven):
+    """Confines shell commands. If the sandbox cannot start, neither does the session."""
+
+    enabled: StrictBool = True
+    auto_allow_bash_if_sandboxed: StrictBool | None = None
+    allow_unsandboxed_commands: StrictBool = False
+    """Whether the model may ask to run a command outside the sandbox."""
+    excluded_commands: Sequence[str] | None = None
+    network: SandboxNetworkConfig | None = None
+    filesystem: SandboxFilesystemConfig | None = None
+    ripgrep: SandboxRipgrepConfig | None = None
+    ignore_violations: Mapping[str, Sequence[str]] | None = None
+    enable_weaker_nested_sandbox: StrictBool | None = None

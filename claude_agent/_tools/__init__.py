@@ -1,0 +1,1 @@
+"""Python functions and MCP servers that run inside the host."""

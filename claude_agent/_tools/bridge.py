@@ -1,0 +1,103 @@
+"""Runs a server of the `mcp` package over memory streams. Importing this loads `mcp`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import anyio
+from anyio.abc import TaskGroup
+from mcp.server.lowlevel import Server
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
+
+from .._json import JsonObject
+from .._types.base import log
+from .server import rpc_error
+
+
+class McpBridge:
+    """One run of a server, for one CLI process."""
+
+    def __init__(self, server: Any, tasks: TaskGroup, notify: Callable[[JsonObject], None]) -> None:
+        self._notify = notify
+        self._inbox, self._server_reads = anyio.create_memory_object_stream[Any](math.inf)
+        self._server_writes, self._outbox = anyio.create_memory_object_stream[Any](math.inf)
+        self._waiting: dict[object, Callable[[JsonObject], None]] = {}
+        self._ended = anyio.Event()
+        tasks.start_soon(self._run, _low_level(server))
+
+    async def aclose(self) -> None:
+        """End the server's input, and give it a moment to leave its lifespan."""
+        self._inbox.close()
+        with anyio.move_on_after(2):
+            await self._ended.wait()
+
+    async def _handle(self, message: JsonObject) -> JsonObject | None:
+        if self._ended.is_set():
+            return rpc_error(message, -32603, "The server has stopped.")
+        self._post(message)
+        if "id" not in message or "method" not in message:
+            return None
+        replies: list[JsonObject] = []
+        answered = anyio.Event()
+
+        def settle(reply: JsonObject) -> None:
+            replies.append(reply | {"id": message["id"]})
+            answered.set()
+
+        self._waiting[message["id"]] = settle
+        try:
+            await answered.wait()
+        finally:
+            if self._waiting.pop(message["id"], None) and not self._ended.is_set():
+                params = {"requestId": message["id"]}
+                self._post(
+                    {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params}
+                )
+        return replies[0]
+
+    def _post(self, message: JsonObject) -> None:
+        parsed = jsonrpc_message_adapter.validate_python(message, by_name=False)
+        try:
+            self._inbox.send_nowait(SessionMessage(parsed))
+        except (anyio.ClosedResourceError, anyio.BrokenResourceError):
+            log.debug("An MCP server stopped before it could read %s", message.get("method"))
+
+    async def _run(self, server: Server[Any]) -> None:
+        try:
+            with self._inbox, self._server_reads, self._outbox:
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(self._relay)
+                    with self._server_writes:
+                        options = server.create_initialization_options()
+                        await server.run(self._server_reads, self._server_writes, options)
+        except Exception:
+            log.exception("The MCP server %s failed", server.name)
+        finally:
+            self._ended.set()
+            while self._waiting:
+                self._waiting.popitem()[1](rpc_error({}, -32603, "The server has stopped."))
+
+    async def _relay(self) -> None:
+        async for sent in self._outbox:
+            message = sent.message.model_dump(by_alias=True, mode="json", exclude_unset=True)
+            if "method" in message:
+                self._notify(message)
+            elif settle := self._waiting.pop(message.get("id"), None):
+                settle(message)
+
+
+def _low_level(server: Any) -> Server[Any]:
+    if isinstance(server, Server):
+        return server
+    # MCPServer has no public way to run on streams, but its session manager names the server
+    # within. Building the HTTP app opens no port; doing it twice would replace the user's manager.
+    try:
+        manager = server.session_manager
+    except RuntimeError:
+        server.streamable_http_app()
+        manager = server.session_manager
+    inner: Server[Any] = manager.app
+    return inner

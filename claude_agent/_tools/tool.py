@@ -1,0 +1,168 @@
+"""`@tool`: a function, with the name, description and schema that the model sees."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Generic, get_type_hints, overload
+
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
+from pydantic.fields import FieldInfo
+from typing_extensions import ParamSpec, TypeVar
+
+from .._calls import call
+from .._errors import ToolError, invalid
+from .._json import JsonObject
+from .._shapes import MismatchError, Shape, shape_of_schema, shape_of_type
+from .._types.base import log
+from .results import failure, to_result
+
+P = ParamSpec("P", default=...)
+R = TypeVar("R", default=Any)
+
+NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+class Tool(Generic[P, R]):
+    """A function that the model can call. Make one with `@tool`; it stays callable."""
+
+    def __init__(
+        self,
+        function: Callable[P, R],
+        name: str | None = None,
+        description: str | None = None,
+        schema: Mapping[str, Any] | type | None = None,
+        annotations: Mapping[str, Any] | BaseModel | None = None,
+    ) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function: Callable[..., Any] = function
+        self.name: str = name or getattr(function, "__name__", "")
+        self.description = description or inspect.getdoc(function) or ""
+        self._schema = schema
+        self._annotations = annotations
+        if not NAME.fullmatch(self.name):
+            raise invalid("tool", f"the name {self.name!r} must be 1 to 64 of A-Z a-z 0-9 _ -")
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        returned: R = self._function(*args, **kwargs)
+        return returned
+
+    def __get__(self, instance: object, owner: type | None = None) -> Tool[..., R]:
+        """Bind a tool that is a method."""
+        if instance is None:
+            return self
+        bound = self._function.__get__(instance, owner)
+        return Tool(bound, self.name, self.description, self._schema, self._annotations)
+
+    def __repr__(self) -> str:
+        return f"<Tool {self.name}>"
+
+    @property
+    def input_schema(self) -> dict[str, Any]:
+        """The JSON Schema of the arguments."""
+        return self._shape.schema
+
+    @functools.cached_property
+    def _shape(self) -> Shape:
+        where = f"tool {self.name}"
+        if self._schema is None:
+            return _shape_of_fields(_parameters(self._function, where), where)
+        if not isinstance(self._schema, Mapping):
+            return shape_of_type(self._schema, where)
+        if isinstance(self._schema.get("type"), str) or any(
+            isinstance(value, dict | list) for value in self._schema.values()
+        ):
+            return shape_of_schema({"type": "object", **self._schema}, where)
+        return _shape_of_fields({name: (kind, ...) for name, kind in self._schema.items()}, where)
+
+    def _listing(self) -> JsonObject:
+        listing = {
+            "name": self.name,
+            "description": self.description,
+            "inputSchema": {"type": "object", **self.input_schema},
+            # Otherwise the CLI hides the tool behind its search tool.
+            "_meta": {"anthropic/alwaysLoad": True},
+        }
+        if isinstance(hints := self._annotations, BaseModel):
+            hints = hints.model_dump(mode="json", by_alias=True, exclude_none=True)
+        return listing | ({"annotations": dict(hints)} if hints else {})
+
+    async def _run(self, arguments: object) -> JsonObject:
+        """Call the function for the model, and return an MCP result whatever happens."""
+        try:
+            checked = self._shape.validate(arguments)
+            if self._schema is None:
+                return to_result(await call(self._function, **checked))
+            return to_result(await call(self._function, checked))
+        except MismatchError as error:
+            return failure(f"Invalid arguments for {self.name}:{error}")
+        except ToolError as error:
+            return failure(str(error))
+        except (Exception, SystemExit) as error:
+            # The text may hold a secret, so only the log gets it.
+            log.exception("The tool %s raised", self.name)
+            return failure(f"The tool {self.name} failed with {type(error).__name__}.")
+
+
+@overload
+def tool(name: Callable[P, R], /) -> Tool[P, R]: ...
+@overload
+def tool(
+    name: str | None = None,
+    description: str | None = None,
+    schema: Mapping[str, Any] | type | None = None,
+    *,
+    annotations: Mapping[str, Any] | BaseModel | None = None,
+) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(
+    name: Callable[..., Any] | str | None = None,
+    description: str | None = None,
+    schema: Mapping[str, Any] | type | None = None,
+    *,
+    annotations: Mapping[str, Any] | BaseModel | None = None,
+) -> Any:
+    """Make a function, sync or async, into a tool.
+
+    The name, description and schema come from the function's name, docstring and signature.
+    Given a `schema` (a JSON Schema, a dict of types, or a TypedDict), the function takes one
+    dict of arguments instead. `annotations` are MCP's hints, such as `{"readOnlyHint": True}`.
+    """
+    if callable(name):
+        return Tool(name)
+    return lambda function: Tool(function, name, description, schema, annotations)
+
+
+def _parameters(function: Callable[..., Any], where: str) -> dict[str, tuple[Any, Any]]:
+    try:
+        described = function.func if isinstance(function, functools.partial) else function
+        hints = get_type_hints(described, include_extras=True)
+    except (NameError, TypeError) as error:
+        raise invalid(where, f"its annotations cannot be resolved: {error}") from None
+    fields = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise invalid(where, f"the model cannot pass {name!r} by name; make it a plain one")
+        default = ... if parameter.default is parameter.empty else parameter.default
+        fields[name] = (hints.get(name, Any), default)
+    return fields
+
+
+def _shape_of_fields(fields: Mapping[str, tuple[Any, Any]], where: str) -> Shape:
+    # Numbered fields with aliases, since a model cannot have one called `json` or `_id`.
+    numbered: dict[str, Any] = {}
+    for index, (name, (kind, default)) in enumerate(fields.items()):
+        field = default if isinstance(default, FieldInfo) else Field(default)
+        numbered[f"f{index}"] = (Annotated[kind, field], Field(alias=name))
+    try:
+        model = create_model("Arguments", __config__=ConfigDict(extra="forbid"), **numbered)
+    except PydanticUserError as error:
+        reason = str(error).partition("\n")[0]
+        raise invalid(where, f"pydantic cannot describe its arguments: {reason}") from None
+    shape = shape_of_type(model, where)
+    del shape.schema["title"]
+    return Shape(
+        shape.schema,
+        lambda value: dict(zip(fields, vars(shape.validate(value)).values(), strict=True)),
+    )

@@ -1,0 +1,1 @@
+"""The values that cross the public API. Nothing here does I/O on a CLI."""

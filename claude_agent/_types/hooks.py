@@ -1,0 +1,79 @@
+"""How hooks are registered. Their inputs and outputs are in `claude_agent.hooks`."""
+
+from __future__ import annotations
+
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from .base import Given
+
+HookEvent = Literal[
+    "PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch", "PreSkillShellCommand",
+    "PermissionRequest", "PermissionDenied",
+    "UserPromptSubmit", "UserPromptExpansion", "MessageDisplay", "Notification",
+    "Stop", "StopFailure", "Interrupt",
+    "SessionStart", "SessionEnd", "Setup",
+    "SubagentStart", "SubagentStop", "TeammateIdle", "TaskCreated", "TaskCompleted",
+    "PreCompact", "PostCompact", "PreModelSwitch", "PostModelSwitch",
+    "Elicitation", "ElicitationResult",
+    "ConfigChange", "InstructionsLoaded", "CwdChanged", "FileChanged", "DirectoryAdded",
+    "WorktreeCreate", "WorktreeRemove",
+]  # fmt: skip
+
+Hook = Callable[..., Any]
+Seconds = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
+
+
+class HookMatcher(Given):
+    """Hooks for one event. Each is `fn(input)` or `fn(input, context)`, sync or async."""
+
+    matcher: str | None = None
+    """Names joined by `|`, or a regular expression to search for. By default, everything."""
+    hooks: Sequence[Hook] = Field(min_length=1)
+    timeout: Seconds | None = None
+    """Seconds for each hook. By default, `Options.callback_timeout`."""
+
+    @field_validator("matcher")
+    @classmethod
+    def _compiles(cls, matcher: str | None) -> str | None:
+        if matcher in (None, "", "*"):
+            return None
+        try:
+            re.compile(str(matcher))
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        return matcher
+
+    @field_validator("hooks")
+    @classmethod
+    def _can_be_called(cls, hooks: Sequence[Hook]) -> Sequence[Hook]:
+        if not all(accepts(hook, 1) or accepts(hook, 2) for hook in hooks):
+            raise ValueError("a hook takes (input) or (input, context)")
+        return tuple(hooks)
+
+    @property
+    def _names(self) -> list[str]:
+        """The exact names, when the matcher is a plain list of them."""
+        if self.matcher and re.fullmatch(r"[\w\s|,-]+", self.matcher):
+            return re.findall(r"[\w-]+", self.matcher)
+        return []
+
+    def _matches(self, name: str) -> bool:
+        if names := self._names:
+            return name in names
+        return self.matcher is None or re.search(self.matcher, name) is not None
+
+
+def accepts(function: Callable[..., Any], count: int) -> bool:
+    """Whether a function can be called with that many positional arguments."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # Some built-ins do not say.
+        return count == 1
+    return True

@@ -1,0 +1,50 @@
+"""Questions that the model, an MCP server or the CLI puts to the user."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+
+from .base import CamelGiven, CamelReceived, Received
+
+
+class QuestionOption(CamelReceived):
+    label: str = ""
+    description: str = ""
+
+
+class Question(CamelReceived):
+    """One question of an `AskUserQuestion` call."""
+
+    question: str = ""
+    header: str = ""
+    options: list[QuestionOption] = Field(default_factory=list)
+    multi_select: bool = False
+
+
+class ElicitationRequest(Received):
+    """An external MCP server wants input from the user."""
+
+    mcp_server_name: str = ""
+    message: str = ""
+    mode: str | None = None
+    url: str | None = None
+    requested_schema: dict[str, Any] | None = None
+
+
+class ElicitationResult(CamelGiven):
+    action: Literal["accept", "decline", "cancel"]
+    content: dict[str, Any] | None = None
+
+
+class UserDialogRequest(Received):
+    dialog_kind: str = ""
+    payload: dict[str, Any] = Field(default_factory=dict)
+
+
+Answer = str | Sequence[str]
+OnQuestion = Callable[[Question], Answer | Awaitable[Answer]]
+OnElicitation = Callable[[ElicitationRequest], ElicitationResult | Awaitable[ElicitationResult]]
+OnUserDialog = Mapping[str, Callable[[UserDialogRequest], Any]]

@@ -1,0 +1,91 @@
+"""What `can_use_tool` is told, and what it may answer."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any, Literal, Self
+
+from pydantic import Field, StrictBool, field_validator, model_validator
+
+from .._errors import OptionsValidationError
+from .base import CamelGiven, Received
+
+PermissionMode = Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"]
+
+
+class PermissionRuleValue(CamelGiven):
+    tool_name: str
+    rule_content: str | None = None
+
+
+class PermissionUpdate(CamelGiven):
+    """A change to the permission rules. Any `destination` but the session's is saved to disk."""
+
+    type: Literal[
+        "addRules", "replaceRules", "removeRules", "setMode", "addDirectories", "removeDirectories"
+    ]
+    rules: list[PermissionRuleValue] | None = None
+    behavior: Literal["allow", "deny", "ask"] | None = None
+    mode: PermissionMode | None = None
+    directories: list[str] | None = None
+    destination: Literal[
+        "session", "userSettings", "projectSettings", "localSettings", "cliArg"
+    ] = "session"
+
+    @model_validator(mode="after")
+    def _has_the_fields_of_its_type(self) -> Self:
+        needed = {"mode"} if self.type == "setMode" else {"directories"}
+        if self.type.endswith("Rules"):
+            needed = {"rules", "behavior"}
+        if self.model_dump(exclude_none=True).keys() - {"type", "destination"} != needed:
+            raise ValueError(f"{self.type} takes exactly {' and '.join(sorted(needed))}")
+        return self
+
+
+class PermissionResultAllow(CamelGiven):
+    """Let the call run, with its own input or with `updated_input`."""
+
+    behavior: Literal["allow"] = "allow"
+    updated_input: dict[str, Any] | None = None
+    updated_permissions: list[PermissionUpdate] | None = None
+
+
+class PermissionResultDeny(CamelGiven):
+    """Refuse the call. The model reads `message`; `interrupt` ends the turn as well."""
+
+    behavior: Literal["deny"] = "deny"
+    message: str = "Permission denied."
+    interrupt: StrictBool = False
+
+
+PermissionResult = PermissionResultAllow | PermissionResultDeny
+
+
+class ToolPermissionContext(Received):
+    """What the CLI says about a call, beyond its name and input."""
+
+    tool_use_id: str | None = None
+    agent_id: str | None = None
+    """Set when a subagent makes the call."""
+    permission_suggestions: list[PermissionUpdate] = Field(default_factory=list)
+    """Updates that would stop the CLI asking again. Check each `destination` before using it."""
+    blocked_path: str | None = None
+    decision_reason: str | None = None
+    title: str | None = None
+    display_name: str | None = None
+    description: str | None = None
+
+    @field_validator("permission_suggestions", mode="before")
+    @classmethod
+    def _skip_unknown_kinds(cls, suggestions: object) -> list[PermissionUpdate]:
+        known = []
+        for suggestion in suggestions if isinstance(suggestions, list) else ():
+            with suppress(OptionsValidationError, TypeError):
+                known.append(PermissionUpdate(**dict(suggestion)))
+        return known
+
+
+CanUseTool = Callable[
+    [str, dict[str, Any], ToolPermissionContext], PermissionResult | Awaitable[PermissionResult]
+]

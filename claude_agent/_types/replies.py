@@ -1,0 +1,78 @@
+"""What control methods return."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pydantic import Field
+
+from .base import CamelReceived
+
+
+class SlashCommand(CamelReceived):
+    name: str = ""
+    description: str = ""
+    argument_hint: str = ""
+
+
+class ModelInfo(CamelReceived):
+    value: str = ""
+    display_name: str = ""
+    description: str = ""
+
+
+class AgentInfo(CamelReceived):
+    name: str = ""
+    description: str = ""
+    model: str | None = None
+
+
+class AccountInfo(CamelReceived):
+    email: str | None = None
+    organization: str | None = None
+    subscription_type: str | None = None
+    token_source: str | None = None
+    api_key_source: str | None = None
+
+
+class McpServerStatus(CamelReceived):
+    _shown = ("name", "status", "error")
+    name: str = ""
+    status: str = ""
+    server_info: dict[str, Any] | None = None
+    error: str | None = None
+    tools: list[dict[str, Any]] = Field(default_factory=list)
+
+
+class McpSetServersResult(CamelReceived):
+    added: list[str] = Field(default_factory=list)
+    removed: list[str] = Field(default_factory=list)
+    errors: dict[str, str] = Field(default_factory=dict)
+
+
+class RewindFilesResult(CamelReceived):
+    can_rewind: bool = True
+    error: str | None = None
+    files_changed: list[str] = Field(default_factory=list)
+    insertions: int = 0
+    deletions: int = 0
+
+
+class ContextUsage(CamelReceived):
+    total_tokens: int = 0
+    max_tokens: int = 0
+    percentage: float = 0
+    categories: list[dict[str, Any]] = Field(default_factory=list)
+
+
+class EffectiveSettings(CamelReceived):
+    """The settings of a running CLI. Its `repr` shows none of them, since some are secrets."""
+
+    effective: dict[str, Any] = Field(default_factory=dict)
+    sources: list[dict[str, Any]] = Field(default_factory=list)
+    applied: dict[str, Any] = Field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"<EffectiveSettings: {', '.join(self.effective)}>"
+
+    __str__ = __repr__
