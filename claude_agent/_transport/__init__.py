@@ -1,0 +1,1 @@
+"""Bytes, and the life of a process. Nothing here knows what the bytes mean."""

@@ -1,0 +1,129 @@
+"""A child process on POSIX: in a session of its own, watched, and always reaped.
+
+It is started with a plain `Popen`, because `anyio.open_process` hangs asyncio if the loop ends
+in mid-spawn. A thread reaps it, so that does not depend on the loop either.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+import anyio
+import anyio.lowlevel
+
+from .._loop import Loop
+from .._types.launch import Launch
+from .stderr import Stderr
+from .watchdog import Watchdog
+
+_CHUNK = 1 << 16
+
+
+class PosixChild:
+    def __init__(self, launch: Launch, stderr: Stderr, scratch: Path | None) -> None:
+        self._loop = Loop()
+        self._exited = anyio.Event()
+        self._waiting: anyio.CancelScope | None = None
+        self._watchdog = Watchdog(scratch)
+        try:
+            self._process = subprocess.Popen(
+                launch.argv,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                cwd=launch.cwd,
+                env=launch.env,
+                start_new_session=True,
+            )
+        except BaseException:
+            self._watchdog.dismiss()
+            raise
+        self._watchdog.watch(self._process.pid)
+        assert self._process.stdin and self._process.stdout and self._process.stderr
+        self._stdin, self._stdout = self._process.stdin, self._process.stdout
+        os.set_blocking(self._stdin.fileno(), False)
+        os.set_blocking(self._stdout.fileno(), False)
+        pump = _start_thread(_pump, self._process.stderr, stderr)
+        _start_thread(self._reap, pump)
+
+    async def send(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            try:
+                rest = rest[os.write(self._stdin.fileno(), rest) :]
+            except BlockingIOError:
+                await anyio.wait_writable(self._stdin.fileno())
+
+    async def send_eof(self) -> None:
+        self._stdin.close()
+
+    async def receive(self) -> bytes:
+        descriptor = self._stdout.fileno()
+        while True:
+            # A process that the CLI left behind may hold the pipe open, so its exit counts too.
+            exited = self._exited.is_set()
+            if exited:
+                await anyio.lowlevel.checkpoint()
+            else:
+                with anyio.CancelScope() as self._waiting:
+                    await anyio.wait_readable(descriptor)
+            try:
+                return os.read(descriptor, _CHUNK)
+            except BlockingIOError:
+                if exited:
+                    return b""
+
+    async def wait(self) -> int | None:
+        await self._exited.wait()
+        return self._process.returncode
+
+    def terminate(self) -> None:
+        if self._process.returncode is None:
+            self._signal(signal.SIGTERM)
+
+    def kill(self) -> None:
+        if self._process.returncode is None:
+            self._signal(signal.SIGKILL)
+
+    async def aclose(self) -> None:
+        self._stdin.close()
+        self._stdout.close()
+        self._watchdog.release()
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, number)
+
+    def _reap(self, pump: threading.Thread) -> None:
+        self._process.wait()
+        self._signal(signal.SIGKILL)  # Whatever it left in its group, such as MCP servers.
+        with suppress(ProcessLookupError, PermissionError):
+            self._watchdog.dismiss()
+        pump.join(0.25)
+        self._loop.call_soon(self._on_exit)
+
+    def _on_exit(self) -> None:
+        self._exited.set()
+        if self._waiting is not None:
+            self._waiting.cancel()
+
+
+def _pump(pipe: IO[bytes], stderr: Stderr) -> None:
+    with pipe:
+        while chunk := pipe.read(_CHUNK):
+            stderr.feed(chunk)
+    stderr.feed(b"")
+
+
+def _start_thread(target: Callable[..., None], *args: object) -> threading.Thread:
+    thread = threading.Thread(target=target, args=args, name="claude_agent", daemon=True)
+    thread.start()
+    return thread
