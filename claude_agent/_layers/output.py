@@ -1,0 +1,142 @@
+"""Structured output.
+
+The model gives its answer by calling a tool. A hook checks that call and denies it with the
+faults, so the model tries again in the same conversation and no work is done twice.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from functools import lru_cache
+from typing import Any
+
+from .._calls import call
+from .._dialects.events import Event
+from .._errors import Issue, JsonSchemaValidationError, invalid
+from .._json import JsonObject, dumps
+from .._options.options import Options
+from .._session.layer import Layer
+from .._session.run import Run
+from .._session.session import Session
+from .._shapes import MismatchError, Shape, rewrite, shape_of_schema, shape_of_type
+from .._types.hooks import HookMatcher
+from .._types.messages import AssistantMessage
+from .._types.result import ResultMessage, TerminationReason
+
+TOOL = "StructuredOutput"
+_WRAPPER = "value"
+
+
+class OutputLayer(Layer):
+    def __init__(self, output_type: Any, options: Options) -> None:
+        self._shape = _shape(output_type, options)
+        self._wrapped = self._shape.schema.get("type") != "object"
+        self._retries = options.output_retries
+        self._attempts: list[JsonObject] = []
+        self._accepted: tuple[object, Any] | None = None
+        """The last call that passed, and its value. Validators need not run twice."""
+        self._rejections = 0
+
+    async def open(self, session: Session, options: Options) -> Options:
+        schema = _wrap(self._shape.schema) if self._wrapped else self._shape.schema
+        hook = HookMatcher(matcher=TOOL, hooks=[self._check])
+        return options._with(output_format=schema)._with_hook("PreToolUse", hook)
+
+    def observe(self, event: Event) -> None:
+        if isinstance(event, AssistantMessage):
+            self._attempts[-1:] = [
+                u.input for u in event.tool_uses if u.name == TOOL
+            ] or self._attempts
+
+    async def around_turn(
+        self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
+    ) -> ResultMessage:
+        self._attempts, self._accepted, self._rejections = [], None, 0
+        result = await proceed()
+        gave_up = result.subtype == "error_max_structured_output_retries"
+        if run.kind == "command" or not (result.success or gave_up or self._exhausted):
+            return result
+        given = result.structured_output
+        if given is None and self._attempts:
+            given = self._attempts[-1]
+        try:
+            if given is None:
+                raise MismatchError([Issue("", f"the model never called {TOOL}")])
+            result.output = await self._validate(given)
+            result.structured_output = given[_WRAPPER] if self._wrapped else given
+        except MismatchError as error:
+            result.termination_reason = TerminationReason.ERROR
+            raw_text = result.result or "" if given is None else dumps(given)
+            run.error = JsonSchemaValidationError(error.issues, raw_text)
+        return result
+
+    @property
+    def _exhausted(self) -> bool:
+        return self._rejections > self._retries
+
+    async def _check(self, asked: Any) -> JsonObject | None:
+        try:
+            await self._validate(asked.tool_input)
+        except MismatchError as error:
+            self._rejections += 1
+            reason = f"The output is not valid. Call {TOOL} again, and mend:{error}"
+            return {"decision": "block", "reason": reason, "continue": not self._exhausted}
+        return None
+
+    async def _validate(self, given: JsonObject) -> Any:
+        if self._accepted is None or self._accepted[0] != given:
+            if self._wrapped and _WRAPPER not in given:
+                raise MismatchError([Issue(_WRAPPER, "Field required")])
+            value = await call(self._run_validators, given[_WRAPPER] if self._wrapped else given)
+            self._accepted = given, value
+        return self._accepted[1]
+
+    def _run_validators(self, value: object) -> Any:
+        try:
+            return self._shape.validate(value)
+        except MismatchError:
+            raise
+        except Exception as error:
+            raise MismatchError(
+                [Issue("", f"a validator raised {type(error).__name__}")]
+            ) from error
+
+
+def _shape(output_type: Any, options: Options) -> Shape:
+    if (schema := options.output_format) is None:
+        try:
+            return _shape_of_type(output_type)
+        except TypeError:  # It cannot be hashed.
+            return _shape_of_type.__wrapped__(output_type)
+    if output_type is not None:
+        raise invalid("output_format", "cannot be used with output_type; choose one")
+    if schema.get("type") == "json_schema":
+        schema = schema.get("schema")
+        if not isinstance(schema, dict):
+            raise invalid("output_format", "type 'json_schema' needs a 'schema' object")
+    return shape_of_schema(schema, "output_format")
+
+
+@lru_cache(maxsize=128)
+def _shape_of_type(output_type: Any) -> Shape:
+    shape = shape_of_type(output_type, "output_type")
+    # A recursive model is described as a reference to itself. It is an object all the same.
+    name = shape.schema.get("$ref", "").removeprefix("#/$defs/")
+    if root := shape.schema.get("$defs", {}).get(name):
+        return Shape({"$defs": shape.schema["$defs"], **root}, shape.validate)
+    return shape
+
+
+def _wrap(schema: JsonObject) -> JsonObject:
+    """Put a schema inside an object, since a tool's input is always one."""
+
+    def repoint(part: JsonObject) -> JsonObject:
+        target = part.get("$ref", "")
+        if target == "#" or (target[:2] == "#/" and target.split("/")[1] not in shared):
+            part["$ref"] = f"#/properties/{_WRAPPER}{target[1:]}"
+        return part
+
+    shared = ("$defs", "definitions")
+    inner = rewrite(schema, repoint)
+    outer = {key: inner.pop(key) for key in shared if key in inner}
+    return outer | {"type": "object", "properties": {_WRAPPER: inner}, "required": [_WRAPPER]}

@@ -1,0 +1,1 @@
+"""One owner task for each conversation: turns, callbacks and the capability gate."""
