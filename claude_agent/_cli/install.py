@@ -1,0 +1,20 @@
+"""`claude-agent install`."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+from .._dialects import dialect_for
+from .._transport.install import install
+
+
+def add_to(verbs: Any) -> None:
+    parser = verbs.add_parser("install", help="install the CLI from npm into your cache")
+    parser.add_argument("version", nargs="?", help="by default, the one that the SDK is tested on")
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    print(install(dialect_for("claude").program, args.version))
+    return 0

@@ -1,0 +1,90 @@
+"""The parts that a scripted reply is made of."""
+
+from __future__ import annotations
+
+import threading
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from .._calls import call
+from .._errors import TimeoutError
+from ._request import ModelRequest
+
+
+class Text:
+    """A block of text, streamed as these chunks. A plain string is streamed word by word."""
+
+    def __init__(self, *chunks: str) -> None:
+        self.chunks = chunks
+
+
+@dataclass(frozen=True)
+class Thinking:
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call to a tool. A Python tool may be named without its `mcp__<server>__` prefix."""
+
+    name: str
+    input: Mapping[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
+    id: str | None = None
+
+    def _id(self) -> str:
+        return self.id or f"toolu_{uuid.uuid4().hex[:24]}"
+
+    def _name(self, offered: Sequence[str]) -> str:
+        if self.name in offered:
+            return self.name
+        return next((name for name in offered if name.endswith(f"__{self.name}")), self.name)
+
+
+@dataclass(frozen=True)
+class Delay:
+    seconds: float
+
+
+class Pause:
+    """Holds a reply at this point until `release`, so that a test can act in mid-turn."""
+
+    def __init__(self) -> None:
+        self._reached = threading.Event()
+        self._released = threading.Event()
+
+    async def reached(self, timeout: float = 60) -> None:
+        """Wait until the reply has got this far."""
+        await call(self.reached_sync, timeout)
+
+    def reached_sync(self, timeout: float = 60) -> None:
+        if not self._reached.wait(timeout):
+            raise TimeoutError(f"The reply did not reach its Pause within {timeout:g} s.")
+
+    def release(self) -> None:
+        self._released.set()
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The tokens to report for a reply, from which the CLI works out its cost."""
+
+    input_tokens: int = 100
+    output_tokens: int = 20
+
+
+@dataclass(frozen=True)
+class HttpError:
+    """Fails the request. Each retry by the CLI takes the next step of the script."""
+
+    status: int
+    message: str = "Scripted failure."
+    _: KW_ONLY
+    retry_after: float | None = None
+
+
+Part = str | Text | Thinking | ToolCall | Delay | Pause | Usage | HttpError
+Reply = Part | Sequence[Part]
+Step = Reply | Callable[[ModelRequest], Reply]
