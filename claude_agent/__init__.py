@@ -1,5 +1,8 @@
 """Drive an agent CLI from Python. Start with `query`, `Client`, `Options` and `tool`."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from ._client import Client
 from ._errors import (
     AbortError,
@@ -100,6 +103,33 @@ from ._types.replies import (
 )
 from ._types.result import ModelUsage, ResultMessage, TerminationReason
 
+if TYPE_CHECKING:
+    from ._agents.agent import Agent
+    from ._agents.budget import Budget
+    from ._agents.credentials import CredentialPool
+    from ._agents.memory import FileMemoryStore, Memory, MemoryStore
+    from ._agents.skills import Skill
+    from ._approvals import Approve, PendingApproval, Reject, Respond, resume_approval
+    from ._history import (
+        SessionInfo,
+        SessionMessage,
+        delete_session,
+        fork_session,
+        get_session_info,
+        get_session_messages,
+        get_session_tree,
+        get_subagent_messages,
+        import_session_to_store,
+        list_sessions,
+        list_subagents,
+        rename_session,
+        search_sessions,
+        tag_session,
+    )
+    from ._pool import Pool
+    from ._settings import ResolvedSettings, resolve_settings
+    from ._types.provider import Provider
+
 __version__ = "0.1.0"
 
 __all__ = [
@@ -107,12 +137,15 @@ __all__ = [
     "APIRetryMessage",
     "AbortError",
     "AccountInfo",
+    "Agent",
     "AgentDefinition",
     "AgentInfo",
     "ApprovalError",
+    "Approve",
     "AssistantMessage",
     "AuthStatusMessage",
     "AuthenticationError",
+    "Budget",
     "BudgetExceededError",
     "CLIConnectionError",
     "CLINotFoundError",
@@ -125,10 +158,12 @@ __all__ = [
     "ContextUsage",
     "ControlError",
     "ConversationResetMessage",
+    "CredentialPool",
     "Document",
     "EffectiveSettings",
     "ElicitationRequest",
     "ElicitationResult",
+    "FileMemoryStore",
     "HookMatcher",
     "HookResponseMessage",
     "Image",
@@ -138,23 +173,31 @@ __all__ = [
     "Launch",
     "McpServerStatus",
     "McpSetServersResult",
+    "Memory",
+    "MemoryStore",
     "Message",
     "MessageParseError",
     "ModelInfo",
     "ModelUsage",
     "Options",
     "OptionsValidationError",
+    "PendingApproval",
     "PermissionMode",
     "PermissionResult",
     "PermissionResultAllow",
     "PermissionResultDeny",
     "PermissionRuleValue",
     "PermissionUpdate",
+    "Pool",
     "ProcessError",
     "ProtocolError",
+    "Provider",
     "Question",
     "RateLimitError",
     "RateLimitEvent",
+    "Reject",
+    "ResolvedSettings",
+    "Respond",
     "ResultError",
     "ResultMessage",
     "RewindFilesResult",
@@ -164,8 +207,11 @@ __all__ = [
     "SandboxSettings",
     "ServerToolResultBlock",
     "ServerToolUseBlock",
+    "SessionInfo",
+    "SessionMessage",
     "SessionNotFoundError",
     "SessionStoreError",
+    "Skill",
     "SlashCommand",
     "StatusMessage",
     "StreamEvent",
@@ -195,6 +241,45 @@ __all__ = [
     "UserDialogRequest",
     "UserMessage",
     "create_sdk_mcp_server",
+    "delete_session",
+    "fork_session",
+    "get_session_info",
+    "get_session_messages",
+    "get_session_tree",
+    "get_subagent_messages",
+    "import_session_to_store",
+    "list_sessions",
+    "list_subagents",
     "query",
+    "rename_session",
+    "resolve_settings",
+    "resume_approval",
+    "search_sessions",
+    "tag_session",
     "tool",
 ]
+
+# What a plain query does not need loads on first use.
+_LAZY = {
+    "._pool": "Pool",
+    "._settings": "resolve_settings ResolvedSettings",
+    "._types.provider": "Provider",
+    "._agents.agent": "Agent",
+    "._agents.budget": "Budget",
+    "._agents.credentials": "CredentialPool",
+    "._agents.memory": "Memory MemoryStore FileMemoryStore",
+    "._agents.skills": "Skill",
+    "._history": "list_sessions get_session_info get_session_messages list_subagents get_subagent_messages fork_session rename_session tag_session delete_session import_session_to_store get_session_tree search_sessions SessionInfo SessionMessage",
+    "._approvals": "resume_approval PendingApproval Approve Reject Respond",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _LAZY.items():
+            if name in names.split():
+                return globals().setdefault(name, getattr(import_module(module, __name__), name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,30 @@ def layers_for(options: Options, output_type: Any = None) -> Sequence[Layer]:
     if not isinstance(options, Options):
         raise invalid("options", f"expected Options, not {type(options).__name__}")
     layers: list[Layer] = []
+    if "opentelemetry.trace" in sys.modules:  # Whoever traces has imported it.
+        from .tracing import tracing_layers
+
+        layers += tracing_layers(options)
+    if options.budget is not None:
+        from .budget import BudgetLayer
+
+        layers.append(BudgetLayer(options.budget))
+    if options.memory is not None:
+        from .memory import MemoryLayer
+
+        layers.append(MemoryLayer(options.memory))
+    if not all(isinstance(skill, str) for skill in options.skills or ()):
+        from .skills import SkillsLayer
+
+        layers.append(SkillsLayer())
+    if options.session_store is not None:
+        from .durable import durable_layers
+
+        layers += durable_layers(options)
+    if options.credentials is not None:
+        from .credentials import CredentialsLayer
+
+        layers.append(CredentialsLayer(options.credentials))
     if output_type is not None or options.output_format is not None:
         from .output import OutputLayer
 

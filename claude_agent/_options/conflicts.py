@@ -17,17 +17,18 @@ _NEEDS = {
     "fork_session": ("resume", "continue_conversation"),
     "resume_session_at": ("resume",),
     "ask_every_tool": ("can_use_tool",),
+    "require_approval": ("session_store",),
 }
 _EXCLUDES = {
     "resume": "continue_conversation",
     "thinking": "max_thinking_tokens",
     "permission_prompt_tool_name": "can_use_tool",
 }
-_RULE_LISTS = ("tools", "allowed_tools", "disallowed_tools")
+_RULE_LISTS = ("tools", "allowed_tools", "disallowed_tools", "require_approval")
 
 
 def conflicts(given: Mapping[str, Any]) -> Iterator[Issue]:
-    used = {name for name, value in given.items() if value is not None and value is not False}
+    used = {name for name, value in given.items() if not _unset(value)}
     for name, needed in _NEEDS.items():
         if name in used and used.isdisjoint(needed):
             yield Issue(name, f"needs {' or '.join(needed)}")
@@ -40,6 +41,10 @@ def conflicts(given: Mapping[str, Any]) -> Iterator[Issue]:
     resuming = not used.isdisjoint(("resume", "continue_conversation"))
     if "session_id" in used and resuming and "fork_session" not in used:
         yield Issue("session_id", "names a new session, so resuming also needs fork_session=True")
+    if "session_store" in used and given.get("persist_session") is False:
+        yield Issue("session_store", "has nothing to store with persist_session=False")
+    if given.get("session_store_flush") == "eager" and "session_store" not in used:
+        yield Issue("session_store_flush", "needs session_store")
     if "fallback_model" in used and given["fallback_model"] == given.get("model"):
         yield Issue("fallback_model", "must differ from model")
     yield from _tool_names(given)
@@ -68,6 +73,10 @@ def _rules(given: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
             for matcher in _items(matchers):
                 for name in str(_get(matcher, "matcher")).replace(",", "|").split("|"):
                     yield f"hooks.{event}.matcher", name.strip("^$() ")
+
+
+def _unset(value: object) -> bool:
+    return value is None or value is False or (isinstance(value, list | tuple) and not value)
 
 
 def _items(value: object) -> list[Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
 import json
 import os
@@ -167,6 +168,32 @@ def takes(*names: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def instance_of(module: str, name: str) -> Any:
+    """The type of a field that holds an object, which is imported only when there is one."""
+    return Annotated[Any, PlainValidator(lambda value: _instance(value, module, name))]
+
+
+def _instance(value: object, module: str, name: str) -> object:
+    if not isinstance(value, getattr(importlib.import_module(module), name)):
+        raise ValueError(f"expected a {name}, not {type(value).__name__}")
+    return value
+
+
+def _skills(value: object) -> tuple[object, ...]:
+    if not isinstance(value, list | tuple):
+        raise ValueError(f"expected a list, not {type(value).__name__}")
+    return tuple(_skill(item) for item in value)
+
+
+def _skill(item: object) -> object:
+    if isinstance(item, str):
+        return _word(item)
+    if isinstance(item, os.PathLike):
+        return _path(item)
+    return _instance(item, "claude_agent._agents.skills", "Skill")
+
+
+skills = PlainValidator(_skills)
 frozen = AfterValidator(FrozenDict)
 as_tuple = AfterValidator(tuple)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, Literal, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import ModelWrapValidatorHandler, StrictBool, ValidationError, model_validator
 
@@ -17,6 +18,21 @@ from . import fields as f
 from .conflicts import conflicts
 from .names import ToolRules
 from .values import AgentDefinition, Effort, FrozenDict
+
+if TYPE_CHECKING:
+    from .._agents.budget import Budget
+    from .._agents.credentials import CredentialPool
+    from .._agents.memory import Memory
+    from .._agents.skills import Skill
+    from .._types.provider import Provider
+    from ..stores import SessionStore
+else:  # Each loads only when a value is given for it.
+    Budget = f.instance_of("claude_agent._agents.budget", "Budget")
+    CredentialPool = f.instance_of("claude_agent._agents.credentials", "CredentialPool")
+    Memory = f.instance_of("claude_agent._agents.memory", "Memory")
+    Provider = f.instance_of("claude_agent._types.provider", "Provider")
+    SessionStore = f.instance_of("claude_agent.stores", "SessionStore")
+    Skill = f.instance_of("claude_agent._agents.skills", "Skill")
 
 SettingSource = Literal["user", "project", "local"]
 Spawn = Callable[[Launch], Launch | Awaitable[Any]]
@@ -38,7 +54,7 @@ class Options(Given):
     """
 
     # The process.
-    backend: Literal["claude"] = "claude"
+    backend: Literal["claude", "pi", "pig", "puku"] = "claude"
     cli_path: f.Executable | None = None
     """Else `CLAUDE_AGENT_CLI`, PATH, the usual places, and the copy from `claude-agent install`."""
     cwd: f.AbsolutePath | None = None
@@ -58,6 +74,10 @@ class Options(Given):
     model: f.Word | None = None
     fallback_model: f.Word | None = None
     """The model to use when `model` is overloaded."""
+    provider: Provider | None = None
+    """The API to reach the model through, in place of the CLI's own configuration."""
+    credentials: CredentialPool | None = None
+    """Keys to move between when one is rate limited."""
     system_prompt: f.SystemPrompt | None = None
     """Text, a list of texts, the `Path` of a file, or `SystemPromptPreset()`. Default: minimal."""
     append_system_prompt: str | None = None
@@ -72,6 +92,8 @@ class Options(Given):
     """The most replies from the model for each prompt."""
     max_budget_usd: f.Dollars | None = None
     """The most that one CLI process may spend. It is checked after each reply."""
+    budget: Budget | None = None
+    """One limit on spending, across all the runs that share it."""
     task_budget: f.Limit | None = None
     """A number of tokens that the model is asked to pace itself by."""
     max_retries: f.Count | None = None
@@ -98,8 +120,10 @@ class Options(Given):
     """Subagents, by name."""
     agent: f.Word | None = None
     """Run the main conversation as this subagent."""
-    skills: Annotated[Sequence[f.Word], f.as_tuple] | None = None
-    """The only skills to offer the model. By default, all that the CLI finds."""
+    skills: Annotated[Sequence[str | Path | Skill], f.skills] | None = None
+    """The only skills on offer: names, `Path`s of folders, and `Skill`s. Default: all found."""
+    memory: Memory | None = None
+    """What the agent remembers from one session to the next."""
     plugins: Annotated[Sequence[f.Plugin], f.as_tuple] = ()
     """Folders of plugins to load."""
 
@@ -115,6 +139,10 @@ class Options(Given):
     """Decides each call that needs permission. Without it, those calls are denied."""
     ask_every_tool: StrictBool = False
     """Send every call to `can_use_tool`, even those that the CLI would approve by itself."""
+    require_approval: ToolRules = ()
+    """Tools whose calls end the turn as `awaiting_approval`, to be decided in any later process."""
+    allow_unguarded: StrictBool = False
+    """Permits a backend on which no guard can be enforced, so that every call simply runs."""
     permission_prompt_tool_name: f.Word | None = None
     """An MCP tool that decides in place of `can_use_tool`."""
     hooks: Annotated[Mapping[HookEvent, Annotated[Sequence[HookMatcher], f.as_tuple]], f.frozen] = (
@@ -152,6 +180,10 @@ class Options(Given):
     title: f.Word | None = None
     persist_session: StrictBool = True
     """False writes no transcript, so the session cannot be resumed."""
+    session_store: SessionStore | None = None
+    """Where to mirror the transcript, and where `resume` and `continue_conversation` look."""
+    session_store_flush: Literal["batched", "eager"] = "batched"
+    """Write to the store before each result, or also as entries arrive."""
     enable_file_checkpointing: StrictBool = False
     """Keep what `Client.rewind_files` needs."""
 
@@ -176,6 +208,8 @@ class Options(Given):
     """Send the CLI's debug log to `stderr`, or else to the `claude_agent` logger."""
     debug_file: f.AbsolutePath | None = None
     """Write the CLI's debug log to this file."""
+    trace_content: StrictBool = False
+    """Put prompts, answers and tool arguments in OpenTelemetry spans."""
 
     def replace(self, **changes: Any) -> Self:
         """Return new options with these fields changed. They are checked afresh."""

@@ -83,11 +83,13 @@ def _host_tools(options: Options) -> Options:
             return matcher
         return matcher.model_copy(update={"matcher": "|".join(full(matcher._names))})
 
+    local, held = full([tool.name for tool in tools]), full(options.require_approval)
     server = {"type": "sdk", "instance": create_sdk_mcp_server(LOCAL_SERVER, tools=tools)}
     return options._with(
         tools=tuple(item for item in options.tools if not isinstance(item, Tool)),
         mcp_servers={**servers_of(options), LOCAL_SERVER: server},
-        allowed_tools=full([*options.allowed_tools, *(tool.name for tool in tools)]),
+        allowed_tools=(*full(options.allowed_tools), *(name for name in local if name not in held)),
+        require_approval=held,
         disallowed_tools=full(options.disallowed_tools),
         hooks={event: tuple(map(matching, group)) for event, group in options.hooks.items()},
         agents={

@@ -77,6 +77,7 @@ def _flags(options: Options, can: Capabilities) -> Flags:
     yield "resume-session-at", options.resume_session_at
     yield "session-id", options.session_id
     yield "no-session-persistence", not options.persist_session
+    yield "session-mirror", options.session_store is not None
 
     yield "include-partial-messages", options.include_partial_messages
     yield "include-hook-events", options.include_hook_events

@@ -35,7 +35,7 @@ _OPTIONS = {
     """,
     "2.1.104": """
         effort thinking task_budget sandbox on_question on_elicitation include_hook_events
-        debug_file
+        debug_file session_store require_approval
     """,
     "2.1.248": "skills managed_settings title forward_subagent_text on_user_dialog",
 }
