@@ -7,6 +7,7 @@ taken for the newest, and started again if it turns out to be older.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 from anyio.abc import TaskGroup
 
@@ -14,6 +15,7 @@ from .._dialects import dialect_for
 from .._dialects.events import Event
 from .._errors import ProcessError
 from .._options.options import Options
+from .._options.secrets import redact, secrets_of
 from .._transport import locate
 from .._transport.base import Transport
 from .._transport.process import ProcessTransport
@@ -81,7 +83,9 @@ class Dialer:
     async def _open(
         self, options: Options, version: str | None, executable: str, env: dict[str, str]
     ) -> Connection:
-        on_stderr = options.stderr or (log.debug if options.debug else None)
+        on_stderr = options.stderr
+        if on_stderr is None and options.debug:
+            on_stderr = partial(_log_line, secrets_of(options, env))
         transport = self._transport or ProcessTransport(self._tasks, options.spawn, on_stderr)
         connection = Connection(options, version, transport, *self._callbacks)
         self._check(connection, options)
@@ -100,3 +104,7 @@ class Dialer:
 
     def _alike(self, one: str | None, other: str | None) -> bool:
         return set(self._dialect.capabilities_of(one)) == set(self._dialect.capabilities_of(other))
+
+
+def _log_line(secrets: list[str], line: str) -> None:
+    log.debug("%s", redact(line, secrets))
