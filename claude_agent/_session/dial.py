@@ -17,7 +17,7 @@ from .._errors import ProcessError
 from .._options.options import Options
 from .._options.secrets import redact, secrets_of
 from .._transport import locate
-from .._transport.base import Transport
+from .._transport.base import Tap, Transport
 from .._transport.process import ProcessTransport
 from .._types.base import log
 from . import versions
@@ -41,16 +41,18 @@ class Dialer:
 
     async def dial(self, options: Options) -> Connection:
         program, env = self._dialect.program, locate.environment(options)
-        local = self._transport is None and options.spawn is None
+        tap = self._transport if isinstance(self._transport, Tap) else None
+        real = self._transport is None or (tap is not None and tap._live)
+        local = real and options.spawn is None
         executable = str(options.cli_path or program.name)
         if local:
             executable = locate.find(program, options.cli_path)
-        if self._transport is not None:
-            return await self._open(options, None, executable, env)
+        if not real:
+            return await self._open(options, tap._next_version() if tap else None, executable, env)
 
         version = versions.known(executable, program) if local else None
-        if version is None and (options.resume or options.continue_conversation):
-            # A resumed session may set to work at once, so it gets no trial launch.
+        if version is None and (tap or options.resume or options.continue_conversation):
+            # No trial launch: a resumed session may set to work at once, and a tap would record it.
             version = await versions.ask(executable, env, options, self._tasks)
         connection, actual = await self._try(options, version, executable, env)
         if local:
@@ -86,9 +88,12 @@ class Dialer:
         on_stderr = options.stderr
         if on_stderr is None and options.debug:
             on_stderr = partial(_log_line, secrets_of(options, env))
-        transport = self._transport or ProcessTransport(self._tasks, options.spawn, on_stderr)
+        process = ProcessTransport(self._tasks, options.spawn, on_stderr)
+        transport = self._transport or process
         connection = Connection(options, version, transport, *self._callbacks)
         self._check(connection, options)
+        if isinstance(transport, Tap):
+            transport._attach(process, options, version)
         try:
             await connection.open(executable, env, self._tasks)
             self._check(connection, options)  # The CLI may have told of its own limits.
