@@ -110,6 +110,7 @@ if TYPE_CHECKING:
     from ._agents.memory import FileMemoryStore, Memory, MemoryStore
     from ._agents.skills import Skill
     from ._approvals import Approve, PendingApproval, Reject, Respond, resume_approval
+    from ._batch import Batch, BatchItem, BatchProgress
     from ._history import (
         SessionInfo,
         SessionMessage,
@@ -145,6 +146,9 @@ __all__ = [
     "AssistantMessage",
     "AuthStatusMessage",
     "AuthenticationError",
+    "Batch",
+    "BatchItem",
+    "BatchProgress",
     "Budget",
     "BudgetExceededError",
     "CLIConnectionError",
@@ -261,6 +265,7 @@ __all__ = [
 
 # What a plain query does not need loads on first use.
 _LAZY = {
+    "._batch": "Batch BatchItem BatchProgress",
     "._pool": "Pool",
     "._settings": "resolve_settings ResolvedSettings",
     "._types.provider": "Provider",
