@@ -265,24 +265,39 @@ __all__ = [
 
 # What a plain query does not need loads on first use.
 _LAZY = {
-    "._batch": "Batch BatchItem BatchProgress",
-    "._pool": "Pool",
-    "._settings": "resolve_settings ResolvedSettings",
-    "._types.provider": "Provider",
-    "._agents.agent": "Agent",
-    "._agents.budget": "Budget",
-    "._agents.credentials": "CredentialPool",
-    "._agents.memory": "Memory MemoryStore FileMemoryStore",
-    "._agents.skills": "Skill",
-    "._history": "list_sessions get_session_info get_session_messages list_subagents get_subagent_messages fork_session rename_session tag_session delete_session import_session_to_store get_session_tree search_sessions SessionInfo SessionMessage",
-    "._approvals": "resume_approval PendingApproval Approve Reject Respond",
+    "._batch": ["Batch", "BatchItem", "BatchProgress"],
+    "._pool": ["Pool"],
+    "._settings": ["resolve_settings", "ResolvedSettings"],
+    "._types.provider": ["Provider"],
+    "._agents.agent": ["Agent"],
+    "._agents.budget": ["Budget"],
+    "._agents.credentials": ["CredentialPool"],
+    "._agents.memory": ["Memory", "MemoryStore", "FileMemoryStore"],
+    "._agents.skills": ["Skill"],
+    "._history": [
+        "list_sessions",
+        "get_session_info",
+        "get_session_messages",
+        "list_subagents",
+        "get_subagent_messages",
+        "fork_session",
+        "rename_session",
+        "tag_session",
+        "delete_session",
+        "import_session_to_store",
+        "get_session_tree",
+        "search_sessions",
+        "SessionInfo",
+        "SessionMessage",
+    ],
+    "._approvals": ["resume_approval", "PendingApproval", "Approve", "Reject", "Respond"],
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         for module, names in _LAZY.items():
-            if name in names.split():
+            if name in names:
                 return globals().setdefault(name, getattr(import_module(module, __name__), name))
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -13,7 +13,8 @@ _SHORTEST = 6
 
 def secrets_of(options: Options, env: Mapping[str, str]) -> list[str]:
     """Header values, and values under names that suggest a secret. The longest come first."""
-    sources = (env, options.mcp_servers, options.settings, options.managed_settings)
+    key = {"key": options.provider and options.provider.api_key}
+    sources = (env, key, options.mcp_servers, options.settings, options.managed_settings)
     found = {secret for source in sources for secret in _walk(source, secret=False)}
     return sorted((text for text in found if len(text) >= _SHORTEST), key=len, reverse=True)
 

@@ -23,7 +23,6 @@ from .._errors import (
     MessageParseError,
     ProcessError,
     TimeoutError,
-    UnsupportedCapabilityError,
 )
 from .._json import JsonObject
 from .._options.options import Options
@@ -90,7 +89,7 @@ class Connection:
     def require(self, subtype: str) -> None:
         """The gate that every control request passes before a byte is written."""
         if not self.dialect.capabilities._permits(subtype):
-            raise UnsupportedCapabilityError(subtype, self.dialect.capabilities)
+            self.dialect.require(subtype)
 
     def notify(self, subtype: str, body: JsonObject) -> None:
         """Send a request whose reply does not matter."""
