@@ -46,6 +46,8 @@ class Callbacks:
         return _inside.get() is self
 
     def serve(self, connection: Connection, request: Request) -> None:
+        if self._closed:
+            return
         said = request.body.get("input") if request.subtype == "hook_callback" else request.body
         run = self._turns.owner_of(said.get("agent_id") if isinstance(said, dict) else None)
         scope = anyio.CancelScope()
@@ -61,7 +63,7 @@ class Callbacks:
             scope.cancel()
 
     def close(self) -> None:
-        """Cancel all that is running, and refuse whatever else would begin work."""
+        """Cancel all that is running, and answer no more: even a denial lets the model go on."""
         self._closed = True
         for scope in self._serving.values():
             scope.cancel()
@@ -75,8 +77,9 @@ class Callbacks:
             proceed = partial(layer.around_request, request, proceed)
         try:
             with scope:
+                answer = {} if scope.cancel_called else await proceed()
                 if not scope.cancel_called:
-                    connection.dialect.answer(request.request_id, await proceed())
+                    connection.dialect.answer(request.request_id, answer)
         except Exception as error:
             log.exception("The CLI's %s request could not be answered", request.subtype)
             connection.dialect.decline(request.request_id, f"{type(error).__name__} in the host.")
@@ -87,7 +90,7 @@ class Callbacks:
         exchange = self._turns.exchange
 
         def halted() -> bool:
-            return self._closed or (exchange is not None and exchange.halted)
+            return exchange is not None and exchange.halted
 
         match request.subtype:
             case "can_use_tool":

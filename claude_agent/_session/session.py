@@ -130,6 +130,8 @@ class Session:
         if not self.ending:
             self.ending = True
             self._life.cancel()
+        if hasattr(self, "callbacks"):
+            self.callbacks.close()
 
     async def aclose(self, patience: float = PATIENT) -> None:
         """Close, and wait for the end even if cancelled. Within a callback, do not wait."""
@@ -210,11 +212,9 @@ class Session:
                 await self.callbacks.hosting.aclose()
 
     def _stop_serving(self) -> None:
-        self.ending = True
+        self.close()
         self.turns.abandon(self.failure or AbortError("The session was closed during the turn."))
         self.turns.post.end(self.failure)
-        if hasattr(self, "callbacks"):
-            self.callbacks.close()
         self._settled.set()
 
     def _finish(self) -> None:
