@@ -1,0 +1,199 @@
+"""Every answer belongs to its prompt. All of it under asyncio and trio."""
+
+import anyio
+import pytest
+
+from claude_agent import (
+    AssistantMessage,
+    CLIConnectionError,
+    Client,
+    ProcessError,
+    ResultMessage,
+    StreamEvent,
+    query,
+)
+from claude_agent.testing import Pause, Text, ToolCall
+from tests.support.clis import at_least, both_loops
+from tests.support.faults import answer, echo, eventually, fake_options
+
+pytestmark = both_loops
+
+
+async def test_next_prompt_after_each_way_to_drop_a_turn(model, every_cli):
+    """The first prompt is a plain one, because the CLI loses interrupts only after it."""
+    pauses = {}
+
+    def reply(request):
+        # Older CLIs join an interrupted prompt to the next.
+        prompt = request.prompt.splitlines()[-1]
+        return ["Once", pauses[prompt], "upon"] if prompt in pauses else f"re: {prompt}"
+
+    async def begin(name):
+        pauses[name] = Pause()
+        return await client.query(name)
+
+    model.default = reply
+    async with Client(model.options()) as client:
+        assert await answer(client, "first") == "re: first"
+
+        turn = await begin("interrupted")
+        await pauses["interrupted"].reached()
+        await client.interrupt()
+        assert await answer(client, "a") == "re: a"
+        assert (await turn.result()).termination_reason == "interrupted"
+
+        for steps in (0, 2, 4, 8, 16):  # The interrupt is right behind its prompt.
+            turn = await begin(f"overtaken {steps}")
+            for _ in range(steps):
+                await anyio.lowlevel.checkpoint()
+            await turn.interrupt()
+            assert (await turn.result()).termination_reason == "interrupted"
+            assert await answer(client, f"b{steps}") == f"re: b{steps}"
+
+        async with await begin("closed"):
+            await pauses["closed"].reached()
+        assert await answer(client, "c") == "re: c"
+
+        await begin("never read")
+        await client.query("d")
+        await pauses["never read"].reached()
+        pauses["never read"].release()
+        assert (await client.receive_response().result()).result == "re: d"
+
+        running, queued, last = await begin("running"), await begin("queued"), await begin("last")
+        await queued.interrupt()
+        pauses["running"].release()
+        pauses["last"].release()
+        assert [(await t.result()).success for t in (running, queued, last)] == [True, False, True]
+        assert not any(request.prompt == "queued" for request in model.requests)
+
+        await client.interrupt()  # There is nothing to stop, so nothing may be.
+        assert await answer(client, "e") == "re: e"
+
+
+async def test_interrupt_behind_5000_unread_messages():
+    async with Client(fake_options()) as client:
+        turn = await client.query("deltas(5000)")
+        await anext(turn)
+        await turn.interrupt()
+        assert await answer(client, "finish('Next.')") == "Next."
+        *events, result = [message async for message in turn]
+
+    assert len(events) == 4999
+    assert result.termination_reason == "interrupted"
+
+
+async def test_several_tasks_ask_at_once(model, every_cli):
+    model.default = lambda request: Text("re: ", request.prompt)
+    heard = {}
+
+    async def ask(prompt):
+        heard[prompt] = [message async for message in await client.query(prompt)]
+
+    options = model.options(include_partial_messages=True)
+    async with Client(options) as client, anyio.create_task_group() as tasks:
+        for number in range(6):
+            tasks.start_soon(ask, f"question {number}")
+
+    assert len(heard) == len(model.requests) == 6
+    for prompt, messages in heard.items():
+        for kind in (StreamEvent, AssistantMessage):
+            assert "".join(m.text for m in messages if isinstance(m, kind)) == f"re: {prompt}"
+        assert [m.result for m in messages if isinstance(m, ResultMessage)] == [f"re: {prompt}"]
+
+
+class Background:
+    """A model that starts work in the background, which ends when `finish` is called."""
+
+    def __init__(self, kind, folder):
+        self._kind, self._flag, self._subagent = kind, folder / "finish", Pause()
+        self.follow_up = Pause()
+
+    def finish(self):
+        self._flag.touch()
+        self._subagent.release()
+
+    def __call__(self, request):
+        last = str([m for m in request.messages if m["role"] == "user"][-1])
+        if request.prompt == "Work alone":
+            return [self._subagent, "The subagent's report."]
+        if request.prompt.startswith("question"):
+            if request.prompt in last:
+                return echo(request)
+        elif request.prompt == "Start" and "Start" in last:
+            return self._call(request)
+        elif request.tool_results and "tool_result" in last:
+            return "Started."
+        return [self.follow_up, "Nobody asked for this."]
+
+    def _call(self, request):
+        if self._kind == "command":
+            name = "Bash"
+            given = {"command": f"until [ -e {self._flag} ]; do sleep 0.05; done"}
+        else:
+            name = "Agent" if "Agent" in request.tools else "Task"
+            given = {"prompt": "Work alone", "subagent_type": "general-purpose"}
+        return ToolCall(name, given | {"description": "Work", "run_in_background": True})
+
+
+@pytest.mark.parametrize("kind", ["subagent", "command"])
+async def test_prompt_after_background_work(model, every_cli, kind):
+    if kind == "subagent" and not at_least(every_cli, "2.0.65"):
+        pytest.skip("This version has no background subagents.")
+    model.default = work = Background(kind, model.cwd)
+    async with Client(model.options(allowed_tools=["Bash"])) as client:
+        everything = client.receive_messages()
+        assert await answer(client, "Start") == "Started."
+        assert await answer(client, "question during") == "re: question during"
+
+        work.finish()
+        if follows_up := at_least(every_cli, "2.1.104"):
+            await work.follow_up.reached()
+        turn = await client.query("question behind the CLI's own turn")
+        await client.mcp_server_status()  # By now the CLI has read that prompt.
+        work.follow_up.release()
+        said = [m.text async for m in turn if isinstance(m, AssistantMessage)]
+        assert said == ["re: question behind the CLI's own turn"]
+        assert await answer(client, "question after") == "re: question after"
+
+    results = [m.result async for m in everything if isinstance(m, ResultMessage)]
+    assert ("Nobody asked for this." in results) == follows_up
+
+
+async def test_query_waits_for_a_background_subagent(model, every_cli):
+    if not at_least(every_cli, "2.1.104"):
+        pytest.skip("This version does not report its subagents.")
+    model.default = work = Background("subagent", model.cwd)
+    work.follow_up.release()
+    results = []
+    async for message in query("Start", model.options()):
+        if isinstance(message, AssistantMessage) and message.text == "Started.":
+            work.finish()
+        elif isinstance(message, ResultMessage):
+            results.append(message.result)
+    assert results == ["Started.", "Nobody asked for this."]
+
+
+async def test_connect_resumes_after_the_cli_is_killed(model, leftovers, every_cli):
+    pause = Pause()
+    model.add("Noted.", [pause], lambda request: "Ada." if "I am Ada" in request else "No idea.")
+    async with Client(model.options()) as client:
+        await answer(client, "I am Ada")
+        running, queued = await client.query("Think"), await client.query("Wait")
+        await pause.reached()
+        await written(model, "Noted.")
+        leftovers.cli().kill()
+        for turn in (running, queued):
+            with pytest.raises(ProcessError, match="signal 9"):
+                await turn.result()
+        with pytest.raises(CLIConnectionError, match="ProcessError"):
+            await client.query("Anyone there?")
+
+        await client.connect()
+        assert await answer(client, "Who am I?") == "Ada."
+    assert len(model.requests) == 3
+
+
+async def written(model, text):
+    """The CLI writes its transcript a moment after each message."""
+    await eventually(lambda: any(text in path.read_text() for path in model.home.rglob("*.jsonl")))
