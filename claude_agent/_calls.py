@@ -11,8 +11,6 @@ from typing import Any
 import anyio
 import anyio.to_thread
 
-from ._errors import AbortError
-
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Await an async function, or run a sync one in a thread with the caller's context.
@@ -23,18 +21,22 @@ async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> An
         if inspect.iscoroutinefunction(function):
             return await function(*args, **kwargs)
         return await _in_thread(partial(function, *args, **kwargs))
-    except BaseException as error:
-        if _is_stray_cancellation(error):
-            raise AbortError("Something that a callback was waiting for was cancelled.") from error
+    except (Exception, KeyboardInterrupt, GeneratorExit):
         raise
+    except BaseException as error:
+        if _is_our_cancellation(error):
+            raise
+        # Such as SystemExit, or a cancelled future. It must fail the callback, not the session.
+        raise RuntimeError(f"A callback raised {type(error).__name__}.") from error
 
 
-def _is_stray_cancellation(error: BaseException) -> bool:
-    """Whether a future was cancelled, and not this task. That must not cancel the session."""
+def _is_our_cancellation(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_is_our_cancellation, error.exceptions))
     asyncio = sys.modules.get("asyncio")
-    if asyncio is None or not isinstance(error, asyncio.CancelledError):
-        return False
-    return not asyncio.current_task().cancelling()
+    if asyncio is not None and isinstance(error, asyncio.CancelledError):
+        return bool(asyncio.current_task().cancelling())
+    return isinstance(error, anyio.get_cancelled_exc_class())
 
 
 async def _in_thread(function: Callable[[], Any]) -> Any:

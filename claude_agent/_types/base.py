@@ -108,6 +108,8 @@ def issues_of(error: ValidationError, fields: Iterable[str] = ()) -> Iterator[Is
                 yield Issue(f"{path}.{issue.path}".strip("."), issue.message)
         elif found["type"] == "extra_forbidden":
             yield Issue(path, "unknown name" + suggest(str(found["loc"][-1]), fields))
+        elif found["type"] == "sequence_str":
+            yield Issue(path, "expected a list, not a string; put it in brackets")
         elif found["type"] == "literal_error" and isinstance(found["input"], str):
             choices = str(context["expected"]).split("'")[1::2]
             yield Issue(path, found["msg"] + suggest(found["input"], choices))
