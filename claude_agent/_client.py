@@ -161,6 +161,7 @@ class Client(Controls, Generic[OutputT]):
             options = self._next_options()
             layers = layers_for(options, self._output_type)
             self._lease = Lease(Session(options, layers, self._transport))
+            self._lease.session.changes = self._changes
         session = self._lease.session
         self._connecting += 1
         try:

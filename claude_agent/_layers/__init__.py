@@ -20,6 +20,10 @@ def layers_for(options: Options, output_type: Any = None) -> Sequence[Layer]:
         from .tracing import tracing_layers
 
         layers += tracing_layers(options)
+    if "claude_agent._agents.agent" in sys.modules:  # Or no tool can be an agent.
+        from .delegation import DelegationLayer
+
+        layers.append(DelegationLayer(options.budget))
     if options.budget is not None:
         from .budget import BudgetLayer
 
@@ -28,7 +32,7 @@ def layers_for(options: Options, output_type: Any = None) -> Sequence[Layer]:
         from .memory import MemoryLayer
 
         layers.append(MemoryLayer(options.memory))
-    if not all(isinstance(skill, str) for skill in options.skills or ()):
+    if options.skills:
         from .skills import SkillsLayer
 
         layers.append(SkillsLayer())

@@ -53,6 +53,8 @@ class Session:
     ) -> None:
         self.options = options
         """As given at first; once open, as launched."""
+        self.changes: dict[str, Any] = {}
+        """Options that control methods have changed since, which a new process must keep."""
         self.turns = Turns(options, layers, self._fail, single=single)
         self.failure: Exception | None = None
         self.ending = False
@@ -112,7 +114,7 @@ class Session:
     async def restart(self, **changes: Any) -> None:
         """Replace the process, with these launch options changed. For a layer, within a turn."""
         await self.turns.connection.aclose(_LEAVE_IDLE)
-        self.options = self.options._with(**changes)
+        self.options = self.options._with(**self.changes | changes)
         try:
             self.turns.connection = await self._dialer.dial(self.options)
         except Exception as error:
