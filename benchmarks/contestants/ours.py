@@ -1,0 +1,76 @@
+import asyncio
+
+from benchmarks.contestants import CLI, FLOOD, cpu, resident, wall
+from claude_agent import Options, PermissionResultAllow, create_sdk_mcp_server, query, tool
+
+OPTIONS = Options(cli_path=CLI)
+
+
+def flood(prompt, **options):
+    return query(prompt, Options(cli_path=FLOOD, include_partial_messages=True, **options))
+
+
+async def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    return a + b
+
+
+async def use_tool():
+    await wall(query("Add", OPTIONS.replace(tools=[tool(add)])), "42")
+
+
+async def ask():
+    return await wall(query("Hello", OPTIONS), "Hello.")
+
+
+async def ask_warm():
+    from claude_agent import Pool
+
+    async with Pool(OPTIONS, size=1) as pool:
+        await asyncio.sleep(0.3)
+        return await wall(pool.query("Hello"), "Hello.")
+
+
+async def frames(kind, count):
+    return await cpu(flood(f"{kind} {count}"), count) / count
+
+
+async def permissions(count):
+    async def allow(name, arguments, context):
+        return PermissionResultAllow()
+
+    return await cpu(flood(f"permissions {count}", can_use_tool=allow)) / count
+
+
+async def typed_tools(count):
+    return await cpu(flood(f"tools {count} local", tools=[tool(add)])) / count
+
+
+async def schema_tools(count):
+    @tool("add", "Add two numbers.", {"a": int, "b": int})
+    async def add(args):
+        return {"content": [{"type": "text", "text": str(args["a"] + args["b"])}]}
+
+    servers = {"sums": create_sdk_mcp_server("sums", tools=[add])}
+    return await cpu(flood(f"tools {count} sums", mcp_servers=servers)) / count
+
+
+async def growth(count):
+    """The largest resident size while deltas are read, over the size after the first tenth."""
+    sizes, seen = [], 0
+    async for _ in flood(f"deltas {count}"):
+        seen += 1
+        if seen % (count // 10) == 0:
+            sizes.append(resident())
+    assert len(sizes) == 10
+    return max(sizes) / sizes[0]
+
+
+async def longer_line(size):
+    small, large = [await cpu(flood(f"line {n}"), 1) for n in (size, 10 * size)]
+    return large / small
+
+
+async def more_messages(count):
+    few, many = [await cpu(flood(f"messages {n}"), n) for n in (count, 10 * count)]
+    return many / few
