@@ -16,6 +16,7 @@ def secrets_of(options: Options, env: Mapping[str, str]) -> list[str]:
     key = {"key": options.provider and options.provider.api_key}
     sources = (env, key, options.mcp_servers, options.settings, options.managed_settings)
     found = {secret for source in sources for secret in _walk(source, secret=False)}
+    found.update(options.credentials._keys if options.credentials else ())
     return sorted((text for text in found if len(text) >= _SHORTEST), key=len, reverse=True)
 
 
