@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -116,6 +116,9 @@ class Dialect(ABC):
     @abstractmethod
     def leave(self) -> None:
         """Tell the CLI to drop all work. Its input is closed next."""
+
+    async def confirm(self, info: JsonObject, ask: Callable[[str], Awaitable[JsonObject]]) -> None:  # noqa: B027
+        """After the handshake, refuse any option that the CLI shows it has dropped."""
 
     def identify(self, version: str | None) -> None:
         """Take in the CLI's true version, once that is known."""

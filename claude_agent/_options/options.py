@@ -15,6 +15,7 @@ from .._types.interaction import OnElicitation, OnQuestion, OnUserDialog
 from .._types.launch import Launch
 from .._types.permissions import CanUseTool, PermissionMode
 from . import fields as f
+from .cautions import warn_of_unfired
 from .conflicts import conflicts
 from .names import ToolRules
 from .values import AgentDefinition, Effort, FrozenDict
@@ -84,7 +85,7 @@ class Options(Given):
     effort: Effort | None = None
     thinking: f.Thinking | None = None
     max_thinking_tokens: f.Count | None = None
-    """0 turns thinking off. Models that think adaptively take no other number; use `effort`."""
+    """0 turns thinking off. A model that always chooses for itself is refused; use `effort`."""
     betas: Annotated[Sequence[f.Word], f.as_tuple] = ()
 
     # Limits.
@@ -242,6 +243,7 @@ class Options(Given):
             raise OptionsValidationError([*issues_of(error, cls.model_fields), *issues]) from None
         if issues:
             raise OptionsValidationError(issues)
+        warn_of_unfired(options)
         return options
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:

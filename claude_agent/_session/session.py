@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import anyio
@@ -176,7 +177,9 @@ class Session:
         self.options = resolve(options)
         self.callbacks = Callbacks(self.options, self._layers, self.turns, self.tasks)
         self._dialer = Dialer(given, self._transport, self.tasks, self._on_event, self._fail)
-        self.turns.connection = await self._dialer.dial(self.options)
+        connection = self.turns.connection = await self._dialer.dial(self.options)
+        ask = partial(connection.request, body={}, timeout=options.control_timeout)
+        await connection.dialect.confirm(connection.info, ask)
         self._settled.set()
 
     def _on_event(self, connection: Connection, event: Event, size: int) -> None:

@@ -27,7 +27,7 @@ from ..._types.messages import (
 )
 from .. import events as e
 from ..base import Dialect, Program, PromptKind
-from . import decode, launch, versions
+from . import audit, decode, launch, versions
 from .decode import listing, mapping
 from .greeting import greeting, wire_servers
 from .pairing import Pairing
@@ -66,6 +66,7 @@ class ClaudeDialect(Dialect):
         self._results = decode.Results()
         self._subagents: set[str] = set()
         self._ready = False
+        self._confirmed = False
 
     @classmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:
@@ -74,6 +75,9 @@ class ClaudeDialect(Dialect):
     def check(self, options: Options) -> None:
         super().check(options)
         check_values(options, self.require)
+
+    async def confirm(self, info: JsonObject, ask: audit.Ask) -> None:
+        await audit.confirm(self.options, self.capabilities, info, ask)
 
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
         return launch.build(self.options, self.capabilities, executable, env, scratch)
@@ -159,7 +163,7 @@ class ClaudeDialect(Dialect):
             case kind:
                 opens_turn = kind == "system" and frame.get("subtype") == "init"
                 if opens_turn:
-                    self._declare(frame)
+                    self._on_init(frame)
                 self._pairing.on_output(opens_turn=opens_turn)
                 self._on_message(decode.message(frame))
 
@@ -177,6 +181,12 @@ class ClaudeDialect(Dialect):
             self._pairing.wary |= body.get("resumes_deferred_tool") is True
             self._declare(body)
             self.emit(e.Ready(body))
+
+    def _on_init(self, frame: JsonObject) -> None:
+        self._declare(frame)
+        if not self._confirmed:
+            self._confirmed = True
+            audit.confirm_turn(self.options, frame)
 
     def _declare(self, frame: JsonObject) -> None:
         """Take in what the CLI says of itself."""
