@@ -1,0 +1,1 @@
+"""What an application shares between runs: agents, budgets, keys, skills and memory."""

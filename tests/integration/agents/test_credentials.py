@@ -1,0 +1,144 @@
+"""Moving between keys, on the real CLI."""
+
+import json
+import logging
+import traceback
+
+import pytest
+
+from claude_agent import (
+    APIError,
+    APIRetryMessage,
+    Budget,
+    Client,
+    CredentialPool,
+    Provider,
+    RateLimitError,
+    ResultMessage,
+    query,
+    tool,
+)
+from claude_agent.testing import HttpError, ToolCall
+from tests.support.clis import at_least
+from tests.support.costs import PRICED, costing
+
+FIRST, SECOND = KEYS = ["placeholder-first", "placeholder-second"]
+
+
+def keys_used(model):
+    return [request.headers["x-api-key"] for request in model.requests]
+
+
+def charging(model, limit):
+    """A tool, its calls, and a script in which the first key fails once the tool has run."""
+    calls = []
+
+    @tool
+    def charge() -> str:
+        """Charge the card."""
+        calls.append(1)
+        return "receipt-77"
+
+    def script(request):
+        if "receipt-77" not in request:
+            return costing(3, ToolCall("charge"))
+        return limit if request.headers["x-api-key"] == FIRST else costing(6, "Charged.")
+
+    model.default = script
+    return charge, calls
+
+
+async def test_turn_finishes_on_the_second_key(model, every_cli):
+    if not at_least(every_cli, "2.0.65"):
+        pytest.skip("it has no `tools` option")
+    charge, calls = charging(model, HttpError(429, retry_after=30))
+    pool = CredentialPool(KEYS)
+    retries = {} if at_least(every_cli, "2.1.104") else {"max_retries": 0}  # It reports none.
+    options = model.options(model=PRICED, tools=[charge], credentials=pool, **retries)
+    turn = query("Charge it", options)
+    prompt_id = turn.prompt_id
+    [result] = [message async for message in turn if isinstance(message, ResultMessage)]
+
+    assert (result.result, result.success, calls) == ("Charged.", True, [1])
+    assert result.cost_usd == pytest.approx(0.09)
+    assert keys_used(model) == [FIRST, FIRST, SECOND]
+    assert turn.prompt_id == prompt_id
+    assert 15 < pool._wait_for(FIRST) <= (60 if retries else 40)
+
+
+async def test_provider_is_relaunched_with_the_next_key(model):
+    charge, calls = charging(model, HttpError(429, retry_after=30))
+    budget = Budget(usd=1)
+    provider = Provider(api="anthropic", base_url=model.url, model=PRICED)
+    options = model.options(
+        tools=[charge], provider=provider, credentials=CredentialPool(KEYS), budget=budget
+    )
+    result = await query("Charge it", options).result()
+
+    assert (result.result, calls) == ("Charged.", [1])
+    assert keys_used(model) == [FIRST, FIRST, SECOND]
+    assert budget.spent_usd == 0.09
+
+
+async def test_rest_is_shared_and_outranks_the_users_settings(model):
+    (model.home / ".claude").mkdir()
+    theirs = {"env": {"ANTHROPIC_API_KEY": "placeholder-of-the-user"}}
+    (model.home / ".claude" / "settings.json").write_text(json.dumps(theirs))
+    # A delay this long makes the CLI give up at once, without telling it.
+    model.add(HttpError(429, retry_after=3600), ToolCall("StructuredOutput", {"value": 1}), "Two.")
+    options = model.options(credentials=CredentialPool(KEYS), persist_session=False)
+    async with Client(options) as idle:
+        assert (await query("One", options, output_type=int).result()).output == 1
+        await (await idle.query("Two")).result()
+    assert keys_used(model) == [FIRST, SECOND, SECOND]
+
+
+async def test_change_of_key_keeps_the_other_settings(model):
+    touch = ToolCall("Write", {"file_path": str(model.cwd / "file"), "content": ""})
+    model.add(HttpError(429, retry_after=30), touch, ToolCall("Bash", {"command": "env"}), "Done.")
+    settings = {"permissions": {"deny": ["Edit(/**)", "Edit(//**)"]}, "env": {"COLOUR": "teal"}}
+    options = model.options(
+        credentials=CredentialPool(KEYS), settings=settings, allowed_tools=["Write", "Bash"]
+    )
+    await query("Hi", options).result()
+    assert not (model.cwd / "file").exists()
+    assert "COLOUR=teal" in model.requests[-1]
+
+
+async def test_when_every_key_is_limited_the_turn_fails_and_none_is_tried_again(model):
+    model.default = HttpError(429, retry_after=3600)
+    options = model.options(credentials=CredentialPool(KEYS, rest=600))
+    async with Client(options) as client:
+        with pytest.raises(RateLimitError):
+            await (await client.query("Hi")).result()
+        with pytest.raises(RateLimitError, match="Every key is resting"):
+            await (await client.query("Hi")).result()
+    assert keys_used(model) == KEYS
+
+
+async def test_short_rests_are_waited_out_but_not_for_ever(model):
+    model.default = HttpError(429)
+    options = model.options(credentials=CredentialPool(KEYS, rest=0.05), max_retries=0)
+    with pytest.raises(RateLimitError):
+        await query("Hi", options).result()
+    assert keys_used(model) == [FIRST, SECOND, FIRST]
+
+
+async def test_lone_key_is_left_to_the_clis_retries(model):
+    model.add(HttpError(429), "Here.")
+    messages = [m async for m in query("Hi", model.options(credentials=CredentialPool([FIRST])))]
+    assert any(isinstance(message, APIRetryMessage) for message in messages)
+    assert [request.prompt for request in model.requests] == ["Hi", "Hi"]
+
+
+async def test_keys_reach_no_message_error_or_log(model, caplog):
+    caplog.set_level(logging.DEBUG)
+    model.add(HttpError(429, retry_after=30))
+    model.default = lambda request: HttpError(400, f"Bad key {request.headers['x-api-key']}")
+    options = model.options(model=PRICED, credentials=CredentialPool(KEYS), debug=True)
+    said = [repr(options)]
+    with pytest.raises(APIError, match=r"Bad key \*\*\*") as caught:
+        async for message in query("Hi", options):
+            said.append(message.model_dump_json())
+    everything = "".join([*said, *traceback.format_exception(caught.value), caplog.text])
+    assert [key for key in KEYS if key in everything] == []
