@@ -27,6 +27,18 @@ def fake_options(**fields):
     )
 
 
+def host_command(options, loop="asyncio"):
+    """The command for a program that makes one query, so that a test can kill it."""
+    program = """
+import sys, anyio
+from claude_agent import Options, query
+options = Options.model_validate_json(sys.argv[2])
+anyio.run(lambda: query("Go", options).result(), backend=sys.argv[1])
+"""
+    given = options.model_dump_json(exclude_unset=True, warnings=False)
+    return [sys.executable, "-c", program, loop, given]
+
+
 def write(path):
     return ToolCall("Write", {"file_path": str(path), "content": "from the model"})
 

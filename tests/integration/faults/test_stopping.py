@@ -3,7 +3,6 @@
 import gc
 import signal
 import subprocess
-import sys
 import threading
 import tracemalloc
 from dataclasses import replace
@@ -35,6 +34,7 @@ from tests.support.faults import (
     endless_command,
     eventually,
     fake_options,
+    host_command,
     write,
 )
 
@@ -113,21 +113,12 @@ async def test_turn_timeout_stops_the_turn_and_not_the_client():
         assert (await client.control_request("ping"))["subtype"] == "ping"
 
 
-HOST = """
-import sys, anyio
-from claude_agent import Options, query
-options = Options.model_validate_json(sys.argv[2])
-anyio.run(lambda: query("Run it", options).result(), backend=sys.argv[1])
-"""
-
-
 @pytest.mark.parametrize("death", [signal.SIGTERM, signal.SIGKILL])
 async def test_death_of_the_host(model, tmp_path, monkeypatch, anyio_backend, death):
     model.add(endless_command(model.cwd), "Too late.")
     options = model.options(allowed_tools=["Bash"], settings={"env": {"A": "a private file"}})
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    given = options.model_dump_json(exclude_unset=True, warnings=False)
-    with subprocess.Popen([sys.executable, "-c", HOST, anyio_backend, given]) as host:
+    with subprocess.Popen(host_command(options, anyio_backend)) as host:
         try:
             await command_in(model.cwd)
             family = psutil.Process(host.pid).children(recursive=True)
