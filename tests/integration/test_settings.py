@@ -1,0 +1,118 @@
+"""`resolve_settings` agrees with the real CLI's own account of its settings."""
+
+import dataclasses
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from claude_agent import Client, SandboxSettings, resolve_settings
+from tests.support.clis import cli
+from tests.support.settings import managed, save  # noqa: F401
+
+EVERY = ["local", "user", "project"]
+HOOKS = {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}
+
+
+async def agreed(options):
+    resolved = resolve_settings(options)
+    async with Client(options) as client:
+        assert resolved.effective == (await client.effective_settings()).effective
+    return resolved
+
+
+def market(kind, **more):
+    return {"shop": {"source": {"source": kind, "path": "/nonexistent"}, **more}}
+
+
+@pytest.mark.parametrize("named", [EVERY, ["user"]])
+async def test_five_tiers(model, named):
+    user = {
+        "model": "sonnet",
+        "fallbackModel": ["opus", "haiku"],
+        "availableModels": ["opus"],
+        "env": {"A": "user", "NUMBER": 5, "FLAG": True},
+        "permissions": {"allow": ["Read", "Read", "Glob"], "ask": ["Edit", "Edit"]},
+        "hooks": HOOKS,
+        "statusLine": {"type": "command", "command": "true", "padding": 1},
+        "extraKnownMarketplaces": market("directory", autoUpdate=False),
+        "unknown": {"list": [1], "shape": 1, "gone": 3},
+    }
+    project = {
+        "fallbackModel": ["haiku"],
+        "permissions": {"allow": ["Glob", "Write"], "defaultMode": "plan"},
+        "hooks": HOOKS,
+        "statusLine": {"type": "command", "command": "false"},
+        "extraKnownMarketplaces": market("file"),
+        "unknown": {"list": [2, 1], "shape": {"now": "a dict"}, "gone": None},
+    }
+    save(model.home / ".claude/settings.json", user)
+    save(model.cwd / ".claude/settings.json", project)
+    save(model.cwd / ".claude/settings.local.json", b'\xef\xbb\xbf{\r\n"model": "haiku"\r\n}\r\n')
+    resolved = await agreed(
+        model.options(
+            setting_sources=named,
+            settings=save(model.home / "inline.json", {"env": {"A": "inline"}}),
+            sandbox=SandboxSettings(enabled=False),
+            managed_settings={"permissions": {"deny": ["Bash"]}, "availableModels": ["haiku"]},
+        )
+    )
+
+    files = ["user", "project", "local"] if named is EVERY else named
+    assert [source.tier for source in resolved.sources] == [*files, "inline", "managed"]
+
+
+@pytest.mark.parametrize("place", ["subfolder", "worktree", "home", "under home", "config dir"])
+async def test_where_the_files_are_looked_for(model, place):
+    def git(*args, cwd=model.cwd):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+        env = {"PATH": os.environ["PATH"], "HOME": str(model.home)}
+        subprocess.run(["git", *identity, *args], cwd=cwd, env=env, check=True, capture_output=True)
+
+    git("init")
+    git("init", cwd=model.home)
+    git("commit", "--allow-empty", "-m", "Begin")
+    git("worktree", "add", model.home / "linked")
+    folders = {
+        "subfolder": model.cwd / "sub",
+        "worktree": model.home / "linked",
+        "home": model.home,
+        "under home": model.home / "sub",
+        "config dir": model.cwd,
+    }
+    for name, folder in folders.items():
+        for file in ("settings.json", "settings.local.json"):
+            save(folder / ".claude" / file, {"seen": [f"{name}/{file}"], "hooks": HOOKS})
+    env = {"CLAUDE_CONFIG_DIR": str(model.cwd / "sub/.claude")} if place == "config dir" else {}
+
+    resolved = await agreed(model.options(cwd=folders[place], setting_sources=EVERY, env=env))
+    assert f"{place}/settings.local.json" in resolved.effective["seen"]
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+@pytest.mark.parametrize("behaviour", ["first-wins", "merge"])
+async def test_the_machines_policy(model, managed, behaviour):  # noqa: F811
+    def with_a_private_etc(launch):
+        mounts = ["--dev-bind", "/", "/", "--tmpfs", "/etc", "--bind", str(managed)]
+        return dataclasses.replace(
+            launch, argv=["bwrap", *mounts, "/etc/claude-code", *launch.argv]
+        )
+
+    save(managed / "managed-settings.json", {"language": "a", "parentSettingsBehavior": behaviour})
+    save(managed / "managed-settings.d/10.json", {"language": "b", "availableModels": ["opus"]})
+    last = save(
+        managed / "managed-settings.d/2.json", {"language": "c", "availableModels": ["haiku"]}
+    )
+    save(managed / "managed-settings.d/.hidden.json", {"hidden": True})
+    resolved = await agreed(
+        model.options(
+            cli_path=cli(),
+            spawn=with_a_private_etc,
+            settings={"language": "d", "availableModels": ["sonnet"]},
+            managed_settings={"permissions": {"deny": ["Bash"]}, "availableModels": ["sonnet"]},
+        )
+    )
+
+    assert [source.path for source in resolved.sources_of("language")] == [last]
+    assert ("permissions" in resolved.effective) is (behaviour == "merge")
