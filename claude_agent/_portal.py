@@ -11,9 +11,9 @@ import atexit
 import os
 import sys
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future, wait
-from contextlib import suppress
+from contextlib import closing, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
@@ -71,12 +71,18 @@ class Portal(threading.Thread):
         finally:
             del outcome  # Or its error, through the traceback, would keep the handle alive.
 
-    def close(self, function: Callable[[], Awaitable[object]]) -> None:
+    def close(self, function: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """`call`, for cleanup. It is safe on the loop's own thread, and after the loop's end."""
-        if threading.current_thread() is self:
+        if threading.current_thread() is not self:
+            if self.is_alive():
+                self.call(function)
+        elif asyncio.current_task(self._loop) is None:  # A finalizer.
             self._post(self._begin, function, Future())
-        elif self.is_alive():
-            self.call(function)
+        else:
+            # A close takes effect in its first step, and then only waits. That step must come
+            # before the calling hook returns, or the tool would run.
+            with closing(function()) as steps, suppress(StopIteration):
+                steps.send(None)
 
     def _post(self, function: Callable[..., object], *args: object) -> None:
         with suppress(RuntimeError):  # The loop has closed.
