@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+
 from .base import Dialect
+
+_DIALECTS = {
+    "claude": ("claude.dialect", "ClaudeDialect"),
+    "pi": ("pi.dialect", "PiDialect"),
+    "pig": ("pi.pig", "PigDialect"),
+    "puku": ("puku.dialect", "PukuDialect"),
+}
 
 
 def dialect_for(backend: str) -> type[Dialect]:
-    from .claude.dialect import ClaudeDialect
-
-    return {"claude": ClaudeDialect}[backend]
+    module, name = _DIALECTS[backend]
+    dialect: type[Dialect] = getattr(import_module(f"{__name__}.{module}"), name)
+    return dialect

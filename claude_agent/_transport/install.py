@@ -35,6 +35,15 @@ def install(program: Program, version: str | None = None) -> str:
     raise CLINotFoundError(f"{target} holds no {program.name}. Remove it, and install again.")
 
 
+def node_version() -> str | None:
+    """The version of the Node.js on PATH, if there is one that runs."""
+    try:
+        done = subprocess.run(["node", "--version"], capture_output=True, timeout=60, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode(errors="replace").strip().removeprefix("v")
+
+
 def _fetch(program: Program, version: str, target: Path) -> None:
     if (npm := shutil.which("npm")) is None:
         raise CLINotFoundError(f"Installing {program.name} needs npm. Install Node.js, and retry.")

@@ -33,13 +33,14 @@ def cache_of(program: Program) -> Path:
 
 def find(program: Program, cli_path: str | os.PathLike[str] | None = None) -> str:
     """Return the executable to run. Raises `CLINotFoundError`."""
+    install = "claude-agent install" + f" --backend {program.name}" * (program.name != "claude")
     if named := cli_path or os.environ.get(program.variable):
         if found := shutil.which(os.path.expanduser(named)):
             return os.path.abspath(found)
         source = "Options.cli_path" if cli_path else program.variable
         raise CLINotFoundError(
             f"{source} is {os.fspath(named)!r}, which is not an executable file. "
-            "Correct it, or leave it out and run `claude-agent install`."
+            + (f"Correct it, or leave it out and run `{install}`." if program.package else "")
         )
     for folder in (None, *map(os.path.expanduser, program.places)):
         if found := shutil.which(program.name, path=folder):
@@ -50,7 +51,7 @@ def find(program: Program, cli_path: str | os.PathLike[str] | None = None) -> st
     ):
         for executable in executables_in(copy, program):
             return executable
-    remedy = "Run `claude-agent install`" if program.package else "Install it"
+    remedy = f"Run `{install}`" if program.package else "Install it"
     raise CLINotFoundError(
         f"{program.name} was not found. {remedy}, or set Options.cli_path or {program.variable}."
     )
@@ -66,7 +67,7 @@ def executables_in(prefix: Path, program: Program) -> Iterator[str]:
 
 def packaged_version(executable: str, program: Program) -> str | None:
     """The version in the npm package around an executable, which saves asking it."""
-    for folder in Path(executable).resolve().parents[:2] if program.package else ():
+    for folder in Path(executable).resolve().parents[:3] if program.package else ():
         with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             manifest = json.loads((folder / "package.json").read_bytes())
             if manifest["name"].startswith(program.package):

@@ -8,9 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from .._json import JsonObject
 from ._request import ModelRequest
-from ._script import HttpError, Text, Thinking, ToolCall, Usage
-
-Block = Text | Thinking | ToolCall
+from ._script import Block, HttpError, Text, Thinking, ToolCall, Usage
 
 _ERRORS = {
     400: "invalid_request_error",

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 from .._errors import invalid
 from .._options.options import Options
+from .._types.provider import Api, Provider
 from ._request import ModelRequest
 from ._script import HttpError, Part, Reply, Step, Usage
 from ._server import Server
@@ -23,6 +24,9 @@ _CHORES = (
     "Analyze if this message indicates a new conversation topic",
     "Summarize this coding conversation",
 )
+_KEY = "placeholder-key"
+# Models that pi has prices for, so that a turn has a cost.
+_MODELS = {"anthropic": "claude-sonnet-4-6", "openai-chat": "gpt-5", "openai-responses": "gpt-5"}
 
 
 class ScriptedModel:
@@ -69,22 +73,37 @@ class ScriptedModel:
         """The agent's scratch working directory."""
         return self._started()[1] / "work"
 
+    def provider(self, api: Api = "anthropic") -> Provider:
+        """This model as a provider, in one of the wire formats that it serves."""
+        url = self.url if api == "anthropic" else f"{self.url}/v1"
+        return Provider(api=api, base_url=url, model=_MODELS.get(api, "any"), api_key=_KEY)
+
     def options(self, **fields: Any) -> Options:
         """Options for a CLI that talks to this model, and uses nothing of the user's own.
 
         It gets a scratch home, no inherited environment, a placeholder key and no non-essential
-        traffic. `fields` are added; an `env` among them is merged in.
+        traffic. `fields` are added; an `env` among them is merged in. With
+        `backend="pi"`, the `provider` is `self.provider()` unless another is given.
         """
+        backend = fields.get("backend", "claude")
+        if backend in ("pig", "puku"):
+            raise invalid("backend", f"a ScriptedModel cannot stand in for the model of {backend}")
         env = {
             "HOME": str(self.home),
             "USERPROFILE": str(self.home),
             "TMPDIR": str(self._started()[1] / "tmp"),
-            "ANTHROPIC_BASE_URL": self.url,
-            "ANTHROPIC_API_KEY": "placeholder-key",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "DISABLE_AUTOUPDATER": "1",
-            **fields.pop("env", {}),
         }
+        if backend == "pi":
+            fields.setdefault("provider", self.provider())
+            env |= {"PI_CODING_AGENT_DIR": str(self.home / ".pi" / "agent"), "PI_OFFLINE": "1"}
+        else:
+            env |= {
+                "ANTHROPIC_BASE_URL": self.url,
+                "ANTHROPIC_API_KEY": _KEY,
+                "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+                "DISABLE_AUTOUPDATER": "1",
+            }
+        env |= fields.pop("env", {})
         return Options(**{"cwd": self.cwd, "inherit_env": False, **fields}, env=env)
 
     def __enter__(self) -> Self:

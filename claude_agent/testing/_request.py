@@ -10,10 +10,13 @@ from typing import Any
 from .._types.blocks import ToolResultBlock
 
 _ADDED_BY_CLI = re.compile(r"\s*(<system-reminder>|<total_tokens>|\[Request interrupted)")
+_SYSTEM_ROLES = ("system", "developer")
 
 
 @dataclass(frozen=True, repr=False)
 class ModelRequest:
+    """A request in any of the wire formats. Its properties read the same in each."""
+
     path: str
     headers: dict[str, str]
     """With names in lower case."""
@@ -26,16 +29,23 @@ class ModelRequest:
     @property
     def system(self) -> str:
         """The text of the system prompt."""
-        return "\n".join(_texts(self.body.get("system", "")))
+        inline = (m["content"] for m in self._items if m.get("role") in _SYSTEM_ROLES)
+        parts = [self.body.get("system") or self.body.get("instructions")]
+        parts += [] if self._is_anthropic else inline
+        return "\n".join(text for part in parts for text in _texts(part))
 
     @property
     def tools(self) -> list[str]:
         """The names of the tools on offer, less any that the model must first search for."""
-        return [t["name"] for t in self.body.get("tools", []) if not t.get("defer_loading")]
+        tools = (tool.get("function", tool) for tool in self.body.get("tools", []))
+        return [tool["name"] for tool in tools if not tool.get("defer_loading")]
 
     @property
     def messages(self) -> list[dict[str, Any]]:
-        return list(self.body.get("messages", []))
+        """The conversation, in the shape that Anthropic's API gives it."""
+        if self._is_anthropic:
+            return list(self._items)
+        return [_from_openai(item) for item in self._items if item.get("role") not in _SYSTEM_ROLES]
 
     @property
     def prompt(self) -> str:
@@ -56,6 +66,15 @@ class ModelRequest:
                 results += map(ToolResultBlock._from_wire, blocks)
         return results
 
+    @property
+    def _is_anthropic(self) -> bool:
+        return not self.path.partition("?")[0].endswith(("/completions", "/responses"))
+
+    @property
+    def _items(self) -> list[dict[str, Any]]:
+        items = self.body.get("messages") or self.body.get("input") or []
+        return [{"role": "user", "content": items}] if isinstance(items, str) else items
+
     def __contains__(self, text: str) -> bool:
         """Whether this text is anywhere in the body."""
         return json.dumps(text)[1:-1] in json.dumps(self.body)
@@ -64,7 +83,32 @@ class ModelRequest:
         return f"<ModelRequest to {self.model}: {self.prompt[:80]!r}>"
 
 
-def _texts(content: str | list[dict[str, Any]]) -> list[str]:
+def _texts(content: str | list[dict[str, Any]] | None) -> list[str]:
+    return [block["text"] for block in _blocks(content) if block["type"] == "text"]
+
+
+def _blocks(content: str | list[dict[str, Any]] | None) -> list[dict[str, Any]]:
     if isinstance(content, str):
-        return [content]
-    return [block["text"] for block in content if block["type"] == "text"]
+        return [{"type": "text", "text": content}]
+    return [
+        {"type": "text", "text": block["text"]} if block["type"].endswith("_text") else block
+        for block in content or ()
+    ]
+
+
+def _from_openai(item: dict[str, Any]) -> dict[str, Any]:
+    """One message or item. These formats do not say whether a tool's result is an error."""
+    if item.get("role") == "tool" or item.get("type") == "function_call_output":
+        result = {
+            "type": "tool_result",
+            "tool_use_id": item.get("tool_call_id") or item.get("call_id"),
+            "content": _blocks(item.get("content") or item.get("output")),
+        }
+        return {"role": "user", "content": [result]}
+    calls = [call["function"] | {"call_id": call["id"]} for call in item.get("tool_calls") or ()]
+    uses = [
+        {"type": "tool_use", "id": c["call_id"], "name": c["name"]}
+        | {"input": json.loads(c["arguments"])}
+        for c in ([item] if item.get("type") == "function_call" else calls)
+    ]
+    return {"role": item.get("role", "assistant"), "content": _blocks(item.get("content")) + uses}

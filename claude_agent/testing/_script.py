@@ -85,6 +85,7 @@ class HttpError:
     retry_after: float | None = None
 
 
+Block = Text | Thinking | ToolCall
 Part = str | Text | Thinking | ToolCall | Delay | Pause | Usage | HttpError
 Reply = Part | Sequence[Part]
 Step = Reply | Callable[[ModelRequest], Reply]

@@ -9,10 +9,18 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 
-from . import _anthropic
+from . import _anthropic, _openai
 from ._request import ModelRequest
-from ._script import Delay, HttpError, Part, Pause, Text, Usage
+from ._script import Block, Delay, HttpError, Part, Pause, Text, Usage
+
+# Each has `error`, `whole` and `stream`. The key is the last word of its path.
+_FORMATS: dict[str, Any] = {
+    "messages": _anthropic,
+    "completions": _openai.Chat(),
+    "responses": _openai.Responses(),
+}
 
 
 class Server(ThreadingHTTPServer):
@@ -67,29 +75,29 @@ class _Handler(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0]
         if path.endswith("/count_tokens"):
             self._send_json(200, {"input_tokens": length // 4})
-        elif path.endswith("/messages"):
+        elif wire := _FORMATS.get(path.rpartition("/")[2]):
             headers = {name.lower(): value for name, value in self.headers.items()}
-            self._answer(ModelRequest(self.path, headers, json.loads(data)))
+            self._answer(ModelRequest(self.path, headers, json.loads(data)), wire)
         else:
             self.do_GET()
 
-    def _answer(self, request: ModelRequest) -> None:
+    def _answer(self, request: ModelRequest, wire: Any) -> None:
         parts = self.server.reply(request)
         usage = next((part for part in parts if isinstance(part, Usage)), Usage())
         blocks = self._play(parts)
         if failure := next((part for part in parts if isinstance(part, HttpError)), None):
             list(blocks)
-            self._send_json(failure.status, _anthropic.error(failure), failure.retry_after)
+            self._send_json(failure.status, wire.error(failure), failure.retry_after)
         elif not request.body.get("stream"):
-            self._send_json(200, _anthropic.whole(request, blocks, usage))
+            self._send_json(200, wire.whole(request, blocks, usage))
         else:
             self.send_response(200)
             self.send_header("content-type", "text/event-stream")
             self.end_headers()
-            for event in _anthropic.stream(request, blocks, usage):
-                self.wfile.write(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+            for event in wire.stream(request, blocks, usage):
+                self.wfile.write(_server_sent(event).encode())
 
-    def _play(self, parts: list[Part]) -> Iterator[_anthropic.Block]:
+    def _play(self, parts: list[Part]) -> Iterator[Block]:
         """Yield the blocks of a reply, waiting where it says to."""
         for part in parts:
             match part:
@@ -116,3 +124,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("retry-after", f"{retry_after:g}")
         self.end_headers()
         self.wfile.write(data)
+
+
+def _server_sent(event: dict[str, Any] | str) -> str:
+    if isinstance(event, str):
+        return f"data: {event}\n\n"
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    return f"{name}data: {json.dumps(event)}\n\n"

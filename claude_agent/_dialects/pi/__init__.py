@@ -1,0 +1,1 @@
+"""The RPC mode of pi, which pig speaks too."""

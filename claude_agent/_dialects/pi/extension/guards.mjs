@@ -1,0 +1,176 @@
+// Hooks, permission checks and limits, at the points of a run where pi waits for an extension.
+
+import { ask, config, tell, text, textOf } from "./host.mjs";
+import { OUTPUT } from "./policy.mjs";
+import { anchored, toContent } from "./tools.mjs";
+
+const NUDGE = `You have not given your answer yet. Call the ${OUTPUT} tool now.`;
+
+const note = (content) => ({ customType: "claude-agent", content, display: false });
+const entry = (content) => ({ type: "custom_message", ...note(content) });
+const specific = (outputs, key) => outputs.map((o) => o.hookSpecificOutput?.[key]).filter((v) => v != null);
+const objections = (outputs) =>
+  outputs.filter((o) => o.decision === "block").map((o) => o.reason ?? "Blocked by a hook.");
+
+function freeze(value) {
+  if (value && typeof value === "object") Object.values(Object.freeze(value)).forEach(freeze);
+}
+
+export function guard(pi, state) {
+  const { policy } = state;
+  const fresh = () => ({ replies: 0, misses: 0, notes: new Map(), promptNotes: [] });
+  let run = fresh();
+
+  /** From here on the run starts no tool and no request. */
+  function end(ctx, reason, detail) {
+    if (!run.ending) tell(ctx, "ending", { reason, detail });
+    run.ending = true;
+  }
+
+  async function hooks(ctx, event, fields) {
+    if (!config.hookEvents.includes(event)) return [];
+    const outputs = await ask(ctx, "hooks", {
+      hook_event_name: event,
+      session_id: ctx.sessionManager.getSessionId(),
+      transcript_path: ctx.sessionManager.getSessionFile() ?? "",
+      cwd: ctx.cwd,
+      permission_mode: policy.mode,
+      ...fields,
+    });
+    const last = outputs.find((output) => output.continue === false);
+    if (last) end(ctx, "hook_stopped", last.stopReason);
+    return outputs;
+  }
+
+  /** Returns the input that the call may run with. Throws the reason why it may not. */
+  async function permit(ctx, tool_name, given, tool_use_id) {
+    let input = anchored(tool_name, given, ctx.cwd);
+    const outputs = await hooks(ctx, "PreToolUse", { tool_name, tool_input: input, tool_use_id });
+    const decisions = specific(outputs, "permissionDecision");
+    if (outputs.some((output) => output.decision === "approve")) decisions.push("allow");
+    const hooked = ["deny", "defer", "ask", "allow"].find((decision) => decisions.includes(decision));
+    const denials = outputs.filter((output) => output.hookSpecificOutput?.permissionDecision === "deny");
+    if (hooked === "deny") throw new Error(specific(denials, "permissionDecisionReason")[0] ?? "Blocked by a hook.");
+    if (hooked === "defer") throw new Error("A hook deferred the call, which pi cannot do.");
+    run.notes.set(tool_use_id, specific(outputs, "additionalContext"));
+    input = anchored(tool_name, specific(outputs, "updatedInput").at(-1) ?? input, ctx.cwd);
+
+    const refusal = new Error(`Permission to use ${tool_name} has been denied.`);
+    const verdict = policy.judge(tool_name, input, ctx.cwd, hooked);
+    if (verdict === "allow") return input;
+    if (verdict !== "ask") throw refusal;
+    const answer = await ask(ctx, "can_use_tool", { tool_name, input, tool_use_id });
+    if (answer.interrupt) end(ctx, "aborted_tools");
+    if (answer.interrupt) ctx.abort();
+    if (answer.behavior !== "allow") throw new Error(answer.message);
+    for (const update of answer.updatedPermissions ?? []) policy.update(update);
+    input = anchored(tool_name, answer.updatedInput, ctx.cwd);
+    if (policy.forbids(tool_name, input, ctx.cwd)) throw refusal;
+    return input;
+  }
+
+  pi.on("tool_call", async ({ toolName, toolCallId, input }, ctx) => {
+    if (run.ending) return { block: true, reason: "The turn has ended." };
+    try {
+      const approved = { ...(await permit(ctx, toolName, input, toolCallId)) };
+      for (const key of Object.keys(input)) delete input[key];
+      freeze(Object.assign(input, approved)); // No later extension may change what was approved.
+    } catch (error) {
+      tell(ctx, "denied", { tool_name: toolName, tool_use_id: toolCallId, tool_input: input });
+      throw error;
+    }
+  });
+
+  pi.on("tool_result", async ({ toolName, toolCallId, input, content, details, isError }, ctx) => {
+    const call = { tool_name: toolName, tool_input: input, tool_use_id: toolCallId };
+    let outputs;
+    try {
+      outputs = await (isError
+        ? hooks(ctx, "PostToolUseFailure", { ...call, error: textOf(content) })
+        : hooks(ctx, "PostToolUse", { ...call, tool_response: content }));
+    } catch (error) {
+      // pi would go on with the very output that a hook may have been there to withhold.
+      return { content: [text(`The tool's output was withheld. ${error.message}`)], isError: true };
+    }
+    const replaced = [...specific(outputs, "updatedMCPToolOutput"), ...specific(outputs, "updatedToolOutput")];
+    const notes = [...(run.notes.get(toolCallId) ?? []), ...specific(outputs, "additionalContext"), ...objections(outputs)];
+    if (!replaced.length && !notes.length) return;
+    const shown = replaced.length ? toContent(replaced.at(-1)) : content;
+    return { content: [...shown, ...notes.map(text)], details: toolName === OUTPUT ? details : {} };
+  });
+
+  pi.on("input", async ({ text: prompt }, ctx) => {
+    if (ctx.isIdle()) run = fresh();
+    try {
+      const outputs = await hooks(ctx, "UserPromptSubmit", { prompt });
+      const [objection] = objections(outputs);
+      if (objection !== undefined || outputs.some((output) => output.continue === false)) {
+        if (ctx.isIdle()) end(ctx, "hook_stopped", objection);
+        return { action: "handled" };
+      }
+      for (const title of specific(outputs, "sessionTitle")) pi.setSessionName(title);
+      const notes = specific(outputs, "additionalContext");
+      if (ctx.isIdle()) run.promptNotes = notes;
+      else if (notes.length) return { action: "transform", text: [prompt, ...notes].join("\n\n") };
+    } catch (error) {
+      // pi would send the prompt on.
+      if (ctx.isIdle()) end(ctx, "hook_stopped", error.message);
+      return { action: "handled" };
+    }
+  });
+
+  pi.on("before_agent_start", () => {
+    if (run.promptNotes.length) return { message: note(run.promptNotes.join("\n\n")) };
+  });
+
+  const checkBudget = (ctx) => state.spent >= (config.maxBudget ?? Infinity) && end(ctx, "error_max_budget_usd");
+
+  pi.on("turn_start", (_event, ctx) => {
+    checkBudget(ctx);
+    if (run.replies >= (config.maxTurns ?? Infinity)) end(ctx, "error_max_turns");
+    if (run.misses > config.outputRetries) end(ctx, "error_max_structured_output_retries");
+    if (run.ending) ctx.abort();
+  });
+
+  pi.on("turn_end", async ({ message, toolResults }, ctx) => {
+    if (run.ending || !toolResults.length) return;
+    const tool_calls = toolResults.map(({ toolName, toolCallId, content }) => ({
+      tool_name: toolName,
+      tool_use_id: toolCallId,
+      tool_input: message.content.find((block) => block.id === toolCallId)?.arguments,
+      tool_response: content,
+    }));
+    const outputs = await hooks(ctx, "PostToolBatch", { tool_calls }).catch(() => []);
+    for (const reason of objections(outputs)) end(ctx, "hook_stopped", reason);
+    return { entries: specific(outputs, "additionalContext").map(entry) };
+  });
+
+  pi.on("session_compact", ({ compactionEntry }) => {
+    state.spent += compactionEntry?.usage?.cost.total ?? 0;
+  });
+
+  pi.on("message_end", ({ message }, ctx) => {
+    if (message.role === "assistant") {
+      state.spent += message.usage.cost.total;
+      if (message.stopReason === "error" || message.stopReason === "aborted") return;
+      run.replies++;
+      run.said = textOf(message.content);
+      checkBudget(ctx);
+    } else if (message.role === "toolResult" && message.toolName === OUTPUT) {
+      if (message.isError) run.misses++;
+      else run.answered = true;
+    }
+  });
+
+  pi.on("agent_before_settle", async ({ outcome }, ctx) => {
+    if (run.ending || outcome !== "completed") return;
+    const goOn = (words) => ({ entries: [entry(words)], continue: true });
+    if (config.outputSchema && !run.answered && run.misses++ < config.outputRetries) return goOn(NUDGE);
+    const fields = { stop_hook_active: run.pushedOn ?? false, last_assistant_message: run.said };
+    const outputs = await hooks(ctx, "Stop", fields).catch(() => []);
+    const reasons = [...objections(outputs), ...specific(outputs, "additionalContext")];
+    if (run.ending || !reasons.length) return;
+    run.pushedOn = true;
+    return goOn(`Stop hook feedback:\n${reasons.join("\n")}`);
+  });
+}

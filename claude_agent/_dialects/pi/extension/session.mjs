@@ -1,0 +1,84 @@
+// Sets each session up as the host asked, and serves the requests that pi has no command for.
+
+import { guard } from "./guards.mjs";
+import { config, tell } from "./host.mjs";
+import { Policy } from "./policy.mjs";
+import { builtIn, hosted, output } from "./tools.mjs";
+
+const PROVIDER = "claude-agent";
+const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+
+export function extend(pi, library) {
+  // pi loads its extensions afresh for each new or forked session. This must outlast them.
+  const state = (globalThis[config.channel] ??= { policy: new Policy(config.policy), spent: 0, hosted: [] });
+
+  function offerTools() {
+    const own = config.tools.map((name) => builtIn(name, pi, library));
+    const answer = config.outputSchema ? [output(config.outputSchema)] : [];
+    const tools = [...own, ...state.hosted, ...answer].filter(({ name }) => state.policy.offers(name));
+    for (const tool of tools) pi.registerTool(tool);
+    return pi.getActiveTools();
+  }
+
+  /** Registers a model at the host's provider. pi's catalogue gives its price and limits, if known. */
+  function provide(id, known) {
+    const { cost = FREE, contextWindow = 128000, maxTokens = 16384, input = ["text", "image"] } = known ?? {};
+    const reasoning = known?.reasoning ?? (config.thinking ?? "off") !== "off";
+    const quirks = known?.api === config.provider.api ? { compat: known.compat, thinkingLevelMap: known.thinkingLevelMap } : {};
+    const models = [{ id, name: id, cost, contextWindow, maxTokens, input, reasoning, ...quirks }];
+    pi.registerProvider(PROVIDER, { ...config.provider, models });
+  }
+
+  async function useModel(ctx, name) {
+    const called = (model) => name === model.id || name === `${model.provider}/${model.id}`;
+    const models = ctx.modelRegistry;
+    if (config.provider) provide(name, models.find(config.provider.api.split("-")[0], name));
+    const model = config.provider ? models.find(PROVIDER, name) : models.getAvailable().find(called);
+    if (!model) throw new Error(`Model not found: ${name}`);
+    if (state.first && config.needsPrice && !model.cost.output) throw new Error(`${name} has no known price, so no budget can be kept.`);
+    if (!(await pi.setModel(model))) throw new Error(`No API key for ${name}`);
+    if (config.thinking) pi.setThinkingLevel(config.thinking);
+    state.model = name;
+    return { model: model.id };
+  }
+
+  const requests = {
+    async initialize(_body, ctx) {
+      state.hosted = await hosted(ctx);
+      state.first = state.model ?? `${ctx.model?.provider}/${ctx.model?.id}`;
+      if (config.title) pi.setSessionName(config.title);
+      return { tools: offerTools(), cwd: ctx.cwd };
+    },
+    set_model: ({ model }, ctx) => useModel(ctx, model ?? state.first),
+    set_permission_mode: ({ mode }) => state.policy.update({ type: "setMode", mode }),
+    set_label: ({ entryId, label }) => pi.setLabel(entryId, label ?? undefined),
+    navigate_tree: ({ entryId, ...how }, ctx) => ctx.navigateTree(entryId, how),
+  };
+
+  pi.registerCommand(config.channel, {
+    async handler(line, ctx) {
+      const { id, subtype, body } = JSON.parse(line);
+      try {
+        tell(ctx, "reply", { id, data: await requests[subtype](body, ctx) });
+      } catch (error) {
+        tell(ctx, "reply", { id, error: error.message });
+      }
+    },
+  });
+
+  pi.on("session_start", async (_event, ctx) => {
+    try {
+      offerTools();
+      if (state.model ?? config.model) await useModel(ctx, state.model ?? config.model);
+      tell(ctx, "hello", { session_id: ctx.sessionManager.getSessionId() });
+    } catch (error) {
+      tell(ctx, "failed", { error: error.message });
+    }
+  });
+
+  // An idle pi would make billed requests of its own, to keep a cache warm.
+  pi.on("cache_warming_decision", () => ({ action: "stop" }));
+
+  if (config.provider) provide(config.model); // Or pi starts with a warning that it has no model.
+  guard(pi, state);
+}

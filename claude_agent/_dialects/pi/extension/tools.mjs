@@ -1,0 +1,139 @@
+// The tools on offer. pi's own go under Claude Code's names and fields, so that the model, the
+// messages and the guards all see one and the same call.
+
+import { accessSync } from "node:fs";
+import { pathToFileURL } from "node:url";
+import { ask, config, text } from "./host.mjs";
+import { absolute } from "./paths.mjs";
+import { OUTPUT } from "./policy.mjs";
+
+const string = (description) => ({ type: "string", description });
+const number = (description) => ({ type: "number", description });
+const file_path = string("The path of the file");
+
+// pi reads an unusual space in a path as a plain one, and so would open another file.
+const exactly = (path) => (/[^\S ]/.test(path) ? pathToFileURL(path).href : path);
+
+const BUILT_IN = {
+  Bash: {
+    description: "Run a bash command in the working directory. Long output is cut to its end.",
+    required: { command: string("The command") },
+    optional: { timeout: number("In milliseconds"), description: string("What it is for") },
+    create: (library, cwd, { shellPath, shellCommandPrefix }) =>
+      library.createBashToolDefinition(cwd, { shellPath, commandPrefix: shellCommandPrefix }),
+    translate: ({ command, timeout }) => ({ command, timeout: timeout ? timeout / 1000 : undefined }),
+  },
+  Read: {
+    description: "Read a text file or an image. Use offset and limit to go through a long file.",
+    required: { file_path },
+    optional: { offset: number("The first line, from 1"), limit: number("How many lines") },
+    create: (library, cwd) => library.createReadToolDefinition(cwd),
+    translate: ({ file_path, offset, limit }) => {
+      accessSync(file_path); // Or pi would try similar names, which no guard has seen.
+      return { path: exactly(file_path), offset, limit };
+    },
+  },
+  Write: {
+    description: "Write a whole file, and make its folder if need be.",
+    required: { file_path, content: string("All that the file is to hold") },
+    create: (library, cwd) => library.createWriteToolDefinition(cwd),
+    translate: ({ file_path, content }) => ({ path: exactly(file_path), content }),
+  },
+  Edit: {
+    description: "Replace one passage of a file.",
+    required: {
+      file_path,
+      old_string: string("The exact text to replace. It must be in the file just once"),
+      new_string: string("What to put in its place"),
+    },
+    create: (library, cwd) => library.createEditToolDefinition(cwd),
+    translate: ({ file_path, old_string, new_string }) => ({
+      path: exactly(file_path),
+      edits: [{ oldText: old_string, newText: new_string }],
+    }),
+  },
+};
+
+/** A call's input with its path made absolute, so that a guard sees the file that is meant. */
+export function anchored(name, input, cwd) {
+  const named = BUILT_IN[name]?.required.file_path && typeof input.file_path === "string";
+  return named ? { ...input, file_path: absolute(input.file_path, cwd) } : input;
+}
+
+export function builtIn(name, pi, library) {
+  const { description, required, optional, create, translate } = BUILT_IN[name];
+  return {
+    name,
+    label: name,
+    description,
+    promptSnippet: description,
+    parameters: {
+      type: "object",
+      properties: { ...required, ...optional },
+      required: Object.keys(required),
+      additionalProperties: false,
+    },
+    execute: (id, input, signal, _onUpdate, ctx) =>
+      create(library, ctx.cwd, pi.getSettings()).execute(id, translate(input), signal, undefined, ctx),
+  };
+}
+
+export function output(schema) {
+  return {
+    name: OUTPUT,
+    label: OUTPUT,
+    description: "Give your final answer. Call this exactly once, at the end of your work.",
+    parameters: schema,
+    execute: async (_id, input) => ({ content: [text("Received.")], details: input, terminate: true }),
+  };
+}
+
+let lastId = 0;
+
+async function rpc(ctx, server_name, method, params) {
+  const id = method.startsWith("notifications/") ? undefined : ++lastId;
+  const message = { jsonrpc: "2.0", id, method, params };
+  const { mcp_response } = await ask(ctx, "mcp_message", { server_name, message });
+  if (mcp_response.error) throw new Error(mcp_response.error.message);
+  return mcp_response.result;
+}
+
+/** The tools of every server that runs in the host. */
+export async function hosted(ctx) {
+  const tools = [];
+  for (const server of config.servers) {
+    const clientInfo = { name: "pi", version: "1" };
+    await rpc(ctx, server, "initialize", { protocolVersion: "2025-06-18", capabilities: {}, clientInfo });
+    await rpc(ctx, server, "notifications/initialized");
+    let cursor;
+    do {
+      const page = await rpc(ctx, server, "tools/list", { cursor });
+      tools.push(...page.tools.map((tool) => hostedTool(server, tool)));
+      cursor = page.nextCursor;
+    } while (cursor);
+  }
+  return tools;
+}
+
+function hostedTool(server, { name, description, inputSchema }) {
+  return {
+    name: `mcp__${server}__${name}`,
+    label: name,
+    description: description ?? "",
+    parameters: inputSchema,
+    async execute(_id, input, _signal, _onUpdate, ctx) {
+      const result = await rpc(ctx, server, "tools/call", { name, arguments: input });
+      const content = result.content?.length ? result.content : [result.structuredContent ?? ""];
+      return { content: toContent(content), isError: result.isError === true };
+    },
+  };
+}
+
+/** Any value as content that pi can send: text and images. */
+export function toContent(value) {
+  return (Array.isArray(value) ? value : [value]).map((part) => {
+    if (part?.type === "image" && part.data) return { type: "image", data: part.data, mimeType: part.mimeType };
+    if (part?.type === "text") return text(part.text);
+    return text(typeof part === "string" ? part : JSON.stringify(part));
+  });
+}

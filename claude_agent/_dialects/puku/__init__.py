@@ -1,0 +1,1 @@
+"""puku-cli, which speaks the protocol of Claude Code with small changes."""

@@ -1,0 +1,35 @@
+"""The real pi, and a Node.js that can run it."""
+
+import os
+from functools import cache
+from unittest import mock
+
+import pytest
+
+from claude_agent import ClaudeAgentError
+from claude_agent._dialects.pi.dialect import PiDialect, check_node
+from claude_agent._transport.install import install, node_version
+from claude_agent._transport.locate import cache_of
+
+
+@cache
+def _path_with_node():
+    """PATH, or PATH behind the folder that scripts/install-node fills, if either suits pi."""
+    installed = cache_of(PiDialect.program).parent / "node-22" / "bin"
+    for path in (os.environ["PATH"], f"{installed}{os.pathsep}{os.environ['PATH']}"):
+        with mock.patch.dict(os.environ, PATH=path):
+            try:
+                check_node(node_version())
+            except ClaudeAgentError:
+                continue
+        return path
+    return None
+
+
+def use_pi(monkeypatch):
+    """Make `backend="pi"` find the pinned pi, in this process and those that it starts."""
+    if (path := _path_with_node()) is None:
+        give_up = pytest.fail if os.environ.get("CLAUDE_AGENT_NO_SKIP") else pytest.skip
+        give_up("pi needs Node.js 22.19 or later; run scripts/install-node")
+    monkeypatch.setenv("PATH", path)
+    monkeypatch.setenv("CLAUDE_AGENT_PI", install(PiDialect.program))
