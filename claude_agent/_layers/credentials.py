@@ -20,7 +20,7 @@ from .._session.layer import Layer
 from .._session.run import Run
 from .._session.session import Session
 from .._types import messages as m
-from .._types.blocks import TextBlock
+from .._types.base import Received
 from .._types.result import ResultMessage
 
 _VARIABLE, _RIVAL = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
@@ -45,8 +45,8 @@ class CredentialsLayer(Layer):
         """Whether the turn has been stopped for a change of key."""
 
     async def open(self, session: Session, options: Options) -> Options:
-        if options.provider is not None and options.provider.api_key is not None:
-            raise invalid("credentials", "cannot be used with provider.api_key; choose one")
+        if options.provider is None and options.backend != "claude":
+            raise invalid("credentials", f"needs provider on {options.backend}, to say whose keys")
         self._session = session
         return options._with(**_using(self._key, options))
 
@@ -55,14 +55,9 @@ class CredentialsLayer(Layer):
     ) -> ResultMessage:
         prompt_id = run.prompt_id
         try:
-            result = await self._on_any_key(run, proceed)
-        except Exception as error:
-            self._redact(error)
-            raise
+            return await self._on_any_key(run, proceed)
         finally:
             run.prompt_id = prompt_id  # To the caller it is all one prompt.
-        self._redact(run.error)
-        return result
 
     def observe(self, event: Event) -> None:
         match event:
@@ -72,9 +67,7 @@ class CredentialsLayer(Layer):
                 self._moves = 0
                 self._calls.update(call.id for call in event.tool_uses)
             case m.AssistantMessage():  # An API may quote the key that it refuses.
-                for block in event.content:
-                    if isinstance(block, TextBlock):
-                        block.text = self._pool._redact(block.text)
+                self._redact(event)
             case m.UserMessage():
                 self._calls -= {result.tool_use_id for result in event.tool_results}
             case m.TaskStartedMessage() if event.task_type != "local_bash":
@@ -83,8 +76,8 @@ class CredentialsLayer(Layer):
                 self._subagents.discard(event.task_id)
             case ResultMessage():
                 self._calls.clear()
-                event.result = event.result and self._pool._redact(event.result)
-                event.errors = [self._pool._redact(text) for text in event.errors]
+                if event.is_error:
+                    self._redact(event)
 
     async def _on_any_key(
         self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
@@ -171,11 +164,17 @@ class CredentialsLayer(Layer):
             changes |= RESUMING | {"resume": resume}
         await session.restart(**changes)
 
-    def _redact(self, error: Exception | None) -> None:
-        if error is not None:
-            error.args = tuple(
-                self._pool._redact(arg) if isinstance(arg, str) else arg for arg in error.args
-            )
+    def _redact(self, value: Any) -> Any:
+        """Return a value with no key in it. Messages and dicts are changed in place."""
+        if type(value) is str:
+            return self._pool._redact(value)
+        if isinstance(value, list):
+            return [self._redact(item) for item in value]
+        if isinstance(value, dict):
+            value.update({name: self._redact(item) for name, item in value.items()})
+        elif isinstance(value, Received):
+            self._redact([vars(value), value.model_extra])
+        return value
 
 
 def _using(key: str, options: Options) -> dict[str, Any]:

@@ -61,7 +61,7 @@ async def test_turn_finishes_on_the_second_key(model, every_cli):
 
     assert (result.result, result.success, calls) == ("Charged.", True, [1])
     assert result.cost_usd == pytest.approx(0.09)
-    assert keys_used(model) == [FIRST, FIRST, SECOND]
+    assert keys_used(model) == [FIRST] * (3 if retries else 2) + [SECOND]
     assert turn.prompt_id == prompt_id
     assert 15 < pool._wait_for(FIRST) <= (60 if retries else 40)
 
