@@ -3,7 +3,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ._client import Client
 from ._errors import (
     AbortError,
     APIError,
@@ -90,17 +89,6 @@ from ._types.permissions import (
     ToolPermissionContext,
 )
 from ._types.prompts import Document, Image
-from ._types.replies import (
-    AccountInfo,
-    AgentInfo,
-    ContextUsage,
-    EffectiveSettings,
-    McpServerStatus,
-    McpSetServersResult,
-    ModelInfo,
-    RewindFilesResult,
-    SlashCommand,
-)
 from ._types.result import ModelUsage, ResultMessage, TerminationReason
 
 if TYPE_CHECKING:
@@ -111,6 +99,7 @@ if TYPE_CHECKING:
     from ._agents.skills import Skill
     from ._approvals import Approve, PendingApproval, Reject, Respond, resume_approval
     from ._batch import Batch, BatchItem, BatchProgress
+    from ._client import Client
     from ._history import (
         SessionInfo,
         SessionMessage,
@@ -130,6 +119,17 @@ if TYPE_CHECKING:
     from ._pool import Pool
     from ._settings import ResolvedSettings, resolve_settings
     from ._types.provider import Provider
+    from ._types.replies import (
+        AccountInfo,
+        AgentInfo,
+        ContextUsage,
+        EffectiveSettings,
+        McpServerStatus,
+        McpSetServersResult,
+        ModelInfo,
+        RewindFilesResult,
+        SlashCommand,
+    )
 
 __version__ = "0.1.0"
 
@@ -265,6 +265,18 @@ __all__ = [
 
 # What a plain query does not need loads on first use.
 _LAZY = {
+    "._client": ["Client"],
+    "._types.replies": [
+        "AccountInfo",
+        "AgentInfo",
+        "ContextUsage",
+        "EffectiveSettings",
+        "McpServerStatus",
+        "McpSetServersResult",
+        "ModelInfo",
+        "RewindFilesResult",
+        "SlashCommand",
+    ],
     "._batch": ["Batch", "BatchItem", "BatchProgress"],
     "._pool": ["Pool"],
     "._settings": ["resolve_settings", "ResolvedSettings"],

@@ -18,7 +18,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _SURROGATE_ESCAPE = re.compile(
     r"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
 )
-_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 
 
 def loads(data: bytes) -> Any:
@@ -40,7 +40,10 @@ def loads(data: bytes) -> Any:
 
 def dumps(value: object) -> str:
     """Write one line of ASCII. Raises `TypeError` or `ValueError` for what JSON cannot hold."""
-    return _encode(value)
+    try:
+        return _encode(value)
+    except RecursionError:
+        raise ValueError("The value contains itself, or is nested too deeply.") from None
 
 
 def printable(text: str) -> str:

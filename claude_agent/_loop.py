@@ -6,7 +6,10 @@ import contextvars
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
 
 _tasks: set[object] = set()  # asyncio itself holds its tasks only weakly.
 
@@ -17,18 +20,27 @@ class Loop:
     def __init__(self) -> None:
         trio = sys.modules.get("trio")
         self._trio: Any = trio if trio and trio.lowlevel.in_trio_task() else None
+        self.asyncio: AbstractEventLoop | None = None
         if self._trio:
             self._call_soon = self._trio.lowlevel.current_trio_token().run_sync_soon
         else:
             import asyncio
 
-            self._asyncio = asyncio.get_running_loop()
-            self._call_soon = self._asyncio.call_soon_threadsafe
+            self.asyncio = asyncio.get_running_loop()
+            self._call_soon = self.asyncio.call_soon_threadsafe
 
     def call_soon(self, function: Callable[[], object]) -> None:
         """Safe from any thread and from a finalizer. Does nothing once the loop has ended."""
         with suppress(RuntimeError):
             self._call_soon(function)
+
+    def spawn(
+        self, main: Callable[[], Coroutine[Any, Any, None]], context: contextvars.Context
+    ) -> object:
+        """`detach` at its cheapest. The caller must keep the task that this returns."""
+        if self.asyncio:
+            return self.asyncio.create_task(main(), name="claude_agent", context=context)
+        return self._trio.lowlevel.spawn_system_task(main, context=context)
 
     def detach(
         self, main: Callable[[], Coroutine[Any, Any, None]], done: Callable[[], object]
@@ -37,7 +49,7 @@ class Loop:
 
         `done` is called when it ends, even if that is before its first step.
         """
-        if self._trio:
+        if self.asyncio is None:
 
             async def run() -> None:
                 try:
@@ -47,7 +59,7 @@ class Loop:
 
             self._trio.lowlevel.spawn_system_task(run, context=contextvars.copy_context())
         else:
-            task = self._asyncio.create_task(main(), name="claude_agent")
+            task = self.asyncio.create_task(main(), name="claude_agent")
             _tasks.add(task)
             task.add_done_callback(_tasks.discard)
             task.add_done_callback(lambda _: done())

@@ -194,8 +194,8 @@ def _skill(item: object) -> object:
 
 
 skills = PlainValidator(_skills)
-frozen = AfterValidator(FrozenDict)
-as_tuple = AfterValidator(tuple)
+frozen = AfterValidator(lambda value: FrozenDict(value))  # pydantic is slow to inspect a class.
+as_tuple = AfterValidator(lambda value: tuple(value))
 
 Word = Annotated[str, AfterValidator(_word)]
 Count = Annotated[int, Field(strict=True, ge=0)]

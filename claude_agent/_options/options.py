@@ -1,7 +1,5 @@
 """`Options`. Every field works on a given CLI, or is refused by name when it connects."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import partial
 
 import anyio
@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 
 from .._dialects.events import Request
 from .._json import JsonObject
+from .._loop import Loop
 from .._options.mcp import hosted
 from .._options.options import Options
 from .._options.resolve import servers_of
@@ -35,9 +36,11 @@ class Callbacks:
         self._options = options
         self._layers = layers
         self._turns = turns
-        self._tasks = tasks
+        self._loop = Loop()
+        self._new_scope = type(anyio.CancelScope())  # Spares anyio finding the loop each time.
         self._guards = Guards(options)
-        self._serving: dict[str, anyio.CancelScope] = {}
+        self._serving: dict[str, tuple[anyio.CancelScope, object]] = {}
+        """The scope and the task of each request that is being answered."""
         self._closed = False
 
     @property
@@ -50,22 +53,20 @@ class Callbacks:
             return
         said = request.body.get("input") if request.subtype == "hook_callback" else request.body
         run = self._turns.owner_of(said.get("agent_id") if isinstance(said, dict) else None)
-        scope = anyio.CancelScope()
-        self._serving[request.request_id] = scope
-        start = partial(self._tasks.start_soon, self._serve, connection, request, scope, run)
-        if run is None:
-            start()
-        else:
-            run.context.copy().run(start)
+        scope = self._new_scope()
+        # In no task group, since that would double the cost. `close` cancels them all.
+        serve = partial(self._serve, connection, request, scope, run)
+        task = self._loop.spawn(serve, run.context.copy() if run else copy_context())
+        self._serving[request.request_id] = scope, task
 
     def withdraw(self, request_id: str) -> None:
-        if scope := self._serving.get(request_id):
-            scope.cancel()
+        if serving := self._serving.get(request_id):
+            serving[0].cancel()
 
     def close(self) -> None:
         """Cancel all that is running, and answer no more: even a denial lets the model go on."""
         self._closed = True
-        for scope in self._serving.values():
+        for scope, _ in self._serving.values():
             scope.cancel()
 
     async def _serve(

@@ -28,6 +28,7 @@ from .._json import JsonObject
 from .._options.options import Options
 from .._options.secrets import redact, secrets_of
 from .._transport.base import Transport
+from .._transport.process import ProcessTransport
 from .._types.base import log
 
 _CLOSE_LIMIT = 10
@@ -63,6 +64,7 @@ class Connection:
         self._pending: dict[str, _Pending] = {}
         self._outbox: list[bytes] = []
         self._to_write = anyio.Event()
+        self._writer_idle = False
         self._leaving = False
         self._greeted = anyio.Event()
         self._drained: anyio.Event | None = None
@@ -139,7 +141,11 @@ class Connection:
 
     def _send(self, frame: JsonObject) -> None:
         line = encode(frame)
-        if not self._leaving:
+        if self._leaving:
+            return
+        if self._writer_idle and not self._outbox and type(self._transport) is ProcessTransport:
+            line = self._transport.send_now(line)  # Nearly always whole, so no task need wake.
+        if line:
             self._outbox.append(line)
             self._to_write.set()
 
@@ -167,15 +173,18 @@ class Connection:
             self._pumps_ended.set()
 
     async def _write(self) -> None:
-        """The only writer, so that a caller's cancellation can never tear a line."""
+        """The only writer that waits, so that a caller's cancellation can never tear a line."""
         try:
             while self._outbox or not self._leaving:
                 if self._outbox:
                     lines, self._outbox = self._outbox, []
                     await self._transport.send(b"".join(lines))
                 else:
-                    self._to_write = anyio.Event()
-                    await self._to_write.wait()
+                    self._to_write, self._writer_idle = anyio.Event(), True
+                    try:
+                        await self._to_write.wait()
+                    finally:
+                        self._writer_idle = False
             await self._transport.send_eof()
         except Exception as error:
             await anyio.sleep(2)  # If the CLI has exited, the reader can say more about why.

@@ -57,7 +57,7 @@ class Mailbox:
 
     def ready(self) -> bool:
         """Whether `pop` may be called without `wait`."""
-        return bool(self.letters) and monotonic() < self._yield_at
+        return monotonic() < self._yield_at if self.letters else False
 
     async def wait(self) -> bool:
         """Return whether there is a letter to pop. False means that none will come."""
@@ -107,7 +107,7 @@ class Post:
             while box.size > _UNWANTED:
                 box.pop()
         letter = (next(self._serials), message, size + _OVERHEAD, box)
-        for reader in (box, *self._feeds):
+        for reader in (box, *self._feeds) if self._feeds else (box,):
             if reader.size > self._limit and reader is not self._strays:
                 raise ProtocolError(
                     f"Over {self._limit:,} bytes of messages are unread. Read the turn as it runs, "

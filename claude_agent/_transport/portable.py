@@ -24,6 +24,9 @@ class PortableChild:
     async def send(self, data: bytes) -> None:
         await self._stdin.send(data)
 
+    def send_now(self, data: bytes) -> bytes:
+        return data
+
     async def send_eof(self) -> None:
         await self._stdin.aclose()
 

@@ -20,17 +20,15 @@ import anyio.lowlevel
 
 from .._loop import Loop
 from .._types.launch import Launch
+from .pipe import CHUNK, read_now, reader_for
 from .stderr import Stderr
 from .watchdog import Watchdog
-
-_CHUNK = 1 << 16
 
 
 class PosixChild:
     def __init__(self, launch: Launch, stderr: Stderr, scratch: Path | None) -> None:
         self._loop = Loop()
         self._exited = anyio.Event()
-        self._waiting: anyio.CancelScope | None = None
         self._watchdog = Watchdog(scratch)
         try:
             self._process = subprocess.Popen(
@@ -51,6 +49,7 @@ class PosixChild:
         self._stdin, self._stdout = self._process.stdin, self._process.stdout
         os.set_blocking(self._stdin.fileno(), False)
         os.set_blocking(self._stdout.fileno(), False)
+        self._reader = reader_for(self._stdout.fileno(), self._loop)
         pump = _start_thread(_pump, self._process.stderr, stderr)
         _start_thread(self._reap, pump)
 
@@ -62,24 +61,22 @@ class PosixChild:
             except BlockingIOError:
                 await anyio.wait_writable(self._stdin.fileno())
 
+    def send_now(self, data: bytes) -> bytes:
+        try:
+            return data[os.write(self._stdin.fileno(), data) :]
+        except OSError:  # If the pipe is more than full, `send` will find that out.
+            return data
+
     async def send_eof(self) -> None:
         self._stdin.close()
 
     async def receive(self) -> bytes:
-        descriptor = self._stdout.fileno()
-        while True:
-            # A process that the CLI left behind may hold the pipe open, so its exit counts too.
-            exited = self._exited.is_set()
-            if exited:
-                await anyio.lowlevel.checkpoint()
-            else:
-                with anyio.CancelScope() as self._waiting:
-                    await anyio.wait_readable(descriptor)
-            try:
-                return os.read(descriptor, _CHUNK)
-            except BlockingIOError:
-                if exited:
-                    return b""
+        # A process that the CLI left behind may hold the pipe open, so its exit counts too.
+        while not self._exited.is_set():
+            if (chunk := await self._reader.read()) is not None:
+                return chunk
+        await anyio.lowlevel.checkpoint()
+        return read_now(self._stdout.fileno()) or b""
 
     async def wait(self) -> int | None:
         await self._exited.wait()
@@ -95,6 +92,7 @@ class PosixChild:
 
     async def aclose(self) -> None:
         self._stdin.close()
+        self._reader.close()
         self._stdout.close()
         self._watchdog.release()
 
@@ -112,13 +110,12 @@ class PosixChild:
 
     def _on_exit(self) -> None:
         self._exited.set()
-        if self._waiting is not None:
-            self._waiting.cancel()
+        self._reader.wake()
 
 
 def _pump(pipe: IO[bytes], stderr: Stderr) -> None:
     with pipe:
-        while chunk := pipe.read(_CHUNK):
+        while chunk := pipe.read(CHUNK):
             stderr.feed(chunk)
     stderr.feed(b"")
 

@@ -57,6 +57,10 @@ class ProcessTransport:
     async def send(self, data: bytes) -> None:
         await self._child.send(data)
 
+    def send_now(self, data: bytes) -> bytes:
+        """Write what can be written without waiting, and return the rest."""
+        return self._child.send_now(data)
+
     async def send_eof(self) -> None:
         await self._child.send_eof()
 

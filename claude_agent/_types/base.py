@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import difflib
 import logging
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -35,7 +35,7 @@ class Received(BaseModel):
     def _from_wire(cls, data: JsonObject) -> Self:
         """Never fails: a field of the wrong type is moved to the extra field `unparsed`."""
         try:
-            parsed: Self = cls.__pydantic_validator__.validate_python(data)
+            parsed: Self = _validator(cls)(data)
             return parsed
         except ValidationError as error:
             wrong = {issue["loc"][0] for issue in error.errors() if issue["loc"]}
@@ -53,6 +53,12 @@ class Received(BaseModel):
         return f"{type(self).__name__}({fields})"
 
     __str__ = __repr__
+
+
+@cache
+def _validator(model: type[Received]) -> Callable[[JsonObject], Any]:
+    """Looked up once, since every attribute of a model's class is slow to reach."""
+    return model.__pydantic_validator__.validate_python
 
 
 class CamelReceived(Received):
@@ -88,11 +94,15 @@ class CamelGiven(Given):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
 
     def _to_wire(self) -> JsonObject:
-        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+        dump = self.__pydantic_serializer__.to_python
+        wire: JsonObject = dump(self, mode="json", by_alias=True, exclude_none=True)
+        return wire
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """Return "; did you mean ...?", or nothing when no known word is close."""
+    import difflib
+
     folded = {name.lower(): name for name in known}
     close = difflib.get_close_matches(word.lower(), folded, n=1)
     return f"; did you mean {folded[close[0]]!r}?" if close else ""

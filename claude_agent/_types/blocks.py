@@ -1,7 +1,5 @@
 """The blocks that make up a message."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, SerializeAsAny

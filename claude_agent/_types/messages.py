@@ -1,7 +1,5 @@
 """The messages of a turn, apart from its result."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 from pydantic import Field

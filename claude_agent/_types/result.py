@@ -1,7 +1,5 @@
 """How a turn ended."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 from typing import Any, Generic, cast
 

@@ -33,6 +33,7 @@ from .greeting import greeting, wire_servers
 from .pairing import Pairing
 from .refusals import check_values
 
+_stream_event = StreamEvent._from_wire
 _GREETING_ID = "initialize"
 _NO_SESSION = re.compile(r"No conversation found[^\n]*|No message found with[^\n]*")
 _INTERPRETED = re.compile(r"\A\s*/|(?<![A-Za-z0-9])@\S")
@@ -136,7 +137,7 @@ class ClaudeDialect(Dialect):
             case "stream_event":
                 if self._pairing.waiting:
                     self._pairing.on_output()
-                self.emit(StreamEvent._from_wire(frame))
+                self.emit(_stream_event(frame))
             case "control_request":
                 body = mapping(frame.get("request"))
                 self.emit(e.Request(str(frame.get("request_id")), str(body.get("subtype")), body))
