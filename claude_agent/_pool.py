@@ -11,7 +11,13 @@ from typing import TYPE_CHECKING, Generic, Self
 import anyio
 
 from ._batch import Batch, BatchProgress, Work
-from ._errors import AbortError, CLIConnectionError, Issue, OptionsValidationError
+from ._errors import (
+    AbortError,
+    BudgetExceededError,
+    CLIConnectionError,
+    Issue,
+    OptionsValidationError,
+)
 from ._layers import layers_for
 from ._loop import Loop
 from ._options.fields import Limit
@@ -22,7 +28,7 @@ from ._turn import SoleTurn, Turn
 from ._types.base import Given, log
 from ._types.hooks import Seconds
 from ._types.prompts import Content, Prompt
-from ._types.result import OutputT
+from ._types.result import OutputT, ResultMessage, TerminationReason
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -50,6 +56,31 @@ class _Spare:
     @property
     def alive(self) -> bool:
         return self.session.failure is None and not self.session.ending
+
+
+class _PooledTurn(SoleTurn[OutputT]):
+    """A turn that can be interrupted while it waits for a slot."""
+
+    async def interrupt(self) -> None:
+        if self._lease is not None:
+            await super().interrupt()
+        elif not self._box.ended:
+            self._run.stop()
+            self._run.result = ResultMessage(
+                subtype="error_during_execution",
+                termination_reason=TerminationReason.INTERRUPTED,
+                is_error=True,
+            )
+            self._box.put((0, self._run.result, 0, self._box))
+            self._run.finish(None)
+
+    async def _wait(self) -> bool:
+        try:
+            return await super()._wait()
+        except AbortError:
+            if self._lease is None and self._run.finished:
+                return await self._box.wait()
+            raise
 
 
 class Pool(Generic[OutputT]):
@@ -92,7 +123,7 @@ class Pool(Generic[OutputT]):
         """As `query()`, with a process from the pool. It is taken when the turn is first used."""
         self._check_open()
         run = Run(prompt)
-        return SoleTurn(run, partial(self._take, run), await_exit=False)
+        return _PooledTurn(run, partial(self._take, run), await_exit=False)
 
     def map(
         self,
@@ -169,7 +200,7 @@ class Pool(Generic[OutputT]):
                 if spare in self._spares:
                     self._spares.remove(spare)
                     spare.session.close()
-                if died:
+                if died and not isinstance(spare.session.failure, BudgetExceededError):
                     log.warning("A process of the pool ended unused: %s", spare.session.failure)
                 await anyio.sleep(pause if died else 0)
                 pause = min(2 * pause or _FIRST_PAUSE, _LONGEST_PAUSE) if died else 0.0
@@ -182,7 +213,7 @@ class Pool(Generic[OutputT]):
         with run.until_stopped():
             await self._slots.acquire()
             try:
-                session = self._readiest()
+                session = self._readiest(run)
             except BaseException:
                 self._slots.release()
                 raise
@@ -190,9 +221,9 @@ class Pool(Generic[OutputT]):
             return session
         raise AbortError("The turn was closed before it began.")
 
-    def _readiest(self) -> Session:
-        if self._state != "open":
-            raise AbortError("The pool was closed before the turn began.")
+    def _readiest(self, run: Run) -> Session:
+        if self._state != "open" or run.stopping:
+            raise AbortError("The turn, or its pool, was closed before it began.")
         alive = [spare for spare in self._spares if spare.alive]
         if not alive:  # If the CLI cannot start, this is how the caller learns why.
             return self._start()
