@@ -117,6 +117,11 @@ class Dialect(ABC):
     def leave(self) -> None:
         """Tell the CLI to drop all work. Its input is closed next."""
 
+    @property
+    def heeds_final_denial(self) -> bool:
+        """Whether a hook's `continue: false` ends the turn even when it denies a call."""
+        return True
+
     async def confirm(self, info: JsonObject, ask: Callable[[str], Awaitable[JsonObject]]) -> None:  # noqa: B027
         """After the handshake, refuse any option that the CLI shows it has dropped."""
 

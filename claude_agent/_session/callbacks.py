@@ -103,6 +103,8 @@ class Callbacks:
                 output = await self._guards.hook(request.body, halted)
                 if run is not None and not halted() and _ends_turn(request.body["input"], output):
                     run.blocked = True
+                    if exchange and exchange.run is run and _denies_call(output):
+                        exchange.on_final_denial()
                 return output
             case "elicitation":
                 return await self._elicit(request.body)
@@ -149,3 +151,7 @@ def _ends_turn(said: JsonObject, output: JsonObject) -> bool:
         return False
     refused = str(event).startswith("UserPrompt") and output.get("decision") == "block"
     return refused or output.get("continue") is False
+
+
+def _denies_call(output: JsonObject) -> bool:
+    return bool(output.get("hookSpecificOutput", {}).get("permissionDecision") == "deny")

@@ -125,6 +125,8 @@ class Connection:
         with anyio.CancelScope(shield=True):
             try:
                 if self._drained is not None:
+                    if type(self._transport) is ProcessTransport:
+                        self._transport.note_descendants()
                     with anyio.move_on_after(patience):
                         self.dialect.leave()
                         self._leaving = True

@@ -109,6 +109,11 @@ class Exchange:
     def on_delegated(self) -> None:
         self._delegated |= self.listening and self._patient
 
+    def on_final_denial(self) -> None:
+        """A hook is about to deny a call and end the turn."""
+        if not self._connection.dialect.heeds_final_denial:
+            self.halt()
+
     def on_idle(self) -> None:
         if self._lingering and not self._waiting:
             self._end()
@@ -122,7 +127,8 @@ class Exchange:
         self._release()
         if self.result is not None:
             result.cost_usd += self.result.cost_usd
-        if self.run.blocked and result.success:
+        cut_short = result.termination_reason is TerminationReason.INTERRUPTED
+        if self.run.blocked and (result.success or cut_short):
             result.termination_reason = TerminationReason.BLOCKED
         self.result, self.result_size, self._held = result, size, True
         self.listening = self._lingering = self._delegated and result.success and not self.halted

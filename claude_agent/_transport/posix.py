@@ -10,7 +10,7 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -29,6 +29,7 @@ class PosixChild:
     def __init__(self, launch: Launch, stderr: Stderr, scratch: Path | None) -> None:
         self._loop = Loop()
         self._exited = anyio.Event()
+        self._groups: frozenset[int] = frozenset()
         self._watchdog = Watchdog(scratch)
         try:
             self._process = subprocess.Popen(
@@ -82,13 +83,19 @@ class PosixChild:
         await self._exited.wait()
         return self._process.returncode
 
-    def terminate(self) -> None:
+    def note_descendants(self) -> None:
+        """Each shell command has a process group of its own, which a CLI may leave running."""
         if self._process.returncode is None:
-            self._signal(signal.SIGTERM)
+            self._groups = self._groups.union(_groups_below(self._process.pid))
+
+    def terminate(self) -> None:
+        self.note_descendants()
+        if self._process.returncode is None:
+            _signal(self._process.pid, signal.SIGTERM)
 
     def kill(self) -> None:
         if self._process.returncode is None:
-            self._signal(signal.SIGKILL)
+            _signal(self._process.pid, signal.SIGKILL)
 
     async def aclose(self) -> None:
         self._stdin.close()
@@ -96,13 +103,10 @@ class PosixChild:
         self._stdout.close()
         self._watchdog.release()
 
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, number)
-
     def _reap(self, pump: threading.Thread) -> None:
         self._process.wait()
-        self._signal(signal.SIGKILL)  # Whatever it left in its group, such as MCP servers.
+        for group in {self._process.pid, *self._groups}:  # Such as MCP servers, and commands.
+            _signal(group, signal.SIGKILL)
         with suppress(ProcessLookupError, PermissionError):
             self._watchdog.dismiss()
         pump.join(0.25)
@@ -111,6 +115,23 @@ class PosixChild:
     def _on_exit(self) -> None:
         self._exited.set()
         self._reader.wake()
+
+
+def _signal(group: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+def _groups_below(parent: int) -> Iterator[int]:
+    """The process groups of a process's descendants. Only Linux tells; elsewhere, none."""
+    tasks = f"/proc/{parent}/task"
+    with suppress(OSError):
+        for thread in os.listdir(tasks):
+            with suppress(OSError), open(f"{tasks}/{thread}/children", "rb") as listing:
+                for child in map(int, listing.read().split()):
+                    with suppress(OSError):
+                        yield os.getpgid(child)
+                    yield from _groups_below(child)
 
 
 def _pump(pipe: IO[bytes], stderr: Stderr) -> None:

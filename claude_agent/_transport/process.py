@@ -61,6 +61,10 @@ class ProcessTransport:
         """Write what can be written without waiting, and return the rest."""
         return self._child.send_now(data)
 
+    def note_descendants(self) -> None:
+        """Remember what the CLI has started, to end that along with it."""
+        self._child.note_descendants()
+
     async def send_eof(self) -> None:
         await self._child.send_eof()
 

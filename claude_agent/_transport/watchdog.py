@@ -1,7 +1,8 @@
 """Ends a CLI when the host dies, even by SIGKILL. POSIX only.
 
 A small shell reads a pipe that only the host can write to. When the pipe closes, it signals
-the CLI's process group. TERM comes first, so that the CLI can end its own shell commands.
+the CLI's process group and, on Linux, those of its descendants. TERM comes first, so that the
+CLI can end its own shell commands.
 """
 
 from __future__ import annotations
@@ -15,9 +16,11 @@ GRACE = 3
 """Seconds from TERM to KILL."""
 
 _SCRIPT = f"""
-read -r group && {{ read -r _; kill -s TERM -- "-$group"; }} || group=
+below() {{ for pid in $(cat /proc/$1/task/*/children); do echo "-$pid"; below "$pid"; done; }}
+groups=
+if read -r cli; then read -r _; groups="-$cli $(below "$cli")"; kill -s TERM -- $groups; fi
 [ -z "$1" ] || rm -rf -- "$1"
-[ -z "$group" ] || {{ sleep {GRACE}; kill -s KILL -- "-$group"; }}
+[ -z "$groups" ] || {{ sleep {GRACE}; kill -s KILL -- $groups; }}
 """
 
 _pipes: set[int] = set()

@@ -12,6 +12,7 @@ from ..._errors import (
     ControlError,
     ProcessError,
     SessionNotFoundError,
+    UnsupportedCapabilityError,
     api_error,
 )
 from ..._json import JsonObject
@@ -26,7 +27,7 @@ from ..._types.messages import (
     TaskStartedMessage,
 )
 from .. import events as e
-from ..base import Dialect, Program, PromptKind
+from ..base import Dialect, Program, PromptKind, version_key
 from . import audit, decode, launch, versions
 from .decode import listing, mapping
 from .greeting import greeting, wire_servers
@@ -35,6 +36,7 @@ from .refusals import check_values
 
 _stream_event = StreamEvent._from_wire
 _GREETING_ID = "initialize"
+_BACKGROUND_CRASH = "only prompt commands are supported in streaming mode"
 _NO_SESSION = re.compile(r"No conversation found[^\n]*|No message found with[^\n]*")
 _INTERPRETED = re.compile(r"\A\s*/|(?<![A-Za-z0-9])@\S")
 
@@ -72,6 +74,11 @@ class ClaudeDialect(Dialect):
     @classmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:
         return versions.capabilities_of(version)
+
+    @property
+    def heeds_final_denial(self) -> bool:
+        version = self.capabilities.cli_version
+        return version is None or version_key(version) >= (2, 1, 248)
 
     def check(self, options: Options) -> None:
         super().check(options)
@@ -212,6 +219,9 @@ class ClaudeDialect(Dialect):
 
     def _on_result(self, frame: JsonObject) -> None:
         result = self._results.read(frame)
+        if _BACKGROUND_CRASH in result.errors:
+            remedy = "It exits when one ends. Upgrade it (`claude-agent install`)."
+            raise UnsupportedCapabilityError("background_tasks", self.capabilities, remedy)
         if not self._ready and result.is_error:
             said = "; ".join(result.errors) or result.result or result.subtype
             raise _no_session(said) or CLIConnectionError(f"The CLI could not start: {said}")
