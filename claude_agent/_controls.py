@@ -12,10 +12,10 @@ from typing import Any, Literal, TypeVar, get_args
 
 from ._errors import ControlError, invalid
 from ._json import JsonObject, dumps
-from ._options.mcp import check_servers, hosted
+from ._options.mcp import Servers, check_servers, hosted
 from ._options.names import LOCAL_SERVER
 from ._options.options import Options
-from ._options.resolve import python_tools, servers_of
+from ._options.resolve import servers_of
 from ._session.session import Session
 from ._types.base import Received, suggest
 from ._types.permissions import PermissionMode
@@ -57,7 +57,13 @@ class Controls(ABC):
         await self._change("set_permission_mode", {"mode": mode}, permission_mode=mode)
 
     async def set_max_thinking_tokens(self, tokens: int | None) -> None:
-        """Change the thinking budget. 0 turns thinking off, and `None` restores the default."""
+        """Change the thinking budget. 0 turns thinking off, and `None` restores the default.
+
+        Raises `ControlError` if the model always chooses for itself.
+        """
+        if tokens is not None and (model := await self._model()).supports_thinking_off is False:
+            reason = f"{model.resolved_model} always chooses how long to think."
+            raise ControlError(reason, subtype="set_max_thinking_tokens")
         body = {"max_thinking_tokens": tokens}
         await self._change("set_max_thinking_tokens", body, thinking=None, **body)
 
@@ -79,14 +85,17 @@ class Controls(ABC):
         if any("tools" in config for config in wanted.values()):
             raise invalid("servers", "a tool policy can be given only in Options.mcp_servers")
         (await session.ready()).require("mcp_set_servers")
-        if python_tools(self._options):
+        launched, given = servers_of(session.options), self._options.mcp_servers
+        local = {}
+        if LOCAL_SERVER in hosted(launched) and not _holds(given, LOCAL_SERVER):
             if LOCAL_SERVER in wanted:
                 raise invalid("servers", f"{LOCAL_SERVER!r} names the server for Options.tools")
-            wanted[LOCAL_SERVER] = servers_of(session.options)[LOCAL_SERVER]
+            local = {LOCAL_SERVER: launched[LOCAL_SERVER]}
         hosting = session.callbacks.hosting
         hosting.servers = {**hosting.servers, **hosted(wanted)}
-        reply = await session.control("mcp_set_servers", {"servers": wanted})
-        hosting.servers = hosted(wanted)
+        reply = await session.control("mcp_set_servers", {"servers": wanted | local})
+        hosting.servers = hosted(wanted | local)
+        self._changes["mcp_servers"] = _after_setting(launched, wanted | local)
         return McpSetServersResult._from_wire(reply)
 
     async def mcp_server_status(self) -> list[McpServerStatus]:
@@ -151,10 +160,31 @@ class Controls(ABC):
         await self._session.control(subtype, body)
         self._changes |= changes
 
+    async def _model(self) -> ModelInfo:
+        """What the CLI knows of the model in use, which may be nothing."""
+        if "list_models" not in (await self._session.ready()).dialect.capabilities:
+            return ModelInfo()
+        name = (await self.effective_settings()).applied.get("model")
+        models = _each(ModelInfo, (await self._session.control("list_models", {})).get("models"))
+        return next((model for model in models if model.resolved_model == name), ModelInfo())
+
     async def _told(self, feature: str, key: str) -> object:
         connection = await self._session.ready()
         connection.dialect.require(feature)
         return connection.info.get(key)
+
+
+def _holds(servers: object, name: str) -> bool:
+    return isinstance(servers, Mapping) and name in servers
+
+
+def _after_setting(launched: Servers, wanted: Servers) -> Servers:
+    """The servers for a resumed session. A policy stays with its name, as it does until then."""
+    servers = {name: config for name, config in launched.items() if "instance" not in config}
+    for name, config in wanted.items():
+        policy = launched.get(name, {}).get("tools")
+        servers[name] = {**config, "tools": policy} if policy else config
+    return servers
 
 
 def _each(kind: type[R], items: object) -> list[R]:

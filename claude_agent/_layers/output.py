@@ -30,7 +30,7 @@ _WRAPPER = "value"
 class OutputLayer(Layer):
     def __init__(self, output_type: Any, options: Options) -> None:
         self._shape = _shape(output_type, options)
-        self._wrapped = self._shape.schema.get("type") != "object"
+        self._wrapped = not _is_plain_object(self._shape.schema)
         self._retries = options.output_retries
         self._attempts: list[JsonObject] = []
         self._accepted: tuple[object, Any] | None = None
@@ -125,6 +125,11 @@ def _shape_of_type(output_type: Any) -> Shape:
     if root := shape.schema.get("$defs", {}).get(name):
         return Shape({"$defs": shape.schema["$defs"], **root}, shape.validate)
     return shape
+
+
+def _is_plain_object(schema: JsonObject) -> bool:
+    """Whether the API takes this as a tool's input. It takes no union at the top."""
+    return schema.get("type") == "object" and schema.keys().isdisjoint(("anyOf", "oneOf", "allOf"))
 
 
 def _wrap(schema: JsonObject) -> JsonObject:

@@ -43,7 +43,7 @@ class Guards:
         from ..hooks import _wire
 
         event, matcher, hook, wants_context = self._hooks[body["callback_id"]]
-        guarding = event in _wire.GUARDS
+        guarding = event in _wire.WITHIN_TURNS
         output = None
         if not (guarding and halted()):
             output = await self._run_hook(event, matcher, hook, wants_context, body)
@@ -60,7 +60,7 @@ class Guards:
                 dumps(decision)
                 return decision
             reason = STOPPED
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             log.exception(
                 "The permission check for %s failed, so it was denied", body.get("tool_name")
             )
@@ -128,7 +128,7 @@ class Guards:
             )
             output = _wire.write_output(event, _wire.check_output(event, returned))
             dumps(output)
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             log.exception("The %s hook %s failed", event, getattr(hook, "__name__", "object"))
             reason = f"A {event} hook failed with {type(error).__name__}."
             return _wire.write_output(event, _wire.refusal(event, reason))

@@ -48,7 +48,7 @@ class Hosting:
         return {"mcp_response": response or {"jsonrpc": "2.0", "id": 0, "result": {}}}
 
     async def aclose(self) -> None:
-        for bridge in self._bridges.values():
+        for bridge in list(self._bridges.values()):
             await bridge.aclose()
 
     async def _call(self, name: str, message: JsonObject) -> JsonObject:

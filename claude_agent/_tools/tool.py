@@ -71,11 +71,12 @@ class Tool(Generic[P, R]):
             return _shape_of_fields(_parameters(self._function, where), where)
         if not isinstance(self._schema, Mapping):
             return shape_of_type(self._schema, where)
-        if isinstance(self._schema.get("type"), str) or any(
-            isinstance(value, dict | list) for value in self._schema.values()
-        ):
-            return shape_of_schema({"type": "object", **self._schema}, where)
-        return _shape_of_fields({name: (kind, ...) for name, kind in self._schema.items()}, where)
+        schema = dict(self._schema)
+        if not any(isinstance(value, str | dict | list) for value in schema.values()):
+            return _shape_of_fields({name: (kind, ...) for name, kind in schema.items()}, where)
+        if "properties" not in schema and schema.get("type") != "object":
+            raise invalid(where, "a JSON Schema for arguments is {'type': 'object', ...}")
+        return shape_of_schema({"type": "object", **schema}, where)
 
     def _listing(self) -> JsonObject:
         listing = {
@@ -100,7 +101,7 @@ class Tool(Generic[P, R]):
             return failure(f"Invalid arguments for {self.name}:{error}")
         except ToolError as error:
             return failure(str(error))
-        except (Exception, SystemExit) as error:
+        except Exception as error:
             # The text may hold a secret, so only the log gets it.
             log.exception("The tool %s raised", self.name)
             return failure(f"The tool {self.name} failed with {type(error).__name__}.")

@@ -24,6 +24,10 @@ HookEvent = Literal[
     "WorktreeCreate", "WorktreeRemove",
 ]  # fmt: skip
 
+# Matchers run in JavaScript, where these fail or mean something else, and the hook never runs.
+_PYTHON_ONLY = re.compile(r"\(\?[^:=!<]|\\[AZ]|[*+?}]\+|\{,")
+_ESCAPED = re.compile(r"\\[^AZ]")
+
 Hook = Callable[..., Any]
 Seconds = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
 
@@ -46,6 +50,8 @@ class HookMatcher(Given):
             re.compile(str(matcher))
         except re.error as error:
             raise ValueError(f"not a regular expression: {error}") from None
+        if found := _PYTHON_ONLY.search(_ESCAPED.sub("_", str(matcher))):
+            raise ValueError(f"the CLI's regular expressions, JavaScript's, have no {found[0]}")
         return matcher
 
     @field_validator("hooks")

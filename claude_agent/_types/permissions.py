@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Literal, Self
 
-from pydantic import Field, StrictBool, field_validator, model_validator
+from pydantic import StrictBool, model_validator
 
 from .._errors import OptionsValidationError
 from .base import CamelGiven, Received
@@ -68,18 +69,19 @@ class ToolPermissionContext(Received):
     tool_use_id: str | None = None
     agent_id: str | None = None
     """Set when a subagent makes the call."""
-    permission_suggestions: list[PermissionUpdate] = Field(default_factory=list)
-    """Updates that would stop the CLI asking again. Check each `destination` before using it."""
     blocked_path: str | None = None
     decision_reason: str | None = None
     title: str | None = None
     display_name: str | None = None
     description: str | None = None
 
-    @field_validator("permission_suggestions", mode="before")
-    @classmethod
-    def _skip_unknown_kinds(cls, suggestions: object) -> list[PermissionUpdate]:
-        known = []
+    @cached_property
+    def permission_suggestions(self) -> list[PermissionUpdate]:
+        """Updates that would stop the CLI asking again. Check each `destination` before using it.
+
+        They are checked when first read, and kinds that this SDK does not know are left out.
+        """
+        suggestions, known = (self.model_extra or {}).get("permission_suggestions"), []
         for suggestion in suggestions if isinstance(suggestions, list) else ():
             with suppress(OptionsValidationError, TypeError):
                 known.append(PermissionUpdate(**dict(suggestion)))

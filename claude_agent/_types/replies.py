@@ -19,6 +19,11 @@ class ModelInfo(CamelReceived):
     value: str = ""
     display_name: str = ""
     description: str = ""
+    resolved_model: str | None = None
+    """The model's id, where `value` is an alias."""
+    supported_effort_levels: list[str] = Field(default_factory=list)
+    supports_adaptive_thinking: bool = False
+    supports_thinking_off: bool | None = None
 
 
 class AgentInfo(CamelReceived):

@@ -18,6 +18,8 @@ _BLOCKING = ("UserPromptSubmit", "UserPromptExpansion", "ConfigChange")
 _ELICITING = ("Elicitation", "ElicitationResult")
 GUARDS = frozenset({*_DECIDING, *_BLOCKING, *_ELICITING, "PermissionRequest"})
 """The events at which a hook stands between the agent and an action."""
+WITHIN_TURNS = GUARDS - {"PreModelSwitch", "ConfigChange"}
+"""The guards whose action a stopped turn must not go on to. The rest are not the agent's doing."""
 
 
 def read_input(event: str, data: JsonObject) -> BaseHookInput:

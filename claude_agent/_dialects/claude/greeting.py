@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._json import JsonObject
+from ..._json import JsonObject, dumps
 from ..._options.mcp import Servers, hosted
 from ..._options.options import Options
 from ..._options.resolve import servers_of
@@ -18,42 +18,19 @@ _NEVER = 2_000_000
 
 # The CLI drops a whole schema, without a word, if it has a keyword that is not among these.
 # The host checks the output against the original, so nothing is lost by leaving some out.
-_KEYWORDS = frozenset(
-    [
-        "$ref",
-        "$defs",
-        "definitions",
-        "title",
-        "description",
-        "default",
-        "examples",
-        "type",
-        "enum",
-        "const",
-        "format",
-        "pattern",
-        "minLength",
-        "maxLength",
-        "minimum",
-        "maximum",
-        "exclusiveMinimum",
-        "exclusiveMaximum",
-        "multipleOf",
-        "items",
-        "minItems",
-        "maxItems",
-        "uniqueItems",
-        "properties",
-        "required",
-        "additionalProperties",
-        "patternProperties",
-        "propertyNames",
-        "minProperties",
-        "maxProperties",
-        "allOf",
-        "anyOf",
-    ]
-)
+_KEYWORDS = frozenset({
+    "$ref", "$defs", "definitions", "title", "description", "default", "examples",
+    "type", "enum", "const", "allOf", "anyOf", "minLength", "maxLength",
+    "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
+    "items", "minItems", "maxItems", "uniqueItems",
+    "properties", "required", "additionalProperties", "propertyNames",
+    "minProperties", "maxProperties",
+})  # fmt: skip
+# These the model reads in the description. JavaScript cannot compile every Python pattern.
+_TOLD = (
+    "pattern", "format", "patternProperties", "prefixItems", "contains", "not", "if", "then",
+    "else", "dependentRequired",
+)  # fmt: skip
 
 
 def greeting(options: Options, can: Capabilities) -> JsonObject:
@@ -123,15 +100,15 @@ def _hooks(options: Options) -> JsonObject:
 
 def _plain_keywords(schema: JsonObject) -> JsonObject:
     """Loosen a schema to what the CLI can compile."""
+    if told := {key: schema[key] for key in _TOLD if key in schema}:
+        schema["description"] = f"{schema.get('description', '')} Must fit {dumps(told)}".lstrip()
     if "oneOf" in schema:
         schema.setdefault("anyOf", schema["oneOf"])
+    if "patternProperties" in schema:
+        schema.pop("additionalProperties", None)
+    if values := schema.get("enum"):
+        schema["enum"] = list({dumps(value): value for value in values}.values())
     if positions := schema.get("prefixItems"):
         rest = schema.get("items", schema.get("maxItems") != len(positions))
         schema["items"] = {} if rest is True else {"anyOf": [*positions, *([rest] if rest else [])]}
-        order = ", ".join(_summary(position) for position in positions)
-        schema["description"] = f"{schema.get('description', '')} In order: {order}.".lstrip()
     return {key: value for key, value in schema.items() if key in _KEYWORDS}
-
-
-def _summary(schema: object) -> str:
-    return str(schema.get("type", schema) if isinstance(schema, dict) else "anything")

@@ -16,6 +16,15 @@ from .greeting import system_prompts, wire_servers
 Flags = Iterator[tuple[str, object]]
 
 _STREAMING = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
+# 2.0.x looks for these before it parses its arguments, and overlooks them if joined by `=`.
+_READ_EARLY = ("settings", "setting-sources")
+# The only beta that `--betas` takes. It also tells the CLI of the larger context window.
+_LONG_CONTEXT = "context-1m-2025-08-07"
+# Each of these would send another credential than a provider's, or send the request elsewhere.
+_RIVALS = (
+    "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
+)  # fmt: skip
 
 
 def build(
@@ -28,7 +37,9 @@ def build(
         (name, True if value is None else value) for name, value in options.extra_args.items()
     ]
     for name, value in flags:
-        if value is not None and value is not False:
+        if name in _READ_EARLY:
+            argv += [f"--{name}", str(value)]
+        elif value is not None and value is not False:
             # Joined by `=`, a value that starts with `--` is still a value.
             argv.append(f"--{name}" if value is True else f"--{name}={value}")
     cwd = Path(options.cwd) if options.cwd else None
@@ -38,15 +49,14 @@ def build(
 def _flags(options: Options, can: Capabilities) -> Flags:
     if not isinstance(options.system_prompt, SystemPromptPreset):
         yield "system-prompt", None if _system_prompt_file(options, can) else ""
-    yield "model", options.model
+    yield "model", options.model or (options.provider and options.provider.model)
     yield "fallback-model", options.fallback_model
     yield "effort", options.effort
-    yield "max-thinking-tokens", options.max_thinking_tokens
+    yield "max-thinking-tokens", thinking_budget(options)
     if isinstance(thinking := options.thinking, ThinkingConfig):
         yield "thinking", None if thinking.budget_tokens else thinking.type
-        yield "max-thinking-tokens", thinking.budget_tokens
         yield "thinking-display", thinking.display
-    yield from (("betas", beta) for beta in options.betas)
+    yield "betas", _LONG_CONTEXT if _LONG_CONTEXT in options.betas else None
     yield "max-turns", options.max_turns
     yield "max-budget-usd", options.max_budget_usd
     yield "task-budget", options.task_budget
@@ -69,7 +79,8 @@ def _flags(options: Options, can: Capabilities) -> Flags:
     asks = options.can_use_tool or options.on_question or options.hooks.get("PermissionRequest")
     yield "permission-prompt-tool", "stdio" if asks else options.permission_prompt_tool_name
     yield "setting-sources", ",".join(options.setting_sources)
-    yield "managed-settings", dumps(options.managed_settings) if options.managed_settings else None
+    # This flag takes no file. `refusals` lets only restrictions through, so it holds no secret.
+    yield "managed-settings", dumps(managed) if (managed := managed_settings(options)) else None
 
     yield "resume", options.resume
     yield "continue", options.continue_conversation
@@ -106,10 +117,27 @@ def inline_settings(options: Options) -> JsonObject:
     settings = dict(options.settings) if isinstance(options.settings, Mapping) else {}
     if isinstance(options.sandbox, SandboxSettings):
         settings["sandbox"] = settings.get("sandbox", {}) | options.sandbox._to_wire()
+    if variables := _provider_variables(options):
+        # The user's settings can hold variables too, and those outrank the environment.
+        settings["env"] = settings.get("env", {}) | variables
+    return _insist_on_sandbox(settings)
+
+
+def managed_settings(options: Options) -> JsonObject:
+    return _insist_on_sandbox(dict(options.managed_settings or {}))
+
+
+def _insist_on_sandbox(settings: JsonObject) -> JsonObject:
     if isinstance(sandbox := settings.get("sandbox"), dict) and sandbox.get("enabled"):
         # Otherwise commands run unconfined, and only stderr says so.
         settings["sandbox"] = {"failIfUnavailable": True} | sandbox
     return settings
+
+
+def thinking_budget(options: Options) -> int | None:
+    if isinstance(options.thinking, ThinkingConfig):
+        return options.thinking.budget_tokens
+    return options.max_thinking_tokens
 
 
 def _environment(options: Options, base: Mapping[str, str]) -> dict[str, str]:
@@ -121,4 +149,15 @@ def _environment(options: Options, base: Mapping[str, str]) -> dict[str, str]:
         env["CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING"] = "true"
     if options.output_format is not None:
         env["MAX_STRUCTURED_OUTPUT_RETRIES"] = str(options.output_retries + 1)
-    return env
+    if thinking_budget(options):  # Or a model that can think either way is sent no budget.
+        env["CLAUDE_CODE_DISABLE_ADAPTIVE_THINKING"] = "1"
+    if betas := [beta for beta in options.betas if beta != _LONG_CONTEXT]:
+        env["ANTHROPIC_BETAS"] = ",".join(filter(None, [env.get("ANTHROPIC_BETAS"), *betas]))
+    return env | _provider_variables(options)
+
+
+def _provider_variables(options: Options) -> dict[str, str]:
+    if (provider := options.provider) is None:
+        return {}
+    chosen = {"ANTHROPIC_BASE_URL": provider.base_url, "ANTHROPIC_API_KEY": provider._key}
+    return dict.fromkeys(_RIVALS, "") | chosen

@@ -19,15 +19,15 @@ _REQUESTS = {
         mcp_set_servers mcp_reconnect mcp_toggle stop_task get_context_usage get_settings
         apply_flag_settings end_session supported_agents rewind_files_dry_run
     """,
-    "2.1.248": "set_mcp_permission_mode_override list_models get_binary_version",
+    "2.1.248": "set_mcp_permission_mode_override list_models get_binary_version get_usage",
 }
 _OPTIONS = {
     "2.0.0": """
         add_dirs model fallback_model system_prompt append_system_prompt max_turns max_retries
         mcp_servers strict_mcp_config allowed_tools disallowed_tools permission_mode
-        can_use_tool ask_every_tool permission_prompt_tool_name hooks setting_sources settings
+        can_use_tool permission_prompt_tool_name hooks setting_sources settings
         resume continue_conversation fork_session resume_session_at session_id
-        interpret_prompts include_partial_messages debug
+        interpret_prompts include_partial_messages debug provider
     """,
     "2.0.65": """
         tools agents agent betas plugins max_budget_usd max_thinking_tokens output_format
@@ -35,13 +35,27 @@ _OPTIONS = {
     """,
     "2.1.104": """
         effort thinking task_budget sandbox on_question on_elicitation include_hook_events
-        debug_file session_store require_approval
+        debug_file session_store require_approval ask_every_tool
     """,
-    "2.1.248": "skills managed_settings title forward_subagent_text on_user_dialog",
+    "2.1.248": "skills managed_settings title forward_subagent_text on_user_dialog budget",
+}
+_HOOK_EVENTS = {
+    "2.0.0": """
+        PreToolUse PostToolUse PermissionRequest UserPromptSubmit Notification Stop SubagentStop
+        SessionStart
+    """,
+    "2.0.65": "PostToolUseFailure SubagentStart PreCompact",
+    "2.1.104": """
+        StopFailure PostCompact PermissionDenied Setup TeammateIdle TaskCreated TaskCompleted
+        Elicitation ElicitationResult ConfigChange WorktreeCreate WorktreeRemove
+        InstructionsLoaded CwdChanged FileChanged
+    """,
+    "2.1.248": "PostToolBatch UserPromptExpansion MessageDisplay DirectoryAdded SessionEnd",
+    "2.1.358": "PreSkillShellCommand Interrupt PreModelSwitch PostModelSwitch",
 }
 _WIRE = {
     "2.0.65": "initialize_prompts",
-    "2.1.104": "defer auto_mode",
+    "2.1.104": "ask defer auto_mode",
     "2.1.248": "client_composed msg_lifecycle_v1 interrupt_cancel_queued_v1",
     "2.1.358": "sdk_mcp_manifests",
 }
@@ -50,7 +64,7 @@ _WIRE = {
 def capabilities_of(version: str | None) -> Capabilities:
     known: set[str] = set()
     lacking: set[str] = set()
-    for table in (_REQUESTS, _OPTIONS, _WIRE):
+    for table in (_REQUESTS, _OPTIONS, _HOOK_EVENTS, _WIRE):
         for since, names in table.items():
             reached = version is None or version_key(version) >= version_key(since)
             (known if reached else lacking).update(names.split())
