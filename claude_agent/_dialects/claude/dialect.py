@@ -32,7 +32,7 @@ from . import audit, decode, launch, versions
 from .decode import listing, mapping
 from .greeting import greeting, wire_servers
 from .pairing import Pairing
-from .refusals import check_values
+from .refusals import check_values, fail_closed
 
 _stream_event = StreamEvent._from_wire
 _GREETING_ID = "initialize"
@@ -125,6 +125,7 @@ class ClaudeDialect(Dialect):
         self.send({"type": "control_request", "request_id": request_id, "request": request})
 
     def answer(self, request_id: str, body: JsonObject) -> None:
+        body = fail_closed(body, self.capabilities)
         self._respond({"subtype": "success", "request_id": request_id, "response": body})
 
     def decline(self, request_id: str, error: str) -> None:
