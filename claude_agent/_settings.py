@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from ._dialects.claude.launch import inline_settings
+from ._dialects.claude.launch import inline_settings, managed_settings
 from ._dialects.claude.refusals import check_values
 from ._errors import invalid
 from ._json import JsonObject, read_object
@@ -119,9 +119,13 @@ def _managed(options: Options) -> list[SettingsSource]:
     drop_ins = sorted(_MANAGED_FOLDER.glob("managed-settings.d/[!.]*.json"))
     paths = (_MANAGED_FOLDER / "managed-settings.json", *drop_ins)
     files = [source for path in paths for source in _read("managed", path)]
-    policy, given = _Merge(files).values, dict(options.managed_settings or {})
-    if files and policy.get("parentSettingsBehavior") != "merge":
-        return files
+    policy, given = _Merge(files).values, managed_settings(options)
+    if given and files and policy.get("parentSettingsBehavior") != "merge":
+        raise invalid(
+            "managed_settings",
+            f"the CLI drops these, because {files[0].path} does not set parentSettingsBehavior "
+            "to 'merge'; put them in settings",
+        )
     if "availableModels" in policy:
         given.pop("availableModels", None)
     return [*_source("managed", None, given), *files]

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from claude_agent import Client, SandboxSettings, resolve_settings
+from claude_agent import Client, OptionsValidationError, SandboxSettings, resolve_settings
 from tests.support.clis import cli
 from tests.support.settings import managed, save  # noqa: F401
 
@@ -91,28 +91,30 @@ async def test_where_the_files_are_looked_for(model, place):
 
 
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
-@pytest.mark.parametrize("behaviour", ["first-wins", "merge"])
-async def test_the_machines_policy(model, managed, behaviour):  # noqa: F811
+async def test_the_machines_policy(model, managed):  # noqa: F811
     def with_a_private_etc(launch):
         mounts = ["--dev-bind", "/", "/", "--tmpfs", "/etc", "--bind", str(managed)]
         return dataclasses.replace(
             launch, argv=["bwrap", *mounts, "/etc/claude-code", *launch.argv]
         )
 
-    save(managed / "managed-settings.json", {"language": "a", "parentSettingsBehavior": behaviour})
-    save(managed / "managed-settings.d/10.json", {"language": "b", "availableModels": ["opus"]})
-    last = save(
-        managed / "managed-settings.d/2.json", {"language": "c", "availableModels": ["haiku"]}
+    drop_ins = managed / "managed-settings.d"
+    save(managed / "managed-settings.json", {"language": "a", "parentSettingsBehavior": "merge"})
+    save(drop_ins / "10.json", {"language": "b", "availableModels": ["opus"]})
+    last = save(drop_ins / "2.json", {"language": "c", "availableModels": ["haiku"]})
+    save(drop_ins / ".hidden.json", {"hidden": True})
+    options = model.options(
+        cli_path=cli(),
+        spawn=with_a_private_etc,
+        settings={"language": "d", "availableModels": ["sonnet"]},
+        managed_settings={"permissions": {"deny": ["Bash"]}, "availableModels": ["sonnet"]},
     )
-    save(managed / "managed-settings.d/.hidden.json", {"hidden": True})
-    resolved = await agreed(
-        model.options(
-            cli_path=cli(),
-            spawn=with_a_private_etc,
-            settings={"language": "d", "availableModels": ["sonnet"]},
-            managed_settings={"permissions": {"deny": ["Bash"]}, "availableModels": ["sonnet"]},
-        )
-    )
-
+    resolved = await agreed(options)
     assert [source.path for source in resolved.sources_of("language")] == [last]
-    assert ("permissions" in resolved.effective) is (behaviour == "merge")
+    assert resolved.effective["permissions"] == {"deny": ["Bash"]}
+
+    save(managed / "managed-settings.json", {"language": "a"})
+    with pytest.raises(OptionsValidationError, match="parentSettingsBehavior"):
+        resolve_settings(options)
+    with pytest.raises(OptionsValidationError, match="managed_settings"):
+        await Client(options).connect()

@@ -1,0 +1,53 @@
+"""Hooks and permission callbacks that were written for `claude_agent_sdk`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._calls import call
+from .._errors import invalid
+from .._types import permissions as ours
+from .._types.base import Received, log
+from .._types.hooks import Hook, HookMatcher
+from . import _inputs as theirs
+from ._restate import build, wire
+
+
+def adapt_matcher(given: theirs.HookMatcher) -> HookMatcher:
+    if given.on_failure not in (None, "continue", "block"):
+        raise invalid("hooks", "on_failure is 'continue' or 'block'")
+    hooks = [_adapt_hook(hook, blocks=given.on_failure == "block") for hook in given.hooks]
+    return HookMatcher(matcher=given.matcher, hooks=hooks, timeout=given.timeout)
+
+
+def _adapt_hook(hook: theirs.HookCallback, *, blocks: bool) -> Hook:
+    async def adapted(said: Received, context: Any) -> object:
+        try:
+            output = await call(hook, wire(said), context.tool_use_id, {"signal": None})
+        except Exception:
+            if blocks:
+                raise
+            log.exception("The hook %s failed, and was passed over", adapted.__name__)
+            return None
+        return None if isinstance(output, dict) and output.get("async_") else output
+
+    adapted.__name__ = getattr(hook, "__name__", "object")
+    return adapted
+
+
+def adapt_permission(can_use_tool: theirs.CanUseTool) -> ours.CanUseTool:
+    async def adapted(name: str, arguments: Any, context: ours.ToolPermissionContext) -> Any:
+        updates = (update._to_wire() for update in context.permission_suggestions)
+        suggestions = [theirs.PermissionUpdate.from_dict(update) for update in updates]
+        told = build(theirs.ToolPermissionContext, vars(context), suggestions=suggestions)
+        match decision := await call(can_use_tool, name, arguments, told):
+            case theirs.PermissionResultDeny():
+                return ours.PermissionResultDeny(**vars(decision))
+            case theirs.PermissionResultAllow():
+                changes = [update.to_dict() for update in decision.updated_permissions or ()]
+                return ours.PermissionResultAllow(
+                    **vars(decision) | {"updated_permissions": changes or None}
+                )
+        return decision
+
+    return adapted

@@ -1,0 +1,139 @@
+"""Our turns as the flat streams of `claude_agent_sdk`. They are classes, so `break` is safe."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable
+from typing import Any, Self
+
+from .._client import Client
+from .._errors import APIError, JsonSchemaValidationError, SessionStoreError
+from .._session.run import Run
+from .._session.session import Session
+from .._turn import Turn
+from .._types.messages import Message, SystemMessage
+from .._types.result import ResultMessage
+from . import _messages as theirs
+from ._errors import ResultError, translated
+from ._prompts import Prompt, contents
+from ._restate import restate, wire
+
+
+class Stream:
+    """Restates messages, up to the one that `is_last`."""
+
+    def __init__(
+        self, source: AsyncIterator[Message], is_last: Callable[[Message], bool] | None = None
+    ) -> None:
+        self._source = source
+        self._is_last = is_last
+        self._ended = False
+        self._result: ResultMessage | None = None
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> theirs.Message:
+        while not self._ended:
+            with translated():
+                if (message := await anext(self._source, None)) is None:
+                    break
+            if isinstance(message, ResultMessage):
+                self._result = message
+                self._ended = self._is_last is not None and self._is_last(message)
+            if restated := restate(message):
+                return restated
+        raise StopAsyncIteration
+
+    async def aclose(self) -> None:
+        self._ended, self._result = True, None
+
+
+class Answer(Stream):
+    """The stream of `query()`. After a last result that reports an error, it raises."""
+
+    _source: Turn[Any]
+
+    async def __anext__(self) -> theirs.Message:
+        try:
+            return await super().__anext__()
+        except (StopAsyncIteration, APIError, JsonSchemaValidationError) as end:
+            result, self._result, self._ended = self._result, None, True
+            if result is None or not result.is_error:
+                raise
+            cause = result._error() if isinstance(end, StopAsyncIteration) else end
+            raise ResultError(str(cause), wire(result), 1) from cause
+
+    async def aclose(self) -> None:
+        await super().aclose()
+        await self._source.aclose()
+
+
+class _Failure(Message):
+    """Carries an error along a client's stream, in its place among the messages."""
+
+    error: Any = None
+
+
+class Conversation:
+    """A connected client, and all its messages as one stream."""
+
+    def __init__(self, client: Client[Any]) -> None:
+        self.client = client
+        self._feed = client.receive_messages()
+        self._sender = _Sender(client._session)
+
+    async def send(self, prompt: Prompt) -> None:
+        await self._sender.send(prompt)
+
+    def send_meanwhile(self, prompt: Prompt) -> None:
+        self.client._session.tasks.start_soon(self._sender.send_or_report, prompt)
+
+    def ends_response(self, result: Message) -> bool:
+        """Under `wait_for_background_agents`, a turn may have results before its last."""
+        return not self.client.options.wait_for_background_agents or self._was_last
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Message:
+        message = await anext(self._feed)
+        if isinstance(message, _Failure):
+            raise message.error
+        if isinstance(message, ResultMessage):
+            unread = self._sender.unread
+            self._was_last = not unread or any(message is run.result for run in unread)
+            unread[:] = (run for run in unread if message is not run.result)
+        return message
+
+
+class _Sender:
+    """Its tasks refer to the session alone, so that a client which is dropped still closes."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.unread: list[Run] = []
+        """The runs whose last result is yet to be read."""
+
+    async def send(self, prompt: Prompt) -> None:
+        async for content in contents(prompt):
+            self._session.submit(run := Run(content))
+            self.unread.append(run)
+            self._session.tasks.start_soon(self._watch, run)
+
+    async def send_or_report(self, prompt: Prompt) -> None:
+        try:
+            await self.send(prompt)
+        except Exception as error:
+            self._report(_Failure(error=error))
+
+    async def _watch(self, run: Run) -> None:
+        await run.wait()
+        if run.result is None:
+            self.unread.remove(run)
+            self._report(_Failure(error=run.box.error))
+        elif isinstance(run.error, SessionStoreError):
+            self._report(SystemMessage(subtype="mirror_error", error=str(run.error)))
+
+    def _report(self, message: Message) -> None:
+        if not self._session.ending and self._session.failure is None:  # Or the stream says it.
+            self._session.turns.post.deliver(None, message, 0)

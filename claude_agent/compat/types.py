@@ -1,0 +1,4 @@
+"""What `claude_agent_sdk.types` has. It is all in `claude_agent.compat` as well."""
+
+from . import *  # noqa: F403
+from . import __getattr__ as __getattr__
