@@ -72,6 +72,9 @@ def _serve(request_id, subtype):
 
 
 if __name__ == "__main__":
+    if "--version" in sys.argv:
+        print(version)
+        sys.exit()
     exec(os.environ.get("FAKE_AT_START", ""))
     for _line in sys.stdin.buffer:
         _frame = json.loads(_line)

@@ -75,7 +75,7 @@ async def answer(client, prompt):
     return (await (await client.query(prompt)).result()).result
 
 
-async def eventually(condition, seconds=40):
+async def eventually(condition, seconds=30):
     """Wait for what gives no event, such as the end of a process that is not our child."""
     deadline = time.monotonic() + seconds
     while not condition():

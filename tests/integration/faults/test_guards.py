@@ -120,6 +120,17 @@ async def test_sync_guard_that_runs_over_blocks_the_tool(model):
     assert "TimeoutError" in model.requests[1].tool_results[0].text
 
 
+async def test_approval_that_comes_after_the_timeout_does_not_count(model):
+    async def stubborn(name, arguments, context):
+        with anyio.CancelScope(shield=True):  # As a blocking call in an async function would.
+            await anyio.sleep(0.05)
+        return PermissionResultAllow()
+
+    model.add(write(model.cwd / "late"), "Done.")
+    await query("Go", model.options(can_use_tool=stubborn, callback_timeout=0.01)).result()
+    assert files(model) == []
+
+
 async def test_denial_beats_another_hooks_approval(model, every_cli):
     def allow(call):
         return {"hookSpecificOutput": {"permissionDecision": "allow"}}
@@ -183,11 +194,29 @@ async def test_ask_every_tool_sees_what_the_cli_would_approve(model, every_cli):
         allowed_tools=["Bash", "mcp__desk__launch"],
         mcp_servers={"desk": create_sdk_mcp_server("desk", tools=[launch])},
     )
-    await query("Go", options).result()
+    try:
+        await query("Go", options).result()
+    except UnsupportedCapabilityError as refusal:
+        assert (refusal.feature, at_least(every_cli, "2.1.104")) == ("ask_every_tool", False)
+        assert not model.requests
+        return
 
     assert asked == ["Read", "Bash", "Write", "mcp__desk__launch"]
     assert (files(model), ran) == (["notes"], [])
     assert "The private text." not in model.requests[-1]
+
+
+@pytest.mark.parametrize("decision", ["ask", "defer"])
+async def test_hook_that_withholds_a_decision_lets_nothing_run(model, every_cli, decision):
+    output = {"hookSpecificOutput": {"permissionDecision": decision}}
+    model.add(write(model.cwd / "a"), "Done.")
+    options = model.options(
+        hooks={"PreToolUse": [HookMatcher(hooks=[lambda call: output])]},
+        allowed_tools=["Write"],
+        can_use_tool=lambda *_: PermissionResultDeny(),
+    )
+    await query("Go", options).result()
+    assert files(model) == []
 
 
 async def test_guards_cover_a_subagent(model, every_cli):

@@ -5,6 +5,7 @@ import pytest
 
 from claude_agent import (
     AssistantMessage,
+    ClaudeAgentError,
     CLIConnectionError,
     Client,
     ProcessError,
@@ -53,6 +54,13 @@ async def test_next_prompt_after_each_way_to_drop_a_turn(model, every_cli):
         async with await begin("closed"):
             await pauses["closed"].reached()
         assert await answer(client, "c") == "re: c"
+
+        if "steer" in client.capabilities:
+            async with await begin("steered") as turn:
+                await pauses["steered"].reached()
+                pauses["the steer"] = Pause()
+                await turn.steer("the steer")
+            assert await answer(client, "s") == "re: s"
 
         await begin("never read")
         await client.query("d")
@@ -138,26 +146,43 @@ class Background:
 
 @pytest.mark.parametrize("kind", ["subagent", "command"])
 async def test_prompt_after_background_work(model, every_cli, kind):
-    if kind == "subagent" and not at_least(every_cli, "2.0.65"):
-        pytest.skip("This version has no background subagents.")
+    if not at_least(every_cli, "2.1.104"):
+        pytest.skip("This version begins no turns of its own.")
     model.default = work = Background(kind, model.cwd)
     async with Client(model.options(allowed_tools=["Bash"])) as client:
         everything = client.receive_messages()
-        assert await answer(client, "Start") == "Started."
-        assert await answer(client, "question during") == "re: question during"
+        first = await client.query("Start")
+        if kind == "subagent" and every_cli == "2.1.104":
+            # It holds the result back until the subagent is done, and so that turn goes on.
+            await anext(first.text())
+        else:
+            assert (await first.result()).result == "Started."
+            assert await answer(client, "question during") == "re: question during"
 
         work.finish()
-        if follows_up := at_least(every_cli, "2.1.104"):
-            await work.follow_up.reached()
+        await work.follow_up.reached()
         turn = await client.query("question behind the CLI's own turn")
+        await anyio.wait_all_tasks_blocked()
         await client.mcp_server_status()  # By now the CLI has read that prompt.
         work.follow_up.release()
         said = [m.text async for m in turn if isinstance(m, AssistantMessage)]
         assert said == ["re: question behind the CLI's own turn"]
         assert await answer(client, "question after") == "re: question after"
 
-    results = [m.result async for m in everything if isinstance(m, ResultMessage)]
-    assert ("Nobody asked for this." in results) == follows_up
+    assert "Nobody asked for this." in [getattr(m, "result", None) async for m in everything]
+
+
+async def test_cli_that_dies_of_background_work_gives_no_false_answer():
+    """2.0.65 writes this result, for no prompt, as soon as a background task has ended."""
+    dying = (
+        "finish(); sys.stdin.buffer.readline()\n"
+        "send(type='result', subtype='error_during_execution', is_error=True, num_turns=0,"
+        " errors=['only prompt commands are supported in streaming mode']); os._exit(1)"
+    )
+    async with Client(fake_options(env={"FAKE_VERSION": "2.0.65"})) as client:
+        await answer(client, dying)
+        with pytest.raises(ClaudeAgentError, match="background"):
+            await answer(client, "Next")
 
 
 async def test_query_waits_for_a_background_subagent(model, every_cli):
@@ -165,13 +190,10 @@ async def test_query_waits_for_a_background_subagent(model, every_cli):
         pytest.skip("This version does not report its subagents.")
     model.default = work = Background("subagent", model.cwd)
     work.follow_up.release()
-    results = []
-    async for message in query("Start", model.options()):
-        if isinstance(message, AssistantMessage) and message.text == "Started.":
-            work.finish()
-        elif isinstance(message, ResultMessage):
-            results.append(message.result)
-    assert results == ["Started.", "Nobody asked for this."]
+    turn = query("Start", model.options())
+    assert await anext(turn.text()) == "Started."
+    work.finish()
+    assert (await turn.result()).result == "Nobody asked for this."
 
 
 async def test_connect_resumes_after_the_cli_is_killed(model, leftovers, every_cli):

@@ -19,6 +19,7 @@ from claude_agent import (
     Options,
     PermissionResultAllow,
     TimeoutError,
+    create_sdk_mcp_server,
     query,
     tool,
 )
@@ -93,6 +94,37 @@ async def test_cancel_ends_a_running_command(model, leftovers, every_cli):
     assert len(model.requests) == 1
 
 
+async def test_interrupt_cancels_a_python_tool(model, every_cli):
+    running, cancelled = anyio.Event(), anyio.Event()
+
+    @tool
+    async def work() -> None:
+        running.set()
+        try:
+            await anyio.sleep_forever()
+        finally:
+            cancelled.set()
+
+    model.add(ToolCall("work"), "The next answer.")
+    server = create_sdk_mcp_server("desk", tools=[work])
+    options = model.options(mcp_servers={"desk": server}, allowed_tools=["mcp__desk"])
+    async with Client(options) as client:
+        async with await client.query("Go"):
+            await running.wait()
+        assert await answer(client, "Next") == "The next answer."
+        assert cancelled.is_set()
+
+
+async def test_close_ends_a_background_command(model, leftovers, every_cli):
+    model.add(endless_command(model.cwd, run_in_background=True), "Started.")
+    async with Client(model.options(allowed_tools=["Bash"])) as client:
+        await answer(client, "Run it")
+        command = await command_in(model.cwd)
+
+    await leftovers.gone()
+    await eventually(lambda: not alive(command))
+
+
 @pytest.mark.parametrize("opening", [lambda o: query("Hi", o).result, lambda o: Client(o).connect])
 async def test_cancel_at_each_step_of_starting(leftovers, opening):
     options = fake_options(env={"FAKE_AT_START": "hang()"}, settings={"env": {"A": "a"}})
@@ -113,8 +145,9 @@ async def test_turn_timeout_stops_the_turn_and_not_the_client():
         assert (await client.control_request("ping"))["subtype"] == "ping"
 
 
-@pytest.mark.parametrize("death", [signal.SIGTERM, signal.SIGKILL])
-async def test_death_of_the_host(model, tmp_path, monkeypatch, anyio_backend, death):
+async def test_death_of_the_host(model, tmp_path, monkeypatch, anyio_backend, every_cli):
+    # Neither signal lets the loop run again, so one loop for each is enough.
+    death = signal.SIGKILL if anyio_backend == "asyncio" else signal.SIGTERM
     model.add(endless_command(model.cwd), "Too late.")
     options = model.options(allowed_tools=["Bash"], settings={"env": {"A": "a private file"}})
     monkeypatch.setenv("TMPDIR", str(tmp_path))
@@ -130,6 +163,18 @@ async def test_death_of_the_host(model, tmp_path, monkeypatch, anyio_backend, de
     work = [p for p in alive(*family) if "claude-agent-watchdog" not in p.cmdline()]
     await eventually(lambda: not alive(*work) and not list(tmp_path.glob("claude-agent-*")))
     assert len(model.requests) == 1
+
+
+def test_loop_that_ends_in_mid_turn_leaves_nothing(leftovers, anyio_backend, capfd, caplog):
+    client = Client(fake_options(settings={"env": {"A": "a private file"}}))
+
+    async def main():
+        await client.connect()
+        await anext(await client.query("say('Working')"))
+
+    anyio.run(main, backend=anyio_backend)
+    anyio.run(leftovers.gone)
+    assert (capfd.readouterr(), caplog.text) == (("", ""), "")
 
 
 async def test_cli_that_ignores_sigterm_is_killed(leftovers, monkeypatch):
