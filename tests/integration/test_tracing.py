@@ -1,0 +1,200 @@
+"""Spans, as the OpenTelemetry SDK's in-memory exporter gets them."""
+
+import json
+
+import anyio
+import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from claude_agent import (
+    AgentDefinition,
+    APIError,
+    Client,
+    HookMatcher,
+    Options,
+    PermissionResultAllow,
+    PermissionResultDeny,
+    create_sdk_mcp_server,
+    query,
+    tool,
+)
+from claude_agent._layers import layers_for
+from claude_agent.testing import HttpError, ToolCall, Usage
+from tests.support.clis import both_loops
+
+
+class Spans:
+    def __init__(self):
+        self.exporter, self.provider = InMemorySpanExporter(), TracerProvider()
+        self.provider.add_span_processor(SimpleSpanProcessor(self.exporter))
+        self.span = self.provider.get_tracer("test").start_as_current_span
+
+    def named(self, name):
+        return [span for span in self.exporter.get_finished_spans() if span.name == name]
+
+    def paths(self):
+        """Each span's name, after those of its ancestors."""
+        by_id = {span.context.span_id: span for span in self.exporter.get_finished_spans()}
+
+        def path(span):
+            return f"{path(by_id[span.parent.span_id])} > {span.name}" if span.parent else span.name
+
+        return {path(span) for span in by_id.values()}
+
+    def text(self):
+        return "".join(span.to_json() for span in self.exporter.get_finished_spans())
+
+
+@pytest.fixture
+def spans(monkeypatch):
+    spans = Spans()
+    # The real setter works once in a process, and would trace every later test.
+    monkeypatch.setattr(trace, "get_tracer_provider", lambda: spans.provider)
+    yield spans
+    spans.provider.shutdown()
+
+
+def write(path):
+    return ToolCall("Write", {"file_path": str(path), "content": "private-content"})
+
+
+def test_no_layer_without_a_provider():
+    assert list(layers_for(Options())) == []
+
+
+@both_loops
+async def test_two_turns_on_one_client_land_in_their_own_traces(model, spans):
+    model.add(["One.", Usage(300, 7)], ["Two.", Usage(500, 9)])
+    with spans.span("startup"):
+        await (client := Client(model.options(model="claude-sonnet-4-5"))).connect()
+    async with client:
+        turns = []
+        for name in ("first", "second"):  # The second is queued while the first runs.
+            with spans.span(name):
+                turns.append(await client.query("Count"))
+        results = [await turn.result() for turn in turns]
+
+    assert spans.paths() >= {"first > invoke_agent", "second > invoke_agent"}
+    first, second = spans.named("invoke_agent")
+    assert first.context.trace_id == spans.named("first")[0].context.trace_id
+    assert second.context.trace_id == spans.named("second")[0].context.trace_id
+    assert first.context.trace_id != second.context.trace_id
+    assert first.attributes["gen_ai.usage.input_tokens"] == 300
+    assert dict(second.attributes) == {
+        "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.provider.name": "anthropic",
+        "gen_ai.request.model": "claude-sonnet-4-5",
+        "gen_ai.response.model": "claude-sonnet-4-5",
+        "gen_ai.response.finish_reasons": ("end_turn",),
+        "gen_ai.conversation.id": results[1].session_id,
+        "gen_ai.usage.input_tokens": 500,
+        "gen_ai.usage.output_tokens": 9,
+        "gen_ai.usage.cache_read.input_tokens": 0,
+        "gen_ai.usage.cache_creation.input_tokens": 0,
+        "claude_agent.cost_usd": pytest.approx(500 * 3e-6 + 9 * 15e-6),
+        "claude_agent.termination_reason": "completed",
+    }
+
+
+async def test_tools_and_decisions_nest_and_hold_no_text(model, spans, every_cli):
+    @tool
+    def lookup(order: str) -> str:
+        """Find an order."""
+        with spans.span("database"):
+            return "private-result"
+
+    def decide(name, arguments, context):
+        with spans.span("policy"):
+            if name == "Write":
+                return PermissionResultDeny(message="private-reason")
+            return PermissionResultAllow()
+
+    model.add(ToolCall("lookup", {"order": "private-order"}), write(model.cwd / "a"), "private-end")
+    servers = {"shop": create_sdk_mcp_server("shop", tools=[lookup])}
+    await query("private-prompt", model.options(mcp_servers=servers, can_use_tool=decide)).result()
+
+    call = "invoke_agent > execute_tool mcp__shop__lookup"
+    assert spans.paths() >= {
+        f"{call} > database",
+        f"{call} > permission mcp__shop__lookup > policy",
+        "invoke_agent > execute_tool Write > permission Write > policy",
+    }
+    [denial], [denied] = spans.named("permission Write"), spans.named("execute_tool Write")
+    assert denial.attributes["claude_agent.permission.decision"] == "deny"
+    assert denied.attributes["error.type"] == "tool_error"
+    assert spans.named("execute_tool mcp__shop__lookup")[0].status.is_ok
+    assert "private-" not in spans.text()
+
+
+async def test_content_when_asked_and_decisions_of_hooks_and_the_cli(model, spans):
+    def guard(call):
+        if call.tool_input["file_path"].endswith("hooked"):
+            return {"decision": "block", "reason": "Not that one."}
+        return None
+
+    model.add(*(write(model.cwd / name) for name in ("hooked", "fine", "../outside")), "Done.")
+    options = model.options(
+        trace_content=True,
+        permission_mode="acceptEdits",
+        hooks={"PreToolUse": [HookMatcher(hooks=[guard])]},
+    )
+    await query("Write three", options).result()
+
+    decisions = [
+        [span.attributes[f"claude_agent.permission.{name}"] for name in ("source", "decision")]
+        for span in spans.named("permission Write")
+    ]
+    assert decisions == [["hook", "deny"], ["cli", "allow"], ["cli", "deny"]]
+    [turn], call = spans.named("invoke_agent"), spans.named("execute_tool Write")[0]
+    assert json.loads(turn.attributes["gen_ai.input.messages"]) == [
+        {"role": "user", "parts": [{"type": "text", "content": "Write three"}]}
+    ]
+    assert "Done." in turn.attributes["gen_ai.output.messages"]
+    assert json.loads(call.attributes["gen_ai.tool.call.arguments"])["content"] == "private-content"
+    assert "Not that one." in call.attributes["gen_ai.tool.call.result"]
+
+
+async def test_a_background_subagents_calls_nest_under_the_call_that_began_it(model, spans):
+    def reply(request):
+        if any(message["role"] == "assistant" for message in request.messages):
+            return "Done."
+        if request.prompt == "Delegate":
+            task = {"subagent_type": "scribe", "description": "Write", "prompt": "Write it"}
+            return ToolCall("Agent", task)
+        return write(model.cwd / "a") if request.prompt == "Write it" else "Noted."
+
+    model.default = reply
+    agents = {"scribe": AgentDefinition(description="Writes.", prompt="You write.")}
+    await query("Delegate", model.options(agents=agents, allowed_tools=["Write"])).result()
+
+    assert "invoke_agent > execute_tool Agent > execute_tool Write" in spans.paths()
+    assert "claude_agent.tool.unfinished" not in spans.text()
+
+
+async def test_a_failed_turn_names_its_error_without_quoting_it(model, spans):
+    model.default = HttpError(500, "private-detail")
+    with pytest.raises(APIError, match="private-detail"):
+        await query("Hi", model.options(max_retries=0)).result()
+
+    [turn] = spans.named("invoke_agent")
+    assert (turn.status.is_ok, turn.attributes["error.type"]) == (False, "APIError")
+    assert "private-" not in spans.text()
+
+
+async def test_closing_in_mid_call_ends_every_span(model, spans):
+    asked = anyio.Event()
+
+    async def undecided(name, arguments, context):
+        asked.set()
+        await anyio.sleep_forever()
+
+    model.add(write(model.cwd / "a"))
+    async with query("Write", model.options(can_use_tool=undecided)):
+        await asked.wait()
+
+    assert "invoke_agent > execute_tool Write > permission Write" in spans.paths()
+    [turn] = spans.named("invoke_agent")
+    assert turn.attributes["claude_agent.termination_reason"] == "interrupted"
