@@ -1,6 +1,8 @@
-"""Test an agent with no key and no network: the real CLI, talking to a scripted model."""
+"""Test an agent with no key and no network: a scripted model, or a recorded session."""
 
 from ._model import ScriptedModel
+from ._record_replay import Replayer, ReplayError
+from ._recorder import Recorder
 from ._request import ModelRequest
 from ._script import Delay, HttpError, Pause, Text, Thinking, ToolCall, Usage
 
@@ -9,6 +11,9 @@ __all__ = [
     "HttpError",
     "ModelRequest",
     "Pause",
+    "Recorder",
+    "ReplayError",
+    "Replayer",
     "ScriptedModel",
     "Text",
     "Thinking",

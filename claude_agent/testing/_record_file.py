@@ -1,0 +1,109 @@
+"""A recording on disk: JSON Lines, with one entry on each line.
+
+{"recording": 1}                the format's version
+{"launch": {...}}               a CLI process starts: its version, and the options that matter
+{"host": {...}}, {"cli": {...}} a frame that the program sent, and one that the CLI sent
+{"exit": {...}}                 that process has ended
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic_core import to_jsonable_python
+
+from .._errors import JSONDecodeError, invalid
+from .._json import JsonObject, dumps, loads
+from .._options.options import Options
+from .._options.resolve import servers_of
+from .._tools.server import SdkMcpServer
+
+VERSION = 1
+
+# Options, and not the launch or the greeting, so that a recording outlives a change of flags.
+_COMPARED = (
+    "backend", "model", "fallback_model", "system_prompt", "append_system_prompt", "effort",
+    "thinking", "max_turns", "tools", "allowed_tools", "disallowed_tools", "permission_mode",
+    "agents", "output_format", "include_partial_messages",
+)  # fmt: skip
+
+
+class Entry(NamedTuple):
+    kind: str
+    body: JsonObject
+    line: int = 0
+
+
+def setup_of(options: Options) -> JsonObject:
+    """What, in resolved options, would have made the session go differently."""
+    in_use = set(options._in_use())
+    setup = {name: getattr(options, name) for name in _COMPARED if name in in_use}
+    if options.can_use_tool is not None:
+        setup["can_use_tool"] = "a function"
+    if options.hooks:
+        setup["hooks"] = {
+            event: [matcher.matcher for matcher in matchers for _ in matcher.hooks]
+            for event, matchers in options.hooks.items()
+        }
+    if servers := servers_of(options):
+        setup["mcp_servers"] = {name: _tools_of(config) for name, config in servers.items()}
+    plain: JsonObject = to_jsonable_python(setup, exclude_none=True, fallback=dict)
+    return plain
+
+
+def _tools_of(config: Mapping[str, Any]) -> JsonObject:
+    server = config.get("instance")
+    return {
+        tool.name: {"description": tool.description, "schema": tool.input_schema}
+        for tool in (server.tools if isinstance(server, SdkMcpServer) else ())
+    }
+
+
+def write(path: Path, entries: Iterable[Entry]) -> None:
+    """Replace the file in one step."""
+    lines = [dumps({"recording": VERSION}), *(dumps({e.kind: e.body}) for e in entries), ""]
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_text("\n".join(lines), "ascii")
+    draft.replace(path)
+
+
+def read(path: Path) -> list[list[Entry]]:
+    """The entries of each process, from `launch` to `exit`. Raises `OptionsValidationError`."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        remedy = "make it with transport=Recorder(path)"
+        raise invalid("recording", f"cannot read {path}: {error.strerror}; {remedy}") from None
+    lines = [(n, _parse(line)) for n, line in enumerate(data.split(b"\n"), 1) if line.strip()]
+    version = lines[0][1].get("recording") if lines else None
+    if type(version) is not int:
+        raise invalid("recording", f"{path} is not a recording")
+    if version > VERSION:
+        raise invalid(
+            "recording", f"{path} is in format {version}; upgrade claude-agent to read it"
+        )
+    processes: list[list[Entry]] = []
+    running = False
+    for number, value in lines[1:]:
+        kind, body = value.popitem() if len(value) == 1 else ("", None)
+        possible = ("host", "cli", "exit") if running else ("launch",)
+        if kind not in possible or not isinstance(body, dict):
+            raise invalid("recording", f"{path}, line {number}: not an entry; record it again")
+        if not running:
+            processes.append([])
+        processes[-1].append(Entry(kind, body, number))
+        running = kind != "exit"
+    if running:
+        raise invalid("recording", f"{path} is cut short; record it again")
+    return processes
+
+
+def _parse(line: bytes) -> JsonObject:
+    try:
+        value = loads(line)
+    except JSONDecodeError:
+        return {}
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,117 @@
+"""Recording the real CLI, and replaying what was recorded."""
+
+import re
+
+import pytest
+
+from claude_agent import (
+    APIError,
+    CLIConnectionError,
+    Client,
+    CLINotFoundError,
+    Options,
+    query,
+    tool,
+)
+from claude_agent.testing import HttpError, Pause, Recorder, Replayer, ReplayError, Text, ToolCall
+from tests.support.clis import both_loops
+from tests.support.shop import Shop, script
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "recordings" / "session.jsonl"
+
+
+async def test_a_replay_gives_the_same_messages(model, path, every_cli):
+    model.add("One.", "Two.")
+
+    async def program(transport, options):
+        turns = [query(text, options, transport=transport) for text in ("First", "Second")]
+        return [repr(message) for turn in turns async for message in turn]
+
+    recorded = await program(Recorder(path), model.options(include_partial_messages=True))
+    with Replayer(path) as transport:
+        assert await program(transport, Options(include_partial_messages=True)) == recorded
+    assert "Two." in recorded[-1]
+    assert len(model.requests) == 2
+
+
+@both_loops
+async def test_tools_and_guards(model, path, tmp_path):
+    model.add(*script(model.cwd))
+    first, second = Shop(), Shop()
+    assert await first.run(model.options(**first.fields()), Recorder(path)) == ["Paid.", "Bye."]
+    for place in (model.cwd, model.home, f"{model.cwd.parent.name}-work"):
+        assert str(place) not in path.read_text()
+
+    with Replayer(path) as transport:
+        await second.run(Options(cwd=tmp_path, **second.fields()), transport)
+    assert second.seen == ["A12", str(tmp_path / "receipt.txt")]
+
+
+async def test_secrets_are_removed_even_when_streamed_in_pieces(model, path):
+    secrets = ["env-s3cret", "sk-ant-" + "x" * 30, "named-s3cret", "hdr-s3cret", "placeholder-key"]
+
+    async def program(transport, token, stamp):
+        @tool
+        def whoami() -> str:
+            """Tell the token."""
+            return f"{token} at {stamp}"
+
+        options = model.options(
+            env={"SHOP_TOKEN": token}, tools=[whoami], include_partial_messages=True
+        )
+        async with Client(options, transport=transport) as client:
+            server = {"type": "http", "url": f"{model.url}/mcp", "headers": {"X-Key": secrets[3]}}
+            turn = await client.query("Use named-s3cret")
+            said = "".join([text async for text in turn.text()])
+            await client.set_mcp_servers({"remote": server})
+            return said
+
+    model.add(ToolCall("whoami"), Text("Got env-", "s3", "cret, ", f"{secrets[1]} {secrets[4]}."))
+    recorder = Recorder(path, redact=["named-s3cret", re.compile(r"stamp-\d+")])
+    assert "env-s3cret" in await program(recorder, secrets[0], "stamp-1")
+    assert [secret for secret in [*secrets, "cret,", "stamp-1"] if secret in path.read_text()] == []
+
+    with Replayer(path) as transport:
+        assert await program(transport, "another-token", "stamp-2") == "Got ***, *** ***."
+
+
+async def test_an_interrupt_is_awaited(model, path):
+    model.add([Text("Start"), Pause()])
+    options = model.options(include_partial_messages=True)
+
+    async def program(transport, interrupt=True):
+        async with query("Go", options, transport=transport) as turn:
+            await anext(turn.text())
+            if interrupt:
+                await turn.interrupt()
+            return (await turn.result()).termination_reason
+
+    assert await program(Recorder(path)) == await program(Replayer(path)) == "interrupted"
+    with pytest.raises(ReplayError, match="had yet to request interrupt"):
+        await program(Replayer(path, timeout=0.05), interrupt=False)
+
+
+async def test_a_failure_is_replayed_and_a_cli_that_never_started_replaces_nothing(model, path):
+    model.default = HttpError(500, "Down.")
+    options = model.options(max_retries=0)
+    with pytest.raises(APIError, match="Down"):
+        await query("Hi", options, transport=Recorder(path)).result()
+    with pytest.raises(CLINotFoundError):
+        await query("Hi", options.replace(cli_path="absent"), transport=Recorder(path)).result()
+    with pytest.raises(CLIConnectionError, match="working directory"):
+        await query("Hi", options.replace(cwd=path / "no"), transport=Recorder(path)).result()
+
+    with pytest.raises(APIError, match="Down"):
+        await query("Hi", transport=Replayer(path)).result()
+
+
+async def test_one_recorder_serves_one_session_at_a_time(model, path):
+    model.add("Fine.")
+    async with Client(model.options(), transport=(recorder := Recorder(path))) as client:
+        with pytest.raises(CLIConnectionError, match="in use"):
+            await query("Meanwhile", model.options(), transport=recorder).result()
+        assert (await (await client.query("Hi")).result()).result == "Fine."
+    assert (await query("Hi", transport=Replayer(path)).result()).result == "Fine."

@@ -1,0 +1,96 @@
+"""Replaying the checked-in recording. No CLI is needed, and none could be found."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from claude_agent import Options, OptionsValidationError, PermissionResultDeny, query
+from claude_agent.testing import Replayer, ReplayError
+from claude_agent.testing._record_masks import Masks
+from tests.support.clis import both_loops
+from tests.support.shop import Shop
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "recording-v1.jsonl"
+
+
+@pytest.fixture
+def play(tmp_path):
+    async def play(shop, path=SAMPLE, **changes):
+        options = Options(cli_path=tmp_path / "absent", cwd=tmp_path, **shop.fields() | changes)
+        with Replayer(path) as transport:
+            return await shop.run(options, transport)
+
+    return play
+
+
+@both_loops
+async def test_tools_and_callbacks_run_again_in_the_new_folder(play, tmp_path):
+    assert await play(shop := Shop()) == ["Paid.", "Bye."]
+    assert shop.seen == ["A12", str(tmp_path / "receipt.txt")]
+    assert list(tmp_path.iterdir()) == []  # Write is the CLI's tool.
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"status": "void"}, r'result of the tool lookup differs.*recorded: "paid".*now: "void"'),
+        ({"decision": PermissionResultDeny()}, r'decision for Write differs at behavior.*"deny"'),
+        ({"verdict": {"decision": "block", "reason": "No"}}, "output of a PreToolUse hook differs"),
+        ({"prompts": ["Is B7 paid?"]}, r'prompt differs.*"Is A12 paid\?".*now: "Is B7 paid\?"'),
+        ({"prompts": ["Is A12 paid?"]}, "it was to send a prompt, not to close the session"),
+        ({"prompts": ["Is A12 paid?", "Thanks", "More"]}, "close the session, not to send a"),
+    ],
+)
+async def test_a_departure_is_named_with_its_line(play, change, said):
+    vars(shop := Shop()).update(change)
+    with pytest.raises(ReplayError, match=re.compile(said, re.S)) as caught:
+        await play(shop)
+    assert f"line {caught.value.line}:" in str(caught.value)
+    assert "host" in json.loads(SAMPLE.read_text().splitlines()[caught.value.line - 1])
+
+
+async def test_other_options_are_refused(play):
+    with pytest.raises(ReplayError, match=r'(?s)options differ at Options.model.*now: "haiku"'):
+        await play(Shop(), model="haiku")
+
+
+async def test_a_session_too_few_or_too_many(tmp_path):
+    with pytest.raises(ReplayError, match="did not start this session"), Replayer(SAMPLE):
+        pass
+    shop, transport = Shop(), Replayer(SAMPLE)
+    await shop.run(Options(**shop.fields()), transport)
+    with pytest.raises(ReplayError, match="after the last recorded one"):
+        await query("Again", transport=transport).result()
+
+
+async def test_a_file_as_windows_saves_it(play, tmp_path):
+    saved = tmp_path / "saved.jsonl"
+    saved.write_bytes(b"\xef\xbb\xbf" + SAMPLE.read_bytes().replace(b"\n", b"\r\n\r\n"))
+    assert await play(Shop(), saved) == ["Paid.", "Bye."]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (None, "cannot read"),
+        ("", "is not a recording"),
+        ('{"recording": 2}', "format 2; upgrade"),
+        ('{"recording": 1}\n{"launch": {}}\n{"cli": ', "line 3: not an entry"),
+        ('{"recording": 1}\n{"launch": {}}\n', "cut short"),
+    ],
+)
+def test_a_bad_file_is_refused(tmp_path, text, said):
+    if text is not None:
+        (tmp_path / "bad").write_text(text)
+    with pytest.raises(OptionsValidationError, match=said):
+        Replayer(tmp_path / "bad")
+
+
+def test_masks_spare_the_protocol_and_longer_paths():
+    masks = Masks(["result", 'a"b-secret', "abcdef", "defghi"], {"${recording:cwd}": "/app"})
+    frame = {"type": "result", "result": r'/app/x /apple /srv/app {"k": "a\"b-secret"} abcdefghi'}
+    assert masks.frames([frame]) == [
+        {"type": "result", "result": '${recording:cwd}/x /apple /srv/app {"k": "***"} ******'}
+    ]
