@@ -12,7 +12,8 @@ from .._loop import Loop
 if TYPE_CHECKING:
     import asyncio
 
-CHUNK = 1 << 16
+CHUNK = 1 << 15
+"""The frames of one read are all alive at once. With twice as many, each costs 15% more."""
 
 
 def read_now(descriptor: int) -> bytes | None:
