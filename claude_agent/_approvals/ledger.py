@@ -1,0 +1,83 @@
+"""The records of one approval in a store. Each is written once, so none can be taken back.
+
+A process that is killed cannot report its own failure. So whoever holds the claim leaves a sign
+of life in each period, and a claim with neither an outcome nor a recent sign has failed.
+"""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+
+import anyio
+
+from .._errors import ApprovalError, SessionStoreError
+from .._json import JsonObject
+from .._layers.held import digest
+from .._types.approval import ApprovalStatus, PendingApproval
+from ..stores._protocol import SessionStore, check_format
+from ..stores._retrying import Retrying
+
+PERIOD = 10.0
+_MISSED_PERIODS = 3
+_FORMAT = 1
+
+
+class Ledger:
+    def __init__(self, store: SessionStore, session_id: str, tool_use_id: str) -> None:
+        self.tool_use_id = tool_use_id
+        self._store = Retrying(store)
+        self._session_id = session_id
+        self._name = f"approval/{digest(tool_use_id)}"
+        self._token = uuid.uuid4().hex
+
+    async def open(self, pending: PendingApproval, rules: Sequence[str]) -> None:
+        await self._write("request", pending=pending.model_dump(), require_approval=list(rules))
+
+    async def request(self) -> JsonObject:
+        if (record := await self._read("request")) is None:
+            raise ApprovalError(
+                f"The store has no approval for call {self.tool_use_id} of session "
+                f"{self._session_id}. Use the store that the session ran with."
+            )
+        return record
+
+    async def claim(self, decision: str, **details: object) -> bool:
+        """Return whether this ledger has the right to decide."""
+        claim = {"token": self._token, "at": time.time(), "period": PERIOD, "decision": decision}
+        return bool((await self._write("claim", **claim, **details))["token"] == self._token)
+
+    async def show_life(self) -> None:
+        while True:
+            await anyio.sleep(PERIOD)
+            with suppress(SessionStoreError):
+                await self._write(f"alive/{int(time.time() // PERIOD)}")
+
+    async def close(self, status: ApprovalStatus) -> None:
+        await self._write("outcome", status=status)
+
+    async def status(self) -> ApprovalStatus:
+        await self.request()
+        if (claim := await self._read("claim")) is None:
+            return "pending"
+        if claim["decision"] == "abandon":
+            return "abandoned"
+        if (outcome := await self._read("outcome")) is not None:
+            return "done" if outcome["status"] == "done" else "failed"
+        now = int(time.time() // claim["period"])
+        for period in range(now, now - _MISSED_PERIODS - 1, -1):
+            if period <= claim["at"] // claim["period"] or await self._read(f"alive/{period}"):
+                return "running"
+        return "failed"
+
+    async def _write(self, part: str, **fields: object) -> JsonObject:
+        record = {"version": _FORMAT, **fields}
+        return await self._store.claim(self._session_id, f"{self._name}/{part}", record)
+
+    async def _read(self, part: str) -> JsonObject | None:
+        record = await self._store.get_record(self._session_id, f"{self._name}/{part}")
+        if record is not None:
+            check_format(record.get("version"), _FORMAT, "The record of this approval")
+        return record

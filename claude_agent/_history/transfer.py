@@ -1,0 +1,100 @@
+"""Moving sessions between the CLI's files and a store."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from .._calls import call
+from .._errors import invalid
+from .._json import JsonObject
+from ..stores._directories import StrPath, canonical
+from ..stores._history import directories_of, not_found
+from ..stores._jsonl import read_lines
+from ..stores._protocol import SessionStore, check_id
+from ..stores._retrying import Retrying
+from ..stores._summary import summarize
+from .files import CliFiles, finish
+
+Parts = dict[str, list[JsonObject]]
+"""A session's transcripts by subpath."""
+
+_NOT_MIRRORED = ("api-request", "api-request-shape", "api-request-blob")
+
+
+async def import_session_to_store(
+    session: str | os.PathLike[str],
+    store: SessionStore,
+    *,
+    directory: StrPath | None = None,
+    config_dir: StrPath | None = None,
+    include_subagents: bool = True,
+    batch_size: int = 500,
+) -> str:
+    """Copy a session, given by its id or the `Path` of its transcript, and return its id.
+
+    Only what the store lacks is added, so this also mends a mirror that was cut short.
+    """
+    if type(batch_size) is not int or batch_size < 1:
+        raise invalid("batch_size", "expected a whole number, 1 or more")
+    target = Retrying(store)
+    session_id, parts = await call(lambda: finish(_read(session, directory, config_dir)))
+    cwd = summarize({}, parts[""]).get("cwd") or (canonical(directory) if directory else "")
+    for subpath, entries in parts.items():
+        if subpath and not include_subagents:
+            continue
+        stored = await target.load(session_id, subpath)
+        missing = list(_missing(entries, stored))
+        for start in range(0, len(missing), batch_size):
+            batch = missing[start : start + batch_size]
+            # Two imports of the same thing at once give their batches the same ids.
+            content = repr((len(stored) + start, [_identity(entry) for entry in batch]))
+            batch_id = hashlib.sha256(content.encode()).hexdigest()
+            await target.append(
+                session_id, batch, batch_id=batch_id, subpath=subpath, directory=cwd
+            )
+    return session_id
+
+
+def write_out(session_id: str, parts: Parts, folder: Path) -> Path:
+    """Lay a session out as the CLI would, and return its main file."""
+    files = CliFiles([folder])
+    for subpath, entries in parts.items():
+        finish(files.append(session_id, entries, subpath=subpath))
+    return folder / f"{session_id}.jsonl"
+
+
+async def _read(
+    session: str | os.PathLike[str], directory: StrPath | None, config_dir: StrPath | None
+) -> tuple[str, Parts]:
+    if isinstance(session, os.PathLike):
+        path: Path | None = Path(session)
+    else:
+        path = CliFiles.under(config_dir, directories_of(directory, True)).find(session)
+    if path is None or not (entries := list(read_lines(path))):
+        raise not_found(session)
+    # A copy may have any name, and the CLI then goes by the id within.
+    ids = (entry["sessionId"] for entry in reversed(entries) if "sessionId" in entry)
+    session_id = check_id(session if isinstance(session, str) else next(ids, path.stem))
+    files = CliFiles([path.parent])
+    parts = {
+        name: await files.load(session_id, name) for name in await files.list_subpaths(session_id)
+    }
+    return session_id, {"": entries} | parts
+
+
+def _missing(entries: list[JsonObject], stored: list[JsonObject]) -> Iterator[JsonObject]:
+    present = Counter(map(_identity, stored))
+    for entry in entries:
+        if present[identity := _identity(entry)]:
+            present[identity] -= 1
+        elif entry.get("type") not in _NOT_MIRRORED:
+            yield entry
+
+
+def _identity(entry: JsonObject) -> str:
+    return str(entry.get("uuid") or json.dumps(entry, sort_keys=True))

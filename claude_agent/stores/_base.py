@@ -1,0 +1,128 @@
+"""What the built-in stores share. Each is blocking code in threads, so it suits any event loop."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from .._calls import call
+from .._errors import ClaudeAgentError, SessionStoreError
+from .._json import JsonObject, dumps, loads
+from ._protocol import StoredSession, check_id, check_name, check_page, check_subpath
+from ._summary import summarize
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    session_id: str
+    subpath: str
+    id: str
+    directory: str
+    entries: Sequence[JsonObject]
+    text: str
+    """The entries as a JSON array in ASCII, which any database can hold unchanged."""
+
+    @property
+    def size(self) -> int:
+        return 0 if self.subpath else len(self.text)
+
+    def fold(self, summary: JsonObject) -> JsonObject:
+        return summary if self.subpath else summarize(summary, self.entries)
+
+
+class BlockingStore(ABC):
+    """Checks the arguments, and reports whatever else goes wrong as `SessionStoreError`."""
+
+    async def append(
+        self,
+        session_id: str,
+        entries: Sequence[JsonObject],
+        *,
+        batch_id: str,
+        subpath: str = "",
+        directory: str = "",
+    ) -> None:
+        key = check_id(session_id), check_subpath(subpath), check_name(batch_id, "batch_id")
+        if entries:
+            await self._run(lambda: self._append(Batch(*key, directory, entries, dumps(entries))))
+
+    async def load(self, session_id: str, subpath: str = "") -> list[JsonObject]:
+        return await self._run(self._load, check_id(session_id), check_subpath(subpath))
+
+    async def list_subpaths(self, session_id: str) -> list[str]:
+        return sorted(filter(None, await self._run(self._subpaths, check_id(session_id))))
+
+    async def describe(self, session_id: str) -> StoredSession | None:
+        return await self._run(self._describe, check_id(session_id))
+
+    async def list_sessions(
+        self, directories: Sequence[str] | None = None, *, limit: int | None = None, offset: int = 0
+    ) -> list[StoredSession]:
+        page = check_page(limit, offset)
+        if limit == 0 or (directories is not None and not directories):
+            return []
+        return await self._run(self._list, directories, page)
+
+    async def delete(self, session_id: str) -> None:
+        await self._run(self._delete, check_id(session_id))
+
+    async def claim(self, session_id: str, name: str, value: JsonObject) -> JsonObject:
+        key = check_id(session_id), check_name(name, "name")
+        await self._run(lambda: self._put_once(*key, dumps(value)))
+        if (stored := await self.get_record(*key)) is None:
+            raise SessionStoreError(f"Session {session_id} was deleted while it was in use.")
+        return stored
+
+    async def get_record(self, session_id: str, name: str) -> JsonObject | None:
+        text = await self._run(self._get, check_id(session_id), check_name(name, "name"))
+        return None if text is None else parse(text)
+
+    async def aclose(self) -> None:
+        """Close any connections. Using the store again opens new ones."""
+        await self._run(self._close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.aclose()
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"  # An address may hold a password.
+
+    async def _run(self, function: Callable[..., T], *args: object) -> T:
+        try:
+            returned: T = await call(function, *args)
+        except ClaudeAgentError:
+            raise
+        except Exception as error:
+            raise SessionStoreError(f"{self!r} failed: {type(error).__name__}: {error}") from error
+        return returned
+
+    @abstractmethod
+    def _append(self, batch: Batch) -> None: ...
+    @abstractmethod
+    def _load(self, session_id: str, subpath: str) -> list[JsonObject]: ...
+    @abstractmethod
+    def _subpaths(self, session_id: str) -> list[str]: ...
+    @abstractmethod
+    def _describe(self, session_id: str) -> StoredSession | None: ...
+    @abstractmethod
+    def _list(self, directories: Sequence[str] | None, page: slice) -> list[StoredSession]: ...
+    @abstractmethod
+    def _delete(self, session_id: str) -> None: ...
+    @abstractmethod
+    def _put_once(self, session_id: str, name: str, text: str) -> None: ...
+    @abstractmethod
+    def _get(self, session_id: str, name: str) -> str | bytes | None: ...
+
+    def _close(self) -> None:
+        return None
+
+
+def parse(text: str | bytes) -> Any:
+    return loads(text.encode() if isinstance(text, str) else text)

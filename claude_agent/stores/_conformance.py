@@ -1,0 +1,196 @@
+"""The behaviour that the SDK relies on in a store, as checks that anyone can run."""
+
+from __future__ import annotations
+
+import time
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+import anyio
+
+from .._json import JsonObject
+from ._protocol import SessionStore
+from ._summary import summarize
+
+
+async def check_store(store: SessionStore) -> None:
+    """Raise `AssertionError`, naming each rule that `store` breaks.
+
+    It writes sessions with new ids and deletes them again, so the store need not be empty.
+    """
+    if not isinstance(store, SessionStore):
+        missing = [n for n in dir(SessionStore) if n[0] != "_" and not hasattr(store, n)]
+        raise AssertionError(f"{type(store).__name__} lacks {', '.join(missing)}")
+    broken: list[tuple[str, Exception]] = []
+    for rule in _RULES:
+        trial = _Trial(store)
+        try:
+            try:
+                await rule(trial)
+            finally:
+                for session_id in (trial.a, trial.b, trial.c):
+                    await store.delete(session_id)
+        except Exception as error:
+            broken.append((f"\n  - {rule.__doc__} {error!r:.400}", error))
+    if broken:
+        rules = "".join(text for text, _ in broken)
+        raise AssertionError(f"{type(store).__name__} breaks these rules:{rules}") from broken[0][1]
+
+
+class _Trial:
+    def __init__(self, store: SessionStore) -> None:
+        self.store = store
+        self.a, self.b, self.c = (str(uuid.uuid4()) for _ in range(3))
+
+    async def add(self, session_id: str, entries: Sequence[JsonObject], **named: str) -> None:
+        await self.store.append(session_id, entries, **{"batch_id": uuid.uuid4().hex} | named)
+
+    async def listed(self, directories: list[str] | None, **page: Any) -> list[str]:
+        return [s.session_id for s in await self.store.list_sessions(directories, **page)]
+
+
+def _same(found: object, expected: object) -> None:
+    if found != expected:
+        raise AssertionError(f"expected {expected!r:.150}, found {found!r:.150}")
+
+
+def _said(text: str) -> JsonObject:
+    return {"type": "user", "uuid": str(uuid.uuid4()), "message": {"content": text}}
+
+
+async def _unknown(t: _Trial) -> None:
+    """An unknown session is empty, and reading it does not create it."""
+    _same(await t.store.load(t.a), [])
+    _same(await t.store.load(t.a, "subagents/agent-1"), [])
+    _same(await t.store.list_subpaths(t.a), [])
+    _same(await t.store.get_record(t.a, "name"), None)
+    _same(await t.store.describe(t.a), None)
+
+
+async def _order(t: _Trial) -> None:
+    """Entries come back in the order in which they were appended."""
+    entries = [_said(str(number)) for number in range(36)]
+    for start in range(0, len(entries), 3):
+        await t.add(t.a, entries[start : start + 3])
+    _same(await t.store.load(t.a), entries)
+
+
+async def _content(t: _Trial) -> None:
+    """Any JSON comes back equal, and later changes to the objects do not reach the store."""
+    texts = ("\0", "'; DROP TABLE x; -- %s ?", "é \U0001f600 \u2028\r\n", "x" * (2 << 20))
+    entries = [*map(_said, texts), {"type": "new", "values": [None, 1.5, 2**53, True, {}]}]
+    given = [dict(entry) for entry in entries]
+    await t.add(t.a, given)
+    given[0].clear()
+    (await t.store.load(t.a))[1].clear()
+    _same(await t.store.load(t.a), entries)
+
+
+async def _no_uuid(t: _Trial) -> None:
+    """Equal entries without a uuid are all kept."""
+    one, other = {"type": "tag", "tag": "one"}, {"type": "tag", "tag": "other"}
+    for batch in ([one, one], [other], [one, one]):
+        await t.add(t.a, batch)
+    _same(await t.store.load(t.a), [one, one, other, one, one])
+
+
+async def _retry(t: _Trial) -> None:
+    """A batch that is sent again, later or at the same time, is stored once."""
+    first, second = [_said("1"), {"type": "tag", "tag": "t"}], [_said("2")]
+    async with anyio.create_task_group() as tasks:
+        for _ in range(4):
+            tasks.start_soon(lambda: t.add(t.a, first, batch_id="first"))
+    await t.add(t.a, second)
+    await t.add(t.a, first, batch_id="first")
+    _same(await t.store.load(t.a), first + second)
+
+
+async def _fork(t: _Trial) -> None:
+    """Transcripts are separate, even when they share uuids and batch ids, as forks do."""
+    entries, subpaths = [_said("shared")], ["subagents/agent-1", "subagents/deep/agent-2"]
+    places = [(t.a, ""), (t.b, ""), *((t.a, subpath) for subpath in subpaths)]
+    for session_id, subpath in places:
+        await t.add(session_id, entries, subpath=subpath, batch_id="same")
+    for place in places:
+        _same(await t.store.load(*place), entries)
+    _same(sorted(await t.store.list_subpaths(t.a)), subpaths)
+    _same(await t.store.list_subpaths(t.b), [])
+
+
+async def _writers(t: _Trial) -> None:
+    """Batches that are appended at the same time all arrive, each in one piece."""
+    batches = [[_said(f"{n}a"), _said(f"{n}b")] for n in range(8)]
+    async with anyio.create_task_group() as tasks:
+        for batch in batches:
+            tasks.start_soon(t.add, t.a, batch)
+    stored = await t.store.load(t.a)
+    pairs = [stored[start : start + 2] for start in range(0, len(stored), 2)]
+    _same(sorted(pairs, key=lambda pair: pair[0]["message"]["content"]), batches)
+
+
+async def _listing(t: _Trial) -> None:
+    """Sessions are listed by their first directory, the last modified first, in pages."""
+    here, there = f"/{t.a}/é %_*", f"/{t.a}"
+    for session_id, directory in ((t.a, here), (t.b, here), (t.c, there), (t.a, there)):
+        await t.add(session_id, [_said("hello")], directory=directory)
+        await anyio.sleep(0.02)
+    _same(await t.listed([here]), [t.a, t.b])
+    _same(await t.listed([here, there]), [t.a, t.c, t.b])
+    _same(await t.listed([here, there], limit=1, offset=1), [t.c])
+    _same(await t.listed([here, there], offset=2), [t.b])
+    _same(await t.listed([here], limit=0), [])
+    _same(await t.listed([]), [])
+    _same([s for s in await t.listed(None, limit=1000) if s in (t.a, t.b, t.c)], [t.a, t.c, t.b])
+
+
+async def _description(t: _Trial) -> None:
+    """A description has the directory, the time in seconds, and a true summary or none."""
+    entries = [_said("first"), {"type": "custom-title", "customTitle": "T\0"}, _said("second")]
+    for entry in entries:
+        await t.add(t.a, [entry], directory="/project")
+    await t.add(t.a, [{"type": "tag", "tag": "not the session's"}], subpath="subagents/agent-1")
+    found = await t.store.describe(t.a)
+    _same(found and (found.session_id, found.directory), (t.a, "/project"))
+    _same(found and abs(found.modified - time.time()) < 3600 and found.size > 0, True)
+    if found and found.summary is not None:
+        _same(found.summary, summarize({}, entries))
+
+
+async def _claims(t: _Trial) -> None:
+    """Of many claims to one name, one wins for good, and all are told which."""
+    told: list[JsonObject] = []
+
+    async def claim(number: int) -> None:
+        told.append(await t.store.claim(t.a, "turn/1", {"by": number}))
+
+    async with anyio.create_task_group() as tasks:
+        for number in range(8):
+            tasks.start_soon(claim, number)
+    await claim(8)
+    _same(told, [await t.store.get_record(t.a, "turn/1")] * 9)
+    _same(told[0]["by"] in range(8), True)
+    _same(await t.store.claim(t.a, "turn/1/more", {}), {})
+    _same(await t.store.claim(t.b, "turn/1", {"by": "\0é"}), {"by": "\0é"})
+    _same(await t.store.describe(t.a), None)
+
+
+async def _deletion(t: _Trial) -> None:
+    """Deleting a session removes all that is its own, batch ids too, and nothing else."""
+    entries = [_said("hello")]
+    for session_id in (t.a, t.b):
+        await t.add(session_id, entries, directory=f"/{t.a}", batch_id="first")
+        await t.add(session_id, entries, subpath="subagents/agent-1")
+        await t.store.claim(session_id, "name", {})
+    await t.store.delete(t.a)
+    await _unknown(t)
+    _same(await t.listed([f"/{t.a}"]), [t.b])
+    _same((await t.store.load(t.b), await t.store.get_record(t.b, "name")), (entries, {}))
+    await t.add(t.a, entries, batch_id="first")
+    _same(await t.store.load(t.a), entries)
+
+
+_RULES = (
+    _unknown, _order, _content, _no_uuid, _retry, _fork,
+    _writers, _listing, _description, _claims, _deletion,
+)  # fmt: skip

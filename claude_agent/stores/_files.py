@@ -1,0 +1,132 @@
+"""A store in a folder. It takes no locks: files only grow, and readers drop repeated batches."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from .._json import JsonObject, dumps
+from ._base import Batch, BlockingStore
+from ._jsonl import append_lines, make_folder, open_private, read_lines
+from ._protocol import StoredSession, check_format
+from ._summary import merge_summaries
+
+_FORMAT = 1
+_INDEX = "index.jsonl"
+
+
+class LocalFsSessionStore(BlockingStore):
+    """Keeps sessions under `path`, for the processes of one machine."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._root = Path(path).expanduser().absolute()
+        self._checked = False
+
+    def __repr__(self) -> str:
+        return f"<LocalFsSessionStore {self._root}>"
+
+    def _append(self, batch: Batch) -> None:
+        line = f'{{"batch":{dumps(batch.id)},"entries":{batch.text}}}'
+        append_lines(self._transcript(batch.session_id, batch.subpath), [line], durable=True)
+        note = {
+            "batch": f"{batch.subpath}:{batch.id}",
+            "directory": batch.directory,
+            "size": batch.size,
+            "summary": batch.fold({}),
+        }
+        index = self._sessions() / batch.session_id / _INDEX
+        append_lines(index, [dumps(note)], durable=True)
+        os.utime(index, (now := time.time(), now))  # The file system's own clock is too coarse.
+
+    def _load(self, session_id: str, subpath: str) -> list[JsonObject]:
+        batches = _each_once(self._transcript(session_id, subpath))
+        return [entry for batch in batches for entry in batch["entries"]]
+
+    def _subpaths(self, session_id: str) -> list[str]:
+        files = (self._sessions() / session_id / "subpaths").glob("*.jsonl")
+        return [file.stem.replace("+", "/") for file in files]
+
+    def _describe(self, session_id: str) -> StoredSession | None:
+        index = self._sessions() / session_id / _INDEX
+        if not (notes := list(_each_once(index))):
+            return None
+        size = sum(note["size"] for note in notes)
+        summary = merge_summaries(note["summary"] for note in notes)
+        return StoredSession(
+            session_id, notes[0]["directory"], index.stat().st_mtime, size, summary
+        )
+
+    def _list(self, directories: Sequence[str] | None, page: slice) -> list[StoredSession]:
+        dated = []
+        for index in self._sessions().glob(f"*/{_INDEX}"):
+            with suppress(FileNotFoundError):
+                dated.append((index.stat().st_mtime_ns, index.parent.name))
+        found = filter(None, (self._describe(name) for _, name in sorted(dated, reverse=True)))
+        wanted = (s for s in found if directories is None or s.directory in directories)
+        return list(islice(wanted, page.start, page.stop))
+
+    def _delete(self, session_id: str) -> None:
+        doomed = self._root / f"deleted-{uuid.uuid4().hex}"
+        with suppress(FileNotFoundError):
+            # Moved first, so that a crash cannot leave an approval without its claim.
+            (self._sessions() / session_id).rename(doomed)
+            shutil.rmtree(doomed)
+
+    def _put_once(self, session_id: str, name: str, text: str) -> None:
+        _create(self._record(session_id, name), text)
+
+    def _get(self, session_id: str, name: str) -> bytes | None:
+        try:
+            return self._record(session_id, name).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def _sessions(self) -> Path:
+        if not self._checked:
+            if not (marker := self._root / "format").exists():
+                _create(marker, f"{_FORMAT}\n")
+            check_format(marker.read_text("utf-8-sig").strip(), _FORMAT, self._root)
+            self._checked = True
+        return self._root / "sessions"
+
+    def _transcript(self, session_id: str, subpath: str) -> Path:
+        name = f"subpaths/{subpath.replace('/', '+')}" if subpath else "main"
+        return self._sessions() / session_id / f"{name}.jsonl"
+
+    def _record(self, session_id: str, name: str) -> Path:
+        return self._sessions() / session_id / "records" / f"{name.replace('/', '+')}.json"
+
+
+def _each_once(path: Path) -> Iterator[JsonObject]:
+    seen = set()
+    for line in read_lines(path):
+        if "batch" in line and line["batch"] not in seen:
+            seen.add(line["batch"])
+            yield line
+
+
+def _create(path: Path, text: str) -> None:
+    """Create a whole file unless it exists. Of several processes, exactly one does."""
+    make_folder(path.parent)
+    draft = path.with_name(f".{uuid.uuid4().hex}")
+    try:
+        with open(draft, "xb", opener=open_private) as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())
+        with suppress(FileExistsError):
+            os.link(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if os.name == "posix":  # The new name must outlast a power cut too.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

@@ -1,0 +1,66 @@
+"""A store that lasts as long as its process."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Sequence
+
+from .._json import JsonObject
+from ._base import Batch, BlockingStore, parse
+from ._protocol import StoredSession
+
+
+class InMemorySessionStore(BlockingStore):
+    """For tests, and for one process that needs nothing to outlive it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._sessions: dict[str, StoredSession] = {}
+        """In the order of their last change."""
+        self._batches: dict[str, dict[tuple[str, str], str]] = {}
+        self._records: dict[str, dict[str, str]] = {}
+
+    def _append(self, batch: Batch) -> None:
+        with self._lock:
+            batches = self._batches.setdefault(batch.session_id, {})
+            if (batch.subpath, batch.id) in batches:
+                return
+            batches[batch.subpath, batch.id] = batch.text
+            new = StoredSession(batch.session_id, batch.directory, 0, 0)
+            old = self._sessions.pop(batch.session_id, new)
+            summary = batch.fold(old.summary or {})
+            self._sessions[batch.session_id] = StoredSession(
+                batch.session_id, old.directory, time.time(), old.size + batch.size, summary
+            )
+
+    def _load(self, session_id: str, subpath: str) -> list[JsonObject]:
+        with self._lock:
+            batches = list(self._batches.get(session_id, {}).items())
+        return [entry for (path, _), text in batches if path == subpath for entry in parse(text)]
+
+    def _subpaths(self, session_id: str) -> list[str]:
+        with self._lock:
+            return list({path for path, _ in self._batches.get(session_id, ())})
+
+    def _describe(self, session_id: str) -> StoredSession | None:
+        with self._lock:
+            return self._sessions.get(session_id)
+
+    def _list(self, directories: Sequence[str] | None, page: slice) -> list[StoredSession]:
+        with self._lock:
+            newest = reversed(self._sessions.values())
+            return [s for s in newest if directories is None or s.directory in directories][page]
+
+    def _delete(self, session_id: str) -> None:
+        with self._lock:
+            for table in (self._sessions, self._batches, self._records):
+                table.pop(session_id, None)
+
+    def _put_once(self, session_id: str, name: str, text: str) -> None:
+        with self._lock:
+            self._records.setdefault(session_id, {}).setdefault(name, text)
+
+    def _get(self, session_id: str, name: str) -> str | None:
+        with self._lock:
+            return self._records.get(session_id, {}).get(name)

@@ -1,0 +1,47 @@
+"""A store in PostgreSQL."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._errors import invalid
+from ._protocol import UnusableStoreError
+from ._sql import Execute, SqlStore
+
+# Without these, a server that has vanished would hold a thread for a quarter of an hour.
+_DEFAULTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 30}
+
+
+class PostgresSessionStore(SqlStore):
+    """Keeps sessions in the database at `dsn`. Needs the `postgres` extra."""
+
+    _placeholder = "%s"
+    _serial = "BIGINT GENERATED ALWAYS AS IDENTITY"
+    _begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    _lock_row = "FOR UPDATE"
+
+    def __init__(self, dsn: str) -> None:
+        try:
+            import psycopg
+        except ImportError as error:
+            remedy = "Run `pip install 'claude-agent[postgres]'`."
+            raise UnusableStoreError(f"PostgresSessionStore needs psycopg. {remedy}") from error
+        try:
+            self._settings: dict[str, Any] = _DEFAULTS | psycopg.conninfo.conninfo_to_dict(dsn)
+        except (psycopg.Error, TypeError, AttributeError):  # Its text may quote the password.
+            raise invalid("dsn", "expected a URL such as postgresql://user@host/database") from None
+        super().__init__()
+
+    def _connect(self) -> Any:
+        import psycopg
+
+        # No prepared statements, which a pooler such as PgBouncer may not carry.
+        return psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
+
+    def _has_schema(self, execute: Execute) -> bool:
+        execute("SELECT pg_advisory_xact_lock(hashtext('claude_agent_format'))")
+        query = (
+            "SELECT 1 FROM pg_tables"
+            " WHERE tablename = 'claude_agent_format' AND schemaname = current_schema()"
+        )
+        return bool(execute(query).fetchall())

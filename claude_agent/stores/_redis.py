@@ -1,0 +1,123 @@
+"""A store in Redis. Each change is one transaction, which watches the session's own key."""
+
+from __future__ import annotations
+
+import time
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+from .._errors import invalid
+from .._json import JsonObject, dumps
+from ._base import Batch, BlockingStore, parse
+from ._protocol import StoredSession, UnusableStoreError, check_format
+
+_FORMAT = 1
+
+
+class RedisSessionStore(BlockingStore):
+    """Keeps sessions at `url`, in keys that begin with `prefix`. Needs the `redis` extra."""
+
+    def __init__(self, url: str, *, prefix: str = "claude_agent") -> None:
+        try:
+            import redis
+        except ImportError as error:
+            remedy = "Run `pip install 'claude-agent[redis]'`."
+            raise UnusableStoreError(f"RedisSessionStore needs redis-py. {remedy}") from error
+        try:
+            self._client: Any = redis.Redis.from_url(url, socket_timeout=10, decode_responses=True)
+        except (ValueError, TypeError, AttributeError):  # Its text may quote the password.
+            raise invalid("url", "expected a URL such as redis://host:6379/0") from None
+        self._prefix = prefix
+        self._checked = False
+        weakref.finalize(self, self._client.close)
+
+    def _append(self, batch: Batch) -> None:
+        session_id, mark = batch.session_id, f"{batch.subpath}:{batch.id}"
+        session, seen = self._key("session", session_id), self._key("batches", session_id)
+
+        def add(pipe: Any) -> None:
+            if pipe.sismember(seen, mark):
+                return
+            directory, summary = pipe.hmget(session, "directory", "summary")
+            directory, now = batch.directory if directory is None else directory, time.time()
+            summary = dumps(batch.fold(parse(summary or "{}")))
+            pipe.multi()
+            pipe.sadd(seen, mark)
+            pipe.sadd(self._key("subpaths", session_id), batch.subpath)
+            pipe.rpush(self._key("entries", session_id, batch.subpath), batch.text)
+            pipe.hset(
+                session, mapping={"directory": directory, "modified": now, "summary": summary}
+            )
+            pipe.hincrby(session, "size", batch.size)
+            pipe.zadd(self._key("newest"), {session_id: now})
+            pipe.zadd(self._key("newest", directory), {session_id: now})
+
+        self._redis().transaction(add, session)
+
+    def _load(self, session_id: str, subpath: str) -> list[JsonObject]:
+        texts = self._redis().lrange(self._key("entries", session_id, subpath), 0, -1)
+        return [entry for text in texts for entry in parse(text)]
+
+    def _subpaths(self, session_id: str) -> list[str]:
+        return list(self._redis().smembers(self._key("subpaths", session_id)))
+
+    def _describe(self, session_id: str) -> StoredSession | None:
+        return next(iter(self._sessions([session_id])), None)
+
+    def _list(self, directories: Sequence[str] | None, page: slice) -> list[StoredSession]:
+        keys = {self._key("newest", d) for d in directories or ()} or {self._key("newest")}
+        redis, last = self._redis(), (page.stop or 0) - 1
+        dated = [pair for key in keys for pair in redis.zrevrange(key, 0, last, withscores=True)]
+        dated.sort(key=lambda pair: pair[1], reverse=True)
+        return self._sessions([session_id for session_id, _ in dated[page]])
+
+    def _delete(self, session_id: str) -> None:
+        session = self._key("session", session_id)
+
+        def remove(pipe: Any) -> None:
+            directory = pipe.hget(session, "directory") or ""
+            subpaths = pipe.smembers(self._key("subpaths", session_id))
+            pipe.multi()
+            pipe.delete(
+                session,
+                *(self._key(kind, session_id) for kind in ("batches", "subpaths", "records")),
+                *(self._key("entries", session_id, subpath) for subpath in subpaths),
+            )
+            pipe.zrem(self._key("newest"), session_id)
+            pipe.zrem(self._key("newest", directory), session_id)
+
+        self._redis().transaction(remove, session)
+
+    def _put_once(self, session_id: str, name: str, text: str) -> None:
+        self._redis().hsetnx(self._key("records", session_id), name, text)
+
+    def _get(self, session_id: str, name: str) -> str | None:
+        text: str | None = self._redis().hget(self._key("records", session_id), name)
+        return text
+
+    def _close(self) -> None:
+        self._client.close()
+
+    def _sessions(self, session_ids: list[str]) -> list[StoredSession]:
+        with self._redis().pipeline(transaction=False) as pipe:
+            for session_id in session_ids:
+                pipe.hgetall(self._key("session", session_id))
+            found = zip(session_ids, pipe.execute(), strict=True)
+        return [
+            StoredSession(
+                name, s["directory"], float(s["modified"]), int(s["size"]), parse(s["summary"])
+            )
+            for name, s in found
+            if s
+        ]
+
+    def _key(self, *parts: str) -> str:
+        return ":".join((self._prefix, *parts))
+
+    def _redis(self) -> Any:
+        if not self._checked:
+            self._client.set(self._key("format"), _FORMAT, nx=True)
+            check_format(self._client.get(self._key("format")), _FORMAT, self)
+            self._checked = True
+        return self._client

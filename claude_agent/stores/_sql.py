@@ -1,0 +1,183 @@
+"""The schema and the queries that SQLite and PostgreSQL share."""
+
+from __future__ import annotations
+
+import threading
+import time
+import weakref
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, ClassVar
+
+from .._json import JsonObject, dumps
+from ._base import Batch, BlockingStore, parse
+from ._protocol import StoredSession, check_format
+
+Execute = Callable[..., Any]
+
+_FORMAT = 1
+_SCHEMA = """
+CREATE TABLE claude_agent_sessions (
+    session_id TEXT PRIMARY KEY,
+    directory TEXT NOT NULL,
+    modified DOUBLE PRECISION NOT NULL,
+    size BIGINT NOT NULL,
+    summary TEXT NOT NULL
+);
+CREATE INDEX claude_agent_sessions_newest ON claude_agent_sessions (modified);
+CREATE INDEX claude_agent_sessions_directory ON claude_agent_sessions (directory, modified);
+CREATE TABLE claude_agent_batches (
+    position {serial} PRIMARY KEY,
+    session_id TEXT NOT NULL,
+    subpath TEXT NOT NULL,
+    batch_id TEXT NOT NULL,
+    entries TEXT NOT NULL,
+    UNIQUE (session_id, subpath, batch_id)
+);
+CREATE TABLE claude_agent_records (
+    session_id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (session_id, name)
+);
+CREATE TABLE claude_agent_format (version INTEGER NOT NULL)
+"""
+_SESSIONS = "SELECT session_id, directory, modified, size, summary FROM claude_agent_sessions"
+_MOST_CONNECTIONS = 8
+_NO_LIMIT = 1 << 62
+
+
+class SqlStore(BlockingStore):
+    _placeholder: ClassVar[str]
+    _serial: ClassVar[str]
+    _begin_writing: ClassVar[str]
+    _lock_row: ClassVar[str]
+
+    def __init__(self) -> None:
+        self._idle: list[Any] = []
+        self._slots = threading.BoundedSemaphore(_MOST_CONNECTIONS)
+        weakref.finalize(self, _close_all, self._idle)
+
+    @abstractmethod
+    def _connect(self) -> Any:
+        """A new connection, on which each statement commits by itself."""
+
+    @abstractmethod
+    def _has_schema(self, execute: Execute) -> bool:
+        """Within a transaction, keep others from creating the schema, and say if it is there."""
+
+    def _append(self, batch: Batch) -> None:
+        with self._connection() as execute:
+            execute(self._begin_writing)
+            execute(
+                "INSERT INTO claude_agent_sessions VALUES (?, ?, 0, 0, '{}')"
+                " ON CONFLICT DO NOTHING",
+                batch.session_id,
+                batch.directory,
+            )
+            (summary,) = execute(
+                f"SELECT summary FROM claude_agent_sessions WHERE session_id = ? {self._lock_row}",
+                batch.session_id,
+            ).fetchone()
+            added = execute(
+                "INSERT INTO claude_agent_batches (session_id, subpath, batch_id, entries)"
+                " VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                *(batch.session_id, batch.subpath, batch.id, batch.text),
+            ).rowcount
+            if added:
+                execute(
+                    "UPDATE claude_agent_sessions SET modified = ?, size = size + ?, summary = ?"
+                    " WHERE session_id = ?",
+                    *(time.time(), batch.size, dumps(batch.fold(parse(summary))), batch.session_id),
+                )
+            execute("COMMIT")
+
+    def _load(self, session_id: str, subpath: str) -> list[JsonObject]:
+        rows = self._rows(
+            "SELECT entries FROM claude_agent_batches WHERE session_id = ? AND subpath = ?"
+            " ORDER BY position",
+            *(session_id, subpath),
+        )
+        return [entry for (text,) in rows for entry in parse(text)]
+
+    def _subpaths(self, session_id: str) -> list[str]:
+        query = "SELECT DISTINCT subpath FROM claude_agent_batches WHERE session_id = ?"
+        return [subpath for (subpath,) in self._rows(query, session_id)]
+
+    def _describe(self, session_id: str) -> StoredSession | None:
+        rows = self._rows(f"{_SESSIONS} WHERE session_id = ?", session_id)
+        return _session(*rows[0]) if rows else None
+
+    def _list(self, directories: Sequence[str] | None, page: slice) -> list[StoredSession]:
+        where = f"WHERE directory IN ({', '.join('?' * len(directories))})" if directories else ""
+        rows = self._rows(
+            f"{_SESSIONS} {where} ORDER BY modified DESC, session_id LIMIT ? OFFSET ?",
+            *(*(directories or ()), (page.stop or _NO_LIMIT) - page.start, page.start),
+        )
+        return [_session(*row) for row in rows]
+
+    def _delete(self, session_id: str) -> None:
+        with self._connection() as execute:
+            execute(self._begin_writing)
+            for table in ("sessions", "batches", "records"):
+                execute(f"DELETE FROM claude_agent_{table} WHERE session_id = ?", session_id)
+            execute("COMMIT")
+
+    def _put_once(self, session_id: str, name: str, text: str) -> None:
+        with self._connection() as execute:
+            query = "INSERT INTO claude_agent_records VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+            execute(query, session_id, name, text)
+
+    def _get(self, session_id: str, name: str) -> str | None:
+        query = "SELECT value FROM claude_agent_records WHERE session_id = ? AND name = ?"
+        return next((value for (value,) in self._rows(query, session_id, name)), None)
+
+    def _close(self) -> None:
+        _close_all(self._idle)
+
+    def _rows(self, query: str, *values: object) -> list[Any]:
+        with self._connection() as execute:
+            return list(execute(query, *values).fetchall())
+
+    @contextmanager
+    def _connection(self) -> Iterator[Execute]:
+        def execute(query: str, *values: object) -> Any:
+            return connection.execute(query.replace("?", self._placeholder), values)
+
+        with self._slots:
+            try:
+                connection, fresh = self._idle.pop(), False
+            except IndexError:
+                connection, fresh = self._connect(), True
+            try:
+                if fresh:
+                    self._prepare(execute)
+                yield execute
+            except BaseException:
+                connection.close()  # That rolls back.
+                self._close()  # If the server has restarted, the others are dead too.
+                raise
+            self._idle.append(connection)
+
+    def _prepare(self, execute: Execute) -> None:
+        execute(self._begin_writing)
+        if not self._has_schema(execute):
+            for statement in _SCHEMA.format(serial=self._serial).split(";"):
+                execute(statement)
+            execute("INSERT INTO claude_agent_format VALUES (?)", _FORMAT)
+        (found,) = execute("SELECT max(version) FROM claude_agent_format").fetchone()
+        check_format(found, _FORMAT, self)
+        execute("COMMIT")
+
+
+def _session(
+    session_id: str, directory: str, modified: float, size: int, summary: str
+) -> StoredSession:
+    return StoredSession(session_id, directory, modified, size, parse(summary))
+
+
+def _close_all(idle: list[Any]) -> None:
+    with suppress(IndexError):
+        while True:
+            idle.pop().close()

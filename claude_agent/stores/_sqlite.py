@@ -1,0 +1,44 @@
+"""A store in one SQLite file."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from .._errors import invalid
+from ._jsonl import make_folder
+from ._sql import Execute, SqlStore
+
+_creating = threading.Lock()
+
+
+class SQLiteSessionStore(SqlStore):
+    """Keeps sessions in the database at `path`, for the processes of one machine."""
+
+    _placeholder = "?"
+    _serial = "INTEGER"
+    _begin_writing = "BEGIN IMMEDIATE"
+    _lock_row = ""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        if os.fspath(path) in ("", ":memory:"):
+            raise invalid("path", "expected a file; to keep nothing, use InMemorySessionStore")
+        super().__init__()
+        self._path = Path(path).expanduser().absolute()
+
+    def __repr__(self) -> str:
+        return f"<SQLiteSessionStore {self._path}>"
+
+    def _connect(self) -> sqlite3.Connection:
+        make_folder(self._path.parent)
+        # Only ever a new file: closing a descriptor of one in use would drop SQLite's locks.
+        with suppress(FileExistsError), _creating:
+            self._path.touch(0o600, exist_ok=False)
+        return sqlite3.connect(self._path, 10, isolation_level=None, check_same_thread=False)
+
+    def _has_schema(self, execute: Execute) -> bool:
+        query = "SELECT 1 FROM sqlite_master WHERE name = 'claude_agent_format'"
+        return bool(execute(query).fetchall())
