@@ -101,7 +101,9 @@ if TYPE_CHECKING:
     from ._batch import Batch, BatchItem, BatchProgress
     from ._client import Client
     from ._history import (
+        SessionBranch,
         SessionInfo,
+        SessionMatch,
         SessionMessage,
         delete_session,
         fork_session,
@@ -211,7 +213,9 @@ __all__ = [
     "SandboxSettings",
     "ServerToolResultBlock",
     "ServerToolUseBlock",
+    "SessionBranch",
     "SessionInfo",
+    "SessionMatch",
     "SessionMessage",
     "SessionNotFoundError",
     "SessionStoreError",
@@ -287,6 +291,8 @@ _LAZY = {
     "._agents.memory": ["Memory", "MemoryStore", "FileMemoryStore"],
     "._agents.skills": ["Skill"],
     "._history": [
+        "SessionBranch",
+        "SessionMatch",
         "list_sessions",
         "get_session_info",
         "get_session_messages",

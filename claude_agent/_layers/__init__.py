@@ -40,6 +40,10 @@ def layers_for(options: Options, output_type: Any = None) -> Sequence[Layer]:
         from .durable import durable_layers
 
         layers += durable_layers(options)
+    elif options.backend == "claude" and (options.resume or options.continue_conversation):
+        from .held import HeldCallLayer
+
+        layers.append(HeldCallLayer())
     if options.credentials is not None:
         from .credentials import CredentialsLayer
 

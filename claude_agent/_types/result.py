@@ -14,6 +14,7 @@ from .._errors import (
     ResultError,
     api_error,
 )
+from .approval import PendingApproval
 from .base import CamelReceived, Received
 from .messages import Message
 
@@ -57,6 +58,8 @@ class ResultMessage(Message, Generic[OutputT]):
     """The validated value, under `output_type` or `output_format`, if the turn completed."""
     structured_output: Any = None
     """The same value as plain JSON."""
+    pending: PendingApproval | None = None
+    """The call to decide with `resume_approval`, when the turn is `awaiting_approval`."""
     cost_usd: float = 0.0
     """What this turn cost."""
     total_cost_usd: float = 0.0
