@@ -34,6 +34,10 @@ def each(*job):
     return dict.fromkeys(NAMES, job)
 
 
+def tenfold(job, size):
+    return {"ours": ("tenfold", job, size)}
+
+
 START = each("start")
 TOOLS = each("schema_tools", 3000) | {"official": ("schema_tools", 500)}
 WARM = each("ask_warm") | {"official": ("ask",)}
@@ -75,8 +79,8 @@ ROWS = {
         1.02,
         2,
     ),
-    "line": Row("CPU for a 50 MB line / a 5 MB one", "", {"ours": ("longer_line", 5_000_000)}, 12),
-    "count": Row("CPU for 50,000 messages / 5,000", "", {"ours": ("more_messages", 5000)}, 12),
+    "line": Row("CPU for a 50 MB line / a 5 MB one", "", tenfold("line", 5_000_000), 12, 5),
+    "count": Row("CPU for 50,000 messages / 5,000", "", tenfold("messages", 5000), 12, 5),
 }
 
 
@@ -123,10 +127,17 @@ def measure(keys, rounds):
     with ScriptedModel(reply) as model, ExitStack() as stack:
         env, workers = environment(model), {}
 
+        def afresh(name, job):
+            with worker(name, env, model.cwd) as run:
+                return run(job)
+
         def sample(name, job):
-            if job == ("start",):
-                with worker(name, env, model.cwd) as run:
-                    return run(job)
+            match job:
+                case ["start"]:
+                    return afresh(name, job)
+                case ["tenfold", kind, size]:
+                    # In a used process, malloc has pages to spare for the small size alone.
+                    return afresh(name, [kind, 10 * size]) / afresh(name, [kind, size])
             if name not in workers:
                 workers[name] = stack.enter_context(worker(name, env, model.cwd))
             return workers[name](job)

@@ -66,11 +66,11 @@ async def growth(count):
     return max(sizes) / sizes[0]
 
 
-async def longer_line(size):
-    small, large = [await cpu(flood(f"line {n}"), 1) for n in (size, 10 * size)]
-    return large / small
+async def line(size):
+    await cpu(flood("line 1"), 1)  # So that building the models does not flatter the ratio.
+    return await cpu(flood(f"line {size}"), 1)
 
 
-async def more_messages(count):
-    few, many = [await cpu(flood(f"messages {n}"), n) for n in (count, 10 * count)]
-    return many / few
+async def messages(count):
+    await cpu(flood("messages 100"), 100)
+    return await cpu(flood(f"messages {count}"), count)
