@@ -1,27 +1,53 @@
-"""The `claude-agent` command."""
+"""The `claude-agent` command. Only the verbs that draw with rich import it, when they run."""
 
 from __future__ import annotations
 
-import argparse
+import io
+import os
 import sys
 from collections.abc import Sequence
 
-from .. import __version__
 from .._errors import ClaudeAgentError
-from . import demo, install
+from .exits import Exit, exit_for
+from .parser import build_parser
+from .text import inert
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="claude-agent", description="Drive an agent CLI.")
-    parser.add_argument("--version", action="version", version=__version__)
-    verbs = parser.add_subparsers(required=True, metavar="COMMAND")
-    for verb in (demo, install):
-        verb.add_to(verbs)
-    args = parser.parse_args(argv)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        code = _dispatch(argv)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes both once more as it exits, and would complain.
+        with open(os.devnull, "wb") as nowhere:
+            for stream in (sys.stdout, sys.stderr):
+                os.dup2(nowhere.fileno(), stream.fileno())
+        return Exit.PIPE_CLOSED
+    return code
+
+
+def _dispatch(argv: Sequence[str] | None) -> int:
+    args = build_parser().parse_args(argv)
     try:
         return int(args.run(args))
     except ClaudeAgentError as error:
-        print(f"claude-agent: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+        return _refuse(str(error), exit_for(error))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        return _refuse(str(error), Exit.FAILED)
+    except ModuleNotFoundError as error:
+        if str(error.name).partition(".")[0] != "rich":
+            raise
+        remedy = "Install this package with its extra [cli], or run `pip install rich`."
+        return _refuse(f"this command needs rich. {remedy}", Exit.FAILED)
+
+
+def _refuse(message: str, code: Exit) -> Exit:
+    print(f"claude-agent: {inert(message)}", file=sys.stderr)
+    return code

@@ -187,6 +187,7 @@ class TracingLayer(Layer):
         body, said = request.body, _mapping(request.body.get("input"))
         message = _mapping(body.get("message"))
         call_id = body.get("tool_use_id")
+        arguments: object
         if request.subtype == "can_use_tool":
             name, arguments = body.get("tool_name"), said
         elif said.get("hook_event_name") == "PreToolUse":

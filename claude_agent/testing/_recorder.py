@@ -32,7 +32,8 @@ class Recorder(Tap):
         self, path: str | os.PathLike[str], *, redact: Iterable[str | re.Pattern[str]] = ()
     ) -> None:
         self._path = Path(path).absolute()
-        self._secrets = [redact] if isinstance(redact, str | re.Pattern) else list(redact)
+        self._secrets: list[str | re.Pattern[str]] = []
+        self._secrets += [redact] if isinstance(redact, str | re.Pattern) else redact
         if not all(isinstance(secret, str | re.Pattern) for secret in self._secrets):
             raise invalid("redact", "expected texts and compiled patterns")
         if self._path.is_dir():

@@ -1,0 +1,112 @@
+"""The verbs and their flags. Building the parser loads no verb that needs rich."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any, get_args
+
+from .. import __version__
+from .._options.options import Options
+from . import demo, install
+
+_BACKENDS = get_args(Options.model_fields["backend"].annotation)
+_EXITS = (
+    "exit codes: 0 done, 1 failed, 2 bad input, 3 a limit was reached, 4 blocked by a hook, "
+    "5 no valid key or login, 130 interrupted, 141 the output was closed"
+)
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="claude-agent", description="Drive an agent CLI.")
+    parser.add_argument("--version", action="version", version=__version__)
+    verbs = parser.add_subparsers(required=True, metavar="COMMAND")
+    for add_to in (demo.add_to, install.add_to, _doctor, _run, _batch, _sessions):
+        add_to(verbs)
+    return parser
+
+
+def _verb(verbs: Any, name: str, summary: str, target: str, **more: str) -> ArgumentParser:
+    parser: ArgumentParser = verbs.add_parser(name, help=summary, description=summary, **more)
+    parser.set_defaults(run=_lazily(*target.split(".")))
+    return parser
+
+
+def _lazily(module: str, function: str) -> Callable[[Namespace], int]:
+    return lambda args: getattr(import_module(f"{__package__}.{module}"), function)(args)
+
+
+def _doctor(verbs: Any) -> None:
+    parser = _verb(verbs, "doctor", "check the CLI, the login and the sandbox", "doctor.main")
+    add = parser.add_argument
+    add("--backend", choices=_BACKENDS, default="claude", help="which CLI to check")
+    add("-v", "--verbose", action="store_true", help="list every capability")
+
+
+def _run(verbs: Any) -> None:
+    parser = _verb(verbs, "run", "give the agent one prompt", "run.main", epilog=_EXITS)
+    add = parser.add_argument
+    add("prompt", nargs="?", metavar="PROMPT", help="text that is piped in is added to it")
+    add("--json", action="store_true", help="print each message as a line of JSON")
+    add("--resume", metavar="ID", help="go on with this session")
+    add("--continue", action="store_true", dest="latest", help="go on with the newest session")
+    _agent_flags(parser)
+
+
+def _batch(verbs: Any) -> None:
+    summary = "run each prompt of a file, and pick up where it stopped"
+    parser = _verb(verbs, "batch", summary, "batch.main", epilog=_EXITS)
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="plain lines or JSON Lines; - reads stdin")
+    add("-j", "--jobs", type=_count, default=4, metavar="N", help="how many at once (default: 4)")
+    add("--progress", type=Path, metavar="FILE", help="where to keep it (default: FILE.progress)")
+    add("--restart", action="store_true", help="forget the progress, and run every prompt")
+    _agent_flags(parser)
+
+
+def _agent_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the agent").add_argument
+    add("--backend", choices=_BACKENDS, default="claude", help="which CLI (default: claude)")
+    add("--model", metavar="NAME", help="by default, the CLI's own choice")
+    add("--system-prompt", metavar="TEXT", help="instructions that hold for every prompt")
+    add("--schema", type=Path, metavar="FILE", help="a JSON Schema that the answer must fit")
+    add("--cwd", type=Path, metavar="DIR", help="the agent's working directory")
+    add("--tools", metavar="A,B", help="the only tools to offer; '' offers none")
+    add("--allow", action="append", default=[], metavar="RULE", help="pre-approve, as in 'Edit'")
+    add("--allow-unguarded", action="store_true", help="accept a backend that cannot ask first")
+    add = parser.add_argument_group("limits").add_argument
+    add("--max-turns", type=_count, metavar="N", help="replies from the model, for each prompt")
+    add("--timeout", type=float, metavar="SECONDS", help="for each prompt")
+    add("--budget", type=float, metavar="USD", help="for the whole command")
+
+
+def _sessions(verbs: Any) -> None:
+    summary = "list, show, search and export saved sessions"
+    parent = verbs.add_parser("sessions", help=summary, description=summary)
+    actions = parent.add_subparsers(required=True, metavar="ACTION")
+    listing = _verb(actions, "list", "list sessions, newest first", "sessions.listing")
+    show = _verb(actions, "show", "print a session's transcript", "sessions.show")
+    search = _verb(actions, "search", "find the sessions that hold some text", "sessions.search")
+    export = _verb(actions, "export", "write a session as HTML or Markdown", "sessions.export")
+    search.add_argument("text", metavar="TEXT", help="case does not matter")
+    for parser in (listing, search):
+        add = parser.add_argument
+        where = parser.add_mutually_exclusive_group().add_argument
+        where("--cwd", type=Path, metavar="DIR", help="whose sessions (default: this directory's)")
+        where("--all", action="store_true", help="the sessions of every directory")
+        add("-n", "--limit", type=_count, metavar="N", help="the most to print")
+        add("--json", action="store_true", help="print a line of JSON for each")
+    for parser in (show, export):
+        parser.add_argument("id", metavar="ID", help="a session's id, or the start of one")
+    show.add_argument("--full", action="store_true", help="do not shorten the output of tools")
+    add = export.add_argument
+    add("-o", "--output", type=Path, metavar="FILE", help="by default, stdout")
+    add("--format", choices=("html", "markdown"), help="by default html, or as FILE ends")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)

@@ -1,0 +1,154 @@
+"""`claude-agent run`. The answer goes to stdout, and what the agent does to stderr."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+import time
+from argparse import Namespace
+
+import anyio
+
+from .._dialects import dialect_for
+from .._errors import invalid
+from .._json import dumps
+from .._layers.output import TOOL as OUTPUT_TOOL
+from .._options.options import Options
+from .._query import query
+from .._types.messages import APIRetryMessage, AssistantMessage, Message, UserMessage
+from .._types.result import ResultMessage
+from .approve import Approver, keyboard
+from .batch_input import decode
+from .exits import Exit, exit_for
+from .flags import options_from
+from .screen import Screen
+from .text import count, dollars, pretty
+from .transcript import Transcript
+
+
+def main(args: Namespace) -> int:
+    resume = args.resume
+    if args.backend == "claude" and re.fullmatch("[0-9a-f-]{1,35}", resume or ""):
+        from .sessions import find
+
+        resume = find(resume).session_id
+    options = options_from(args, resume=resume, continue_conversation=args.latest)
+    prompt = _prompt(args.prompt)
+    with keyboard() as descriptor:
+        return anyio.run(_Run(options, args.json, descriptor).play, prompt)
+
+
+def _prompt(given: str | None) -> str:
+    parts = [] if given in (None, "-") else [str(given)]
+    if sys.stdin and (given == "-" or not sys.stdin.isatty()):
+        parts.append(decode(sys.stdin.buffer.read(), "stdin").rstrip())
+    if not (prompt := "\n\n".join(filter(str.strip, parts))):
+        raise invalid("PROMPT", "give one as an argument, or pipe it in")
+    return prompt
+
+
+class _Run:
+    def __init__(self, options: Options, as_json: bool, descriptor: int | None) -> None:
+        self._options = options
+        self._as_json = as_json
+        self._descriptor = descriptor
+        self._screen = Screen(stderr=True)
+        said = self._screen if options.output_format else Screen()
+        self._transcript = Transcript(said, self._screen, str(options.cwd or os.getcwd()))
+        self._result: ResultMessage | None = None
+        self._session_id: str | None = None
+        self._began = time.monotonic()
+
+    async def play(self, prompt: str) -> Exit:
+        floor = anyio.Lock(fast_acquire=True)  # Nothing is printed over a question.
+        try:
+            async with query(prompt, self._launch_options(floor)) as turn:
+                if not self._as_json:
+                    self._transcript.wait()
+                async for message in turn:
+                    async with floor:
+                        self._show(message, turn._new_text(message))
+        except anyio.get_cancelled_exc_class():
+            self._sum_up("interrupted")
+            raise
+        except Exception as error:
+            if self._result is not None and not isinstance(error, BrokenPipeError):
+                self._sum_up("failed")
+            raise
+        finally:
+            self._transcript.rest()
+            self._transcript.end_text()
+        result = self._result
+        assert result is not None
+        if result.success and self._options.output_format and not self._as_json:
+            self._transcript.begin("output")
+            self._print_output(result.structured_output)
+        self._sum_up(result.termination_reason.replace("_", " "))
+        if (code := exit_for(result.termination_reason)) in (Exit.FAILED, Exit.BLOCKED):
+            self._screen.wrapped(f"claude-agent: {result._error()}")
+        return code
+
+    def _launch_options(self, floor: anyio.Lock) -> Options:
+        options, can = self._options, dialect_for(self._options.backend).capabilities_of(None)
+        if self._descriptor is not None and "can_use_tool" in can:
+            approver = Approver(self._transcript, floor, self._descriptor)
+            options = options.replace(can_use_tool=approver.decide)
+        streams = not self._as_json and "include_partial_messages" in can
+        return options.replace(include_partial_messages=streams)
+
+    def _show(self, message: Message, text: str) -> None:
+        transcript, nested = self._transcript, message.parent_tool_use_id is not None
+        self._session_id = message.session_id or self._session_id
+        if isinstance(message, ResultMessage):
+            self._result = message
+        if self._as_json:
+            transcript.rest()
+            print(dumps(message.model_dump(mode="json", exclude_none=True)), flush=True)
+            return
+        if text:
+            transcript.text(text)
+        match message:
+            case AssistantMessage():
+                if not nested:
+                    transcript.end_text()
+                for call in message.tool_uses:
+                    if call.name != OUTPUT_TOOL:
+                        transcript.call(call, nested=nested)
+            case UserMessage():
+                for result in message.tool_results:
+                    if result.tool_use_id in transcript.calls:
+                        transcript.result(result, nested=nested)
+            case APIRetryMessage():
+                transcript.begin("notice")
+                cause = f"answered {message.error_status}" if message.error_status else "failed"
+                tries = f"retry {message.attempt} of {message.max_retries}"
+                self._screen.clipped((f"! The model's API {cause}; {tries}", "yellow"))
+            case _:
+                return
+        transcript.wait()
+
+    @staticmethod
+    def _print_output(value: object) -> None:
+        if sys.stdout.isatty() and not isinstance(value, str):
+            Screen().wrapped(pretty(value))
+        else:
+            print(dumps(value), flush=True)
+
+    def _sum_up(self, outcome: str) -> None:
+        if self._as_json:
+            return
+        result, facts = self._result, [f"{time.monotonic() - self._began:.1f} s"]
+        if calls := len(self._transcript.calls):
+            facts.insert(0, count(calls, "tool call"))
+        if result is not None:
+            facts.append(dollars(result.cost_usd))
+        self._transcript.begin("summary")
+        mark = ("✓ completed", "green") if outcome == "completed" else (f"✗ {outcome}", "red")
+        self._screen.wrapped(mark, ("".join(f" · {fact}" for fact in facts), "dim"))
+        if result is not None and result.permission_denials and self._descriptor is None:
+            names = sorted({denial.tool_name for denial in result.permission_denials})
+            remedy = "With no terminal to ask on, only --allow approves a call."
+            self._screen.wrapped((f"  Denied: {', '.join(names)}. {remedy}", "yellow"))
+        if self._session_id:
+            self._screen.wrapped((f"  To go on: --resume {self._session_id}", "dim"))

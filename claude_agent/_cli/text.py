@@ -1,0 +1,45 @@
+"""Text from anywhere, made fit to show: it can move no cursor and reorder no line."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from .._json import printable
+
+# Control characters but for tab and newline, and the ones that override the direction of text.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_SUBJECTS = ("command", "pattern", "file_path", "path", "url", "query", "description", "skill")
+
+
+def inert(text: str) -> str:
+    """Spell out each character that a terminal would obey, such as `\\x1b`."""
+    text = printable(text).replace("\r\n", "\n")
+    return _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(inert(text).split())
+
+
+def pretty(value: object) -> str:
+    """Text as it is, and anything else as indented JSON."""
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def subject(arguments: Mapping[str, Any]) -> str:
+    """What a tool call is about, on one line."""
+    for name in _SUBJECTS:
+        if isinstance(arguments.get(name), str):
+            return one_line(arguments[name])
+    return one_line(json.dumps(arguments, ensure_ascii=False)) if arguments else ""
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,112 @@
+"""What the command reads: prompts, progress and flags. No CLI is started."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from claude_agent import OptionsValidationError
+from claude_agent._cli import main
+from claude_agent._cli.batch_input import read_jobs
+from claude_agent._cli.batch_progress import Outcome, keys_of, open_progress
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "batch-progress-v1.jsonl"
+PROMPTS = ["Café?", 'Say "hi"\u2028twice', "{not json}"]
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CLAUDE_AGENT_CLI", str(tmp_path / "absent"))
+
+
+@pytest.mark.parametrize("name", ["plain.txt", "json.jsonl", "json.txt"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r", " \r\n\t\r\n\n"])
+def test_files_as_people_save_them(name, encoding, end):
+    lines = [json.dumps({"prompt": text}, ensure_ascii=False) for text in PROMPTS]
+    Path(name).write_bytes((end + end.join(lines if "json" in name else PROMPTS)).encode(encoding))
+    assert read_jobs(Path(name)) == list(enumerate(PROMPTS, 1))
+
+
+def test_every_bad_line_is_named():
+    lines = ['{"prompt": "a", "id": 7}', "", "{", '{"promt": "b"}', "[]", '{"prompt": " "}']
+    lines += ['{"prompt": "c", "id": 7}', '{"prompt": "d", "id": true}']
+    Path("in.jsonl").write_text("\n".join(lines))
+    with pytest.raises(OptionsValidationError) as caught:
+        read_jobs(Path("in.jsonl"))
+    assert [issue.path for issue in caught.value.issues] == [
+        f"in.jsonl, line {number}" for number in range(3, 9)
+    ]
+    assert "did you mean 'prompt'?" in str(caught.value)
+    assert "line 1 has the id 7 too" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("data", "flags", "said"),
+    [
+        (b"fine\ncaf\xe9\n", [], "in.txt, line 2: not UTF-8"),
+        (b"\n \n", [], "holds no prompts"),
+        (b"{}", ["--schema", "in.txt"], "--schema: in.txt is empty"),
+        (b'{\n"type": }', ["--schema", "in.txt"], "--schema: in.txt, line 2"),
+        (b'{"type": "text"}', ["--schema", "in.txt"], "--schema: not a JSON Schema"),
+        (b"a", ["--budget", "nan"], "--budget: expected a finite number"),
+        (b"a", ["--timeout", "-1"], "--timeout: "),
+        (b"a", ["--cwd", "absent"], "--cwd: absent is not a directory"),
+        (b"a", ["--progress", "in.txt", "--restart"], "is not the progress of a batch"),
+    ],
+)
+def test_bad_input_is_refused_and_left_alone(capsys, data, flags, said):
+    Path("in.txt").write_bytes(data)
+    assert main(["batch", "in.txt", *flags]) == 2
+    assert said in capsys.readouterr().err
+    assert Path("in.txt").read_bytes() == data
+
+
+def test_the_sample_progress_is_picked_up_unless_the_settings_changed(capsys):
+    Path("in.txt").write_text("one\n")
+    shutil.copy(SAMPLE, "in.txt.progress")
+    assert main(["batch", "in.txt"]) == 0
+    assert json.loads(capsys.readouterr().out)["result"] == "ONE"
+
+    assert main(["batch", "in.txt", "--model", "haiku"]) == 2
+    assert "another --model; --restart" in capsys.readouterr().err
+    assert Path("in.txt.progress").read_bytes() == SAMPLE.read_bytes()
+
+
+@pytest.mark.parametrize("ending", [b"", b'\n{"key": "torn', b"\r\n\r\n"])
+def test_progress_survives_a_crash_in_mid_line(ending):
+    (path := Path("progress")).write_bytes(b"\xef\xbb\xbf" + SAMPLE.read_bytes().rstrip() + ending)
+    one, two, one_again = keys_of(["one", "two", "one"])
+    with open_progress(path, {}, restart=False) as progress:
+        assert list(progress.completed) == [one]
+        progress.add(two, Outcome(status="completed"))
+    with open_progress(path, {}, restart=False) as progress:
+        assert list(progress.completed) == [one, two]
+        assert one_again not in progress.completed
+        assert progress.earlier_cost_usd == pytest.approx(0.001)
+    with (
+        open_progress(path, {}, restart=True),
+        pytest.raises(OptionsValidationError, match="in use"),
+    ):
+        open_progress(path, {}, restart=True).__enter__()
+    with open_progress(path, {}, restart=False) as progress:
+        assert progress.completed == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [('{"batch_progress": 2}\n', "format 2; upgrade"), ('{"batch_progress": 1}\n{}\n', "line 2")],
+)
+def test_progress_that_cannot_be_read(text, said):
+    Path("progress").write_text(text)
+    with pytest.raises(OptionsValidationError, match=said):
+        open_progress(Path("progress"), {}, restart=False).__enter__()
+
+
+def test_settings_may_change_while_no_prompt_has_completed():
+    with open_progress(Path("progress"), {"model": "misspelt"}, restart=False) as progress:
+        progress.add("key", Outcome(status="error"))
+    with open_progress(Path("progress"), {"model": "haiku"}, restart=False):
+        assert "misspelt" not in Path("progress").read_text()
