@@ -16,7 +16,7 @@ from claude_agent import (
     ProcessError,
     tool,
 )
-from claude_agent.testing import Delay, ScriptedModel, ToolCall
+from tests.soak.model import options_for_a_model
 from tests.support.faults import alive, eventually
 
 MISHAPS = {"none": 62, "cancel": 12, "interrupt": 12, "abandon": 6, "two at once": 5, "kill": 3}
@@ -31,18 +31,9 @@ def note(text: str) -> str:
     return text
 
 
-def reply(request):
-    """Name the prompt, slowly enough to be caught at it. One prompt in three calls a tool first."""
-    prompt = request.prompt.splitlines()[-1]
-    dice = random.Random(prompt)
-    if dice.random() < 1 / 3 and prompt not in [result.text for result in request.tool_results]:
-        return [Delay(dice.uniform(0, 0.2)), ToolCall("note", {"text": prompt})]
-    return [Delay(dice.uniform(0, 0.2)), prompt, Delay(dice.uniform(0, 0.2)), " is answered."]
-
-
 class Soak:
-    def __init__(self, model, turns):
-        self.model, self.turns = model, turns
+    def __init__(self, options, turns):
+        self.options, self.turns = options, turns
         self.counts, self.faults, self.samples = Counter(), [], []
         self.seen = set()
         self._host = psutil.Process()
@@ -53,12 +44,12 @@ class Soak:
             await anyio.sleep(0.02)
             return PermissionResultAllow()
 
-        options = self.model.options(
+        options = self.options.replace(
             tools=[note],
             can_use_tool=permit,
             ask_every_tool=True,
             include_partial_messages=True,
-            env={"SOAK_CLIENT": name},
+            env={**self.options.env, "SOAK_CLIENT": name},
         )
         async with Client(options) as client:
             for number in range(turns):
@@ -127,7 +118,6 @@ class Soak:
 
     def _count_turn(self):
         self._done += 1
-        self.model.requests.clear()  # The model lives in this process too.
         if self._done % max(1, self.turns // 8) == 0:
             gc.collect()
             self.seen.update(self._host.children(recursive=True))
@@ -138,8 +128,8 @@ async def churn(clients, turns, seed):
     """Print the figures, and return the faults."""
     host, began = psutil.Process(), time.monotonic()
     descriptors, tasks_before = host.num_fds(), len(anyio.get_running_tasks())
-    with ScriptedModel(reply) as model:
-        soak = Soak(model, turns)
+    with options_for_a_model() as options:
+        soak = Soak(options, turns)
         async with anyio.create_task_group() as tasks:
             for number in range(clients):
                 share, dice = len(range(number, turns, clients)), random.Random(f"{seed} {number}")
