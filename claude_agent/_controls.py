@@ -59,13 +59,18 @@ class Controls(ABC):
     async def set_max_thinking_tokens(self, tokens: int | None) -> None:
         """Change the thinking budget. 0 turns thinking off, and `None` restores the default.
 
-        Raises `ControlError` if the model always chooses for itself.
+        Raises `ControlError` if the model would go on choosing for itself.
         """
-        if tokens is not None and (model := await self._model()).supports_thinking_off is False:
-            reason = f"{model.resolved_model} always chooses how long to think."
-            raise ControlError(reason, subtype="set_max_thinking_tokens")
-        body = {"max_thinking_tokens": tokens}
-        await self._change("set_max_thinking_tokens", body, thinking=None, **body)
+        subtype, body = "set_max_thinking_tokens", {"max_thinking_tokens": tokens}
+        model = ModelInfo() if tokens is None else await self._model()
+        launched = self._session.options
+        budgeted = launched.max_thinking_tokens or getattr(launched.thinking, "budget_tokens", 0)
+        if model.supports_thinking_off is False:
+            raise ControlError(f"{model.value} always chooses how long to think.", subtype=subtype)
+        if tokens and model.supports_adaptive_thinking and not budgeted:
+            reason = f"{model.value} takes a budget only if Options.max_thinking_tokens gave one."
+            raise ControlError(reason, subtype=subtype)
+        await self._change(subtype, body, thinking=None, **body)
 
     async def rewind_files(
         self, user_message_id: str, *, dry_run: bool = False
@@ -162,7 +167,8 @@ class Controls(ABC):
 
     async def _model(self) -> ModelInfo:
         """What the CLI knows of the model in use, which may be nothing."""
-        if "list_models" not in (await self._session.ready()).dialect.capabilities:
+        can = (await self._session.ready()).dialect.capabilities
+        if "list_models" not in can or "get_settings" not in can:
             return ModelInfo()
         name = (await self.effective_settings()).applied.get("model")
         models = _each(ModelInfo, (await self._session.control("list_models", {})).get("models"))

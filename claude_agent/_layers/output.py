@@ -32,33 +32,39 @@ class OutputLayer(Layer):
         self._shape = _shape(output_type, options)
         self._wrapped = not _is_plain_object(self._shape.schema)
         self._retries = options.output_retries
-        self._attempts: list[JsonObject] = []
+        self._attempt: JsonObject | None = None
         self._accepted: tuple[object, Any] | None = None
         """The last call that passed, and its value. Validators need not run twice."""
         self._rejections = 0
+        self._expecting = False
+        self._text = ""
 
     async def open(self, session: Session, options: Options) -> Options:
         schema = _wrap(self._shape.schema) if self._wrapped else self._shape.schema
         hook = HookMatcher(matcher=TOOL, hooks=[self._check])
-        return options._with(output_format=schema)._with_hook("PreToolUse", hook)
+        options = options._with(output_format=schema)._with_hook("PreToolUse", hook)
+        return options._with_hook("Stop", HookMatcher(hooks=[self._on_stop]))
 
     def observe(self, event: Event) -> None:
         if isinstance(event, AssistantMessage):
-            self._attempts[-1:] = [
-                u.input for u in event.tool_uses if u.name == TOOL
-            ] or self._attempts
+            self._text = event.text or self._text
+            self._attempt = next(
+                (call.input for call in event.tool_uses if call.name == TOOL), self._attempt
+            )
 
     async def around_turn(
         self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
     ) -> ResultMessage:
-        self._attempts, self._accepted, self._rejections = [], None, 0
-        result = await proceed()
+        self._attempt, self._accepted, self._rejections, self._text = None, None, 0, ""
+        self._expecting = run.kind != "command"
+        try:
+            result = await proceed()
+        finally:
+            self._expecting = False
         gave_up = result.subtype == "error_max_structured_output_retries"
         if run.kind == "command" or not (result.success or gave_up or self._exhausted):
             return result
-        given = result.structured_output
-        if given is None and self._attempts:
-            given = self._attempts[-1]
+        given = self._attempt if result.structured_output is None else result.structured_output
         try:
             if given is None:
                 raise MismatchError([Issue("", f"the model never called {TOOL}")])
@@ -66,7 +72,7 @@ class OutputLayer(Layer):
             result.structured_output = given[_WRAPPER] if self._wrapped else given
         except MismatchError as error:
             result.termination_reason = TerminationReason.ERROR
-            raw_text = result.result or "" if given is None else dumps(given)
+            raw_text = self._text if given is None else dumps(given)
             run.error = JsonSchemaValidationError(error.issues, raw_text)
         return result
 
@@ -82,6 +88,13 @@ class OutputLayer(Layer):
             reason = f"The output is not valid. Call {TOOL} again, and mend:{error}"
             return {"decision": "block", "reason": reason, "continue": not self._exhausted}
         return None
+
+    async def _on_stop(self, stop: Any) -> JsonObject | None:
+        """Some versions remind a model that only chats for as long as it does so."""
+        if self._accepted is not None or not self._expecting:
+            return None
+        self._rejections += 1
+        return {"continue": False} if self._exhausted else None
 
     async def _validate(self, given: JsonObject) -> Any:
         if self._accepted is None or self._accepted[0] != given:

@@ -7,6 +7,8 @@ import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from .values import ToolsPreset
+
 if TYPE_CHECKING:
     from .options import Options
 
@@ -36,6 +38,9 @@ def _cautions(options: Options) -> Iterator[str]:
                 )
             elif event in _UNMATCHED and matcher.matcher:
                 yield f"{event} has nothing to match, so its hooks run every time. Drop matcher."
+    offered = options.tools if options.on_question else None
+    if isinstance(offered, tuple) and {"AskUserQuestion", ToolsPreset()}.isdisjoint(offered):
+        yield "on_question is never called unless tools names AskUserQuestion."
     asked = options.can_use_tool or options.hooks.get("PermissionRequest")
     if asked and options.permission_mode == "bypassPermissions" and not options.ask_every_tool:
         yield "Under bypassPermissions, tools run without asking. Set ask_every_tool=True."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NoReturn, Self, TypeVar
 
-from pydantic import Field, StrictBool, StrictInt, model_validator
+from pydantic import Field, JsonValue, StrictBool, StrictInt, model_validator
 
 from .._types.base import CamelGiven
 from .._types.permissions import PermissionMode
@@ -66,7 +66,7 @@ class AgentDefinition(CamelGiven):
     disallowed_tools: ToolRules | None = None
     model: str | None = None
     skills: Sequence[str] | None = None
-    mcp_servers: Sequence[str | Mapping[str, Any]] | None = Field(default=None, repr=False)
+    mcp_servers: Sequence[str | Mapping[str, JsonValue]] | None = Field(default=None, repr=False)
     memory: Literal["user", "project", "local"] | None = None
     initial_prompt: str | None = None
     max_turns: StrictInt | None = Field(default=None, gt=0)

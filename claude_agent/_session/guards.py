@@ -27,8 +27,11 @@ STOPPED = "The turn was stopped."
 async def call_within(seconds: float | None, function: Callable[..., Any], *args: object) -> Any:
     if seconds is None:
         return await call(function, *args)
-    with anyio.fail_after(seconds):
-        return await call(function, *args)
+    with anyio.fail_after(seconds) as scope:
+        returned = await call(function, *args)
+    if anyio.current_time() > scope.deadline:  # It ran over, but never gave way.
+        raise TimeoutError
+    return returned
 
 
 class Guards:

@@ -7,6 +7,7 @@ import pytest
 
 from claude_agent import (
     AgentDefinition,
+    APIError,
     Client,
     CompactBoundaryMessage,
     ControlError,
@@ -20,7 +21,7 @@ from claude_agent import (
 )
 from claude_agent.testing import Pause, ToolCall
 from tests.support.clis import at_least, cli
-from tests.support.surface import DESK, bash, on, save, say, write
+from tests.support.surface import DESK, bash, save, say, write
 
 
 @tool
@@ -55,9 +56,10 @@ async def test_set_max_thinking_tokens(model):
         assert model.requests[0].body["thinking"]["budget_tokens"] == 2048
         assert model.requests[1].body["thinking"] == {"type": "disabled"}
 
-        await client.set_model("opus")
-        with pytest.raises(ControlError, match="always chooses"):
-            await client.set_max_thinking_tokens(2048)
+        for name, why in (("opus", "always chooses"), ("claude-sonnet-4-6", "only if Options")):
+            await client.set_model(name)
+            with pytest.raises(ControlError, match=why):
+                await client.set_max_thinking_tokens(2048)
 
 
 async def test_rewind_files(model):
@@ -113,23 +115,19 @@ async def test_status_reconnect_and_toggle(model):
 
 
 async def test_set_mcp_permission_mode_override(model):
-    def reply(request):
-        if "mcp__new__added" not in request.tools:
-            return "<block>yes</block><reason>Too risky.</reason>"  # The `auto` mode's check.
-        return request.tool_results[0].text if request.tool_results else ToolCall("added")
-
-    model.default, denied = reply, []
+    model.default = lambda r: r.tool_results[0].text if r.tool_results else ToolCall("added")
     options = model.options(
         mcp_servers={"new": create_sdk_mcp_server("new", tools=[added])},
         permission_mode="auto",
         can_use_tool=lambda *_: PermissionResultDeny(message="Asked."),
-        hooks=on("PermissionDenied", denied.append),
     )
     async with Client(options) as client:
-        assert (await say(client)).result != "Asked."
-        assert [call.tool_name for call in denied] == ["mcp__new__added"]
         await client.set_mcp_permission_mode_override("new", "default")
         assert (await say(client)).result == "Asked."
+
+        await client.set_mcp_permission_mode_override("new", None)
+        with pytest.raises(APIError, match="Auto mode could not check"):  # Nobody was asked.
+            await say(client)
         with pytest.raises(ControlError):
             await client.set_mcp_permission_mode_override("wen", "default")
 

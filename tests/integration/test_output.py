@@ -106,7 +106,9 @@ async def test_faults_go_back_to_the_model_and_no_work_is_repeated(model):
     assert "n: must be even" in model.requests[-1].tool_results[0].text
 
 
-async def test_retries_are_bounded_and_the_client_goes_on(model):
+async def test_retries_are_bounded_and_the_client_goes_on(model, every_cli):
+    if not at_least(every_cli, "2.0.65"):
+        pytest.skip("This CLI refuses output_format.")
     async with Client(model.options(output_retries=1), output_type=Even) as client:
         for wrong, fault in ((3, "must be even"), ("many", "valid integer")):
             model.requests.clear()
@@ -116,12 +118,14 @@ async def test_retries_are_bounded_and_the_client_goes_on(model):
             assert len(model.requests) == 2
             assert str(wrong) in error.value.raw_text
 
+        model.requests.clear()
         model.default = "I would rather chat."
         with pytest.raises(JsonSchemaValidationError, match="never called") as error:
             await say(client)
         assert error.value.raw_text == "I would rather chat."
+        assert len(model.requests) <= 2
 
-        model.default = answer(n=2)
+        model.add(answer(n=2))
         assert (await say(client)).output == Even(n=2)
 
 

@@ -124,6 +124,7 @@ def test_matcher_in_the_common_syntax_is_kept(matcher):
         ({"hooks": on("SessionStart", ignore)}, r"matcher='compact\|clear'"),
         ({"hooks": on("SessionEnd", ignore, "logout")}, "matcher='clear'"),
         ({"hooks": on("Stop", ignore, "Bash")}, "nothing to match"),
+        ({"on_question": ignore, "tools": ["Read", lookup]}, "AskUserQuestion"),
         (
             {
                 "can_use_tool": lambda *_: PermissionResultAllow(),

@@ -8,7 +8,7 @@ ROOT = Path(__file__).parents[2]
 PROGRAM = """
 from typing import Any, assert_type
 from pydantic import BaseModel
-from claude_agent import Client, Options, query, tool
+from claude_agent import Client, ContextUsage, Options, query, sync, tool
 
 class Answer(BaseModel):
     paid: bool
@@ -27,6 +27,11 @@ async def main() -> None:
     assert_type((await query("").result()).output, Any)
     async with Client(output_type=Answer) as client:
         assert_type((await (await client.query("")).result()).output, Answer)
+
+assert_type(sync.query("", output_type=list[Answer]).result().output, list[Answer])
+with sync.Client(output_type=Answer) as blocking:
+    assert_type(blocking.query("").result().output, Answer)
+    assert_type(blocking.get_context_usage(), ContextUsage)
 """
 
 

@@ -145,6 +145,8 @@ def _environment(options: Options, base: Mapping[str, str]) -> dict[str, str]:
     env.pop("CLAUDECODE", None)  # It marks a shell inside the CLI, where some versions won't start.
     if options.max_retries is not None:
         env["CLAUDE_CODE_MAX_RETRIES"] = str(options.max_retries)
+    if options.fallback_model:  # Or older versions fall back only from Opus.
+        env["FALLBACK_FOR_ALL_PRIMARY_MODELS"] = "1"
     if options.enable_file_checkpointing:
         env["CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING"] = "true"
     if options.output_format is not None:

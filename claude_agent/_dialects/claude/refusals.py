@@ -23,8 +23,11 @@ _RESTRICTION = re.compile(
 def check_values(options: Options, require: Callable[[str], None]) -> None:
     if options.permission_mode == "auto":
         require("auto_mode")
-    if isinstance(options.system_prompt, SystemPromptPreset) and system_prompts(options)[1]:
-        require("initialize_prompts")
+    if isinstance(options.system_prompt, SystemPromptPreset):
+        if system_prompts(options)[1]:
+            require("initialize_prompts")
+        if options.system_prompt.exclude_dynamic_sections:
+            require("exclude_dynamic_sections")
     if "sandbox" in inline_settings(options):
         require("sandbox")
     if options.provider is not None and options.provider.api != "anthropic":

@@ -23,18 +23,19 @@ _REQUESTS = {
 }
 _OPTIONS = {
     "2.0.0": """
-        add_dirs model fallback_model system_prompt append_system_prompt max_turns max_retries
+        add_dirs model system_prompt append_system_prompt max_turns max_retries
         mcp_servers strict_mcp_config allowed_tools disallowed_tools permission_mode
         can_use_tool permission_prompt_tool_name hooks setting_sources settings
-        resume continue_conversation fork_session resume_session_at session_id
+        resume continue_conversation fork_session session_id
         interpret_prompts include_partial_messages debug provider
     """,
     "2.0.65": """
-        tools agents agent betas plugins max_budget_usd max_thinking_tokens output_format
+        tools agents betas plugins max_budget_usd max_thinking_tokens output_format
         allow_dangerously_skip_permissions persist_session enable_file_checkpointing
+        fallback_model resume_session_at
     """,
     "2.1.104": """
-        effort thinking task_budget sandbox on_question on_elicitation include_hook_events
+        agent effort thinking task_budget sandbox on_question on_elicitation include_hook_events
         debug_file session_store require_approval ask_every_tool
     """,
     "2.1.248": "skills managed_settings title forward_subagent_text on_user_dialog budget",
@@ -54,8 +55,9 @@ _HOOK_EVENTS = {
     "2.1.358": "PreSkillShellCommand Interrupt PreModelSwitch PostModelSwitch",
 }
 _WIRE = {
+    "2.0.0": "python_tools external_mcp_servers",
     "2.0.65": "initialize_prompts",
-    "2.1.104": "ask defer auto_mode",
+    "2.1.104": "ask defer auto_mode exclude_dynamic_sections",
     "2.1.248": "client_composed msg_lifecycle_v1 interrupt_cancel_queued_v1",
     "2.1.358": "sdk_mcp_manifests",
 }
