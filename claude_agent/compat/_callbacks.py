@@ -45,9 +45,8 @@ def adapt_permission(can_use_tool: theirs.CanUseTool) -> ours.CanUseTool:
                 return ours.PermissionResultDeny(**vars(decision))
             case theirs.PermissionResultAllow():
                 changes = [update.to_dict() for update in decision.updated_permissions or ()]
-                return ours.PermissionResultAllow(
-                    **vars(decision) | {"updated_permissions": changes or None}
-                )
+                fields: dict[str, Any] = vars(decision) | {"updated_permissions": changes or None}
+                return ours.PermissionResultAllow(**fields)
         return decision
 
     return adapted

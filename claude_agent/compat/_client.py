@@ -21,7 +21,7 @@ def query(
 ) -> Answer:
     """Ask the agent one thing, and iterate over its messages."""
     series = prompt if isinstance(prompt, str) else contents(prompt)
-    adapted = transport and ByteTransport(transport)
+    adapted = ByteTransport(transport) if transport else None
     return Answer(our_query(series, translate(options), transport=adapted))
 
 
@@ -32,7 +32,7 @@ class ClaudeSDKClient:
         self, options: ClaudeAgentOptions | None = None, transport: Transport | None = None
     ) -> None:
         self.options = options or ClaudeAgentOptions()
-        self._transport = transport and ByteTransport(transport)
+        self._transport = ByteTransport(transport) if transport else None
         self._connected: Conversation | None = None
 
     async def connect(self, prompt: Prompt | None = None) -> None:

@@ -12,6 +12,7 @@ from .._json import read_object
 from .._options.options import Options
 from ._callbacks import adapt_matcher, adapt_permission
 from ._inputs import ClaudeAgentOptions
+from ._stores import adapt_store
 
 _REFUSED = {
     "user": "start the CLI as that user with claude_agent.Options(spawn=...)",
@@ -102,6 +103,10 @@ def _callbacks(values: dict[str, Any]) -> None:
 
 def _launch(values: dict[str, Any]) -> None:
     values.pop("sandbox", None)
+    if "session_store" in values:
+        values["session_store"] = adapt_store(values["session_store"], values.get("cwd"))
+    else:
+        values.pop("session_store_flush", None)
     if app := values.pop("client_app", None):
         values["env"] = {**values.get("env", {}), "CLAUDE_AGENT_SDK_CLIENT_APP": app}
     if turn := values.pop("resume_drops_turn", None):

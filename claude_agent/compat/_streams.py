@@ -81,6 +81,7 @@ class Conversation:
         self.client = client
         self._feed = client.receive_messages()
         self._sender = _Sender(client._session)
+        self._was_last = True
 
     async def send(self, prompt: Prompt) -> None:
         await self._sender.send(prompt)
@@ -132,7 +133,8 @@ class _Sender:
             self.unread.remove(run)
             self._report(_Failure(error=run.box.error))
         elif isinstance(run.error, SessionStoreError):
-            self._report(SystemMessage(subtype="mirror_error", error=str(run.error)))
+            notice = {"type": "system", "subtype": "mirror_error", "error": str(run.error)}
+            self._report(SystemMessage._from_wire(notice))
 
     def _report(self, message: Message) -> None:
         if not self._session.ending and self._session.failure is None:  # Or the stream says it.

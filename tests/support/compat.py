@@ -24,6 +24,9 @@ SCENES = [
     "guards",
     "structured_output",
     "background_agents",
+    "sessions",
+    "stores",
+    "deferred_call",
     "errors",
     "custom_transport",
 ]
@@ -43,9 +46,7 @@ def reply(request):
 
 
 def observe(scene, package, python=sys.executable):
-    source = (
-        (SAMPLES / "program.py").read_text().replace("from claude_agent_sdk", f"from {package}")
-    )
+    source = (SAMPLES / "program.py").read_text().replace("claude_agent_sdk", package)
     with ScriptedModel(reply) as model:
         env = {**model.options().env, "PATH": os.environ["PATH"], "CLAUDE_AGENT_CLI": cli()}
         done = subprocess.run(

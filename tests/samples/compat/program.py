@@ -10,6 +10,7 @@ import os
 import sys
 from pathlib import Path
 
+import claude_agent_sdk as sdk
 from claude_agent_sdk import (
     AgentDefinition,
     AssistantMessage,
@@ -217,6 +218,82 @@ async def background_agents():
     tasks = (m for m in messages if isinstance(m, SystemMessage) and hasattr(m, "task_id"))
     kinds = {f"{type(m).__name__} {getattr(m, 'status', '')}" for m in tasks}
     return [sorted(kinds), type(messages[-1]).__name__]
+
+
+UNKNOWN = "00000000-0000-4000-8000-000000000000"
+
+
+async def last(prompt, **fields):
+    return [message async for message in query(prompt=prompt, options=options(**fields))][-1]
+
+
+def said(messages):
+    return [[message.type, message.message["content"]] for message in messages]
+
+
+def about(info):
+    recent = 0 <= info.last_modified - info.created_at < 600_000
+    return [info.summary, info.custom_title, info.first_prompt, info.tag, recent]
+
+
+async def sessions():
+    session = (await last("first")).session_id
+    sdk.rename_session(session, "Named")
+    sdk.tag_session(session, "kept", os.getcwd())
+    messages = sdk.get_session_messages(session)
+    fork = sdk.fork_session(session, up_to_message_id=messages[0].uuid, title="Fork").session_id
+    seen = [about(sdk.get_session_info(session)), said(messages), sdk.list_subagents(session)]
+    seen += [said(sdk.get_session_messages(fork)), len(sdk.list_sessions(os.getcwd()))]
+    sdk.delete_session(fork)
+    seen += [len(sdk.list_sessions()), sdk.get_session_info(UNKNOWN)]
+    seen += [sdk.get_session_messages(UNKNOWN), sdk.get_subagent_messages(session, "a1")]
+    try:
+        sdk.rename_session(UNKNOWN, "Named")
+    except FileNotFoundError:
+        seen.append("not found")
+    await sdk.import_session_to_store(session, store := sdk.InMemorySessionStore())
+    return [*seen, said(await sdk.get_session_messages_from_store(store, session))]
+
+
+class Minimal:
+    """A store with only the two methods that are required."""
+
+    def __init__(self, inner):
+        self.append, self.load = inner.append, inner.load
+
+
+async def stores():
+    store = sdk.InMemorySessionStore()
+    session = (await last("first", session_store=store)).session_id
+    sdk.delete_session(session)
+    await last("second", session_store=Minimal(store), resume=session)
+    await sdk.rename_session_via_store(store, session, "Named")
+    await sdk.tag_session_via_store(store, session, "kept")
+    key = {"project_key": sdk.project_key_for_directory(), "session_id": session}
+    seen = [bool(store.get_entries(key)), key["project_key"].endswith("-work")]
+    seen.append([about(info) for info in await sdk.list_sessions_from_store(store)])
+    fork = (await sdk.fork_session_via_store(store, session)).session_id
+    await sdk.delete_session_via_store(store, session)
+    await sdk.delete_session_via_store(store, UNKNOWN)
+    seen += [store.size, await sdk.get_session_info_from_store(store, session)]
+    seen.append(await sdk.list_subagents_from_store(store, fork))
+    return [*seen, said(await sdk.get_session_messages_from_store(store, fork))]
+
+
+async def deferred_call():
+    decisions = ["defer", "allow"]
+
+    async def decide(data, tool_use_id, context):
+        decision = {"permissionDecision": decisions.pop(0)}
+        return {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}}
+
+    path = Path("later.txt").absolute()
+    fields = {"hooks": {"PreToolUse": [HookMatcher(hooks=[decide])]}}
+    fields["session_store"] = sdk.InMemorySessionStore()
+    result = await last(call("Write", file_path=str(path), content="later"), **fields)
+    seen = [result.deferred_tool_use.name, result.stop_reason, path.exists()]
+    await last("go on", resume=result.session_id, **fields)
+    return [*seen, path.exists()]
 
 
 async def errors():

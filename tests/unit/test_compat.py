@@ -1,0 +1,127 @@
+"""`claude_agent.compat`: its names, its options, and messages that no scripted turn brings."""
+
+import inspect
+import json
+from functools import reduce
+
+import pytest
+
+from claude_agent import Options, OptionsValidationError, compat
+from claude_agent._dialects.claude import decode
+from claude_agent.compat import ClaudeAgentOptions, HookMatcher, types
+from claude_agent.compat._options import translate
+from claude_agent.compat._prompts import contents
+from claude_agent.compat._restate import restate
+from tests.support.compat import SAMPLES
+
+
+def test_every_official_name_is_here_with_the_same_parameters():
+    """names.json lists those of claude-agent-sdk 0.2.205."""
+    official = json.loads((SAMPLES / "names.json").read_text())
+
+    def parameters(name):
+        found = reduce(getattr, name.split("."), compat)
+        if official[name] is None:
+            return None
+        return " ".join(p for p in inspect.signature(found).parameters if p != "self")
+
+    assert {name: parameters(name) for name in official} == official
+    assert {name for name in official if "." not in name} <= set(compat.__all__)
+    assert types.ResultMessage is compat.ResultMessage
+    assert types.ThinkingConfigEnabled(type="enabled") == {"type": "enabled"}
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, {"setting_sources": ("user", "project", "local"), "interpret_prompts": True}),
+        ({"setting_sources": [], "tools": []}, {"setting_sources": (), "tools": ()}),
+        ({"tools": ["Read", "mcp__a__b"]}, {"tools": ("Read",)}),
+        ({"max_turns": 0, "model": ""}, {"max_turns": None}),
+        ({"max_thinking_tokens": 0}, {"max_thinking_tokens": 0}),
+        (
+            {"max_thinking_tokens": 5, "thinking": {"type": "adaptive"}},
+            {"max_thinking_tokens": None},
+        ),
+        ({"permission_mode": "bypassPermissions"}, {"allow_dangerously_skip_permissions": True}),
+        ({"fork_session": True}, {"fork_session": False}),
+        ({"fork_session": True, "resume": "a"}, {"fork_session": True}),
+        ({"system_prompt": {"type": "custom", "prompt": "Hi"}}, {"system_prompt": "Hi"}),
+        ({"task_budget": {"total": 50_000}}, {"task_budget": 50_000}),
+        ({"skills": "all"}, {"skills": None, "allowed_tools": ("Skill",)}),
+        (
+            {"skills": ["pdf"], "allowed_tools": ["Read"]},
+            {"allowed_tools": ("Read", "Skill(pdf)"), "setting_sources": ("user", "project")},
+        ),
+        ({"client_app": "a/1"}, {"env": {"CLAUDE_AGENT_SDK_CLIENT_APP": "a/1"}}),
+        ({"resume_drops_turn": "id"}, {"extra_args": {"resume-drops-turn": "id"}}),
+        (
+            {"settings": '{"sandbox": {"a": 1}}', "sandbox": {"enabled": True}},
+            {"settings": {"sandbox": {"a": 1, "enabled": True}}},
+        ),
+        ({"hooks": {"Stop": [HookMatcher()]}}, {"hooks": {}}),
+    ],
+)
+def test_options_keep_their_meaning(given, expected):
+    options = translate(ClaudeAgentOptions(**given))
+    assert {name: getattr(options, name) for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"user": "nobody"},
+        {"debug_stderr": object()},
+        {"load_timeout_ms": 5},
+        {"ask_when_auto_mode_cannot_check": True},
+        {"system_prompt": {"type": "preset", "preset": "claude_code", "snapshot": True}},
+        {"hooks": {"Stop": [HookMatcher(hooks=[print], on_failure="stop")]}},
+        {"permission_mode": "acceptedits"},
+    ],
+    ids=lambda given: next(iter(given)),
+)
+def test_what_cannot_be_honoured_is_refused_by_name(given):
+    with pytest.raises(OptionsValidationError, match=next(iter(given))):
+        compat.query(prompt="Hello", options=ClaudeAgentOptions(**given))
+
+
+def test_our_own_options_are_not_mistaken_for_theirs():
+    with pytest.raises(OptionsValidationError, match="expected ClaudeAgentOptions"):
+        compat.query(prompt="Hello", options=Options())
+
+
+def test_the_repr_of_options_shows_no_secret():
+    assert "secret" not in repr(ClaudeAgentOptions(env={"KEY": "secret"}))
+
+
+@pytest.mark.parametrize(
+    "message",
+    ["text", {"type": "user"}, {"type": "user", "message": {"content": "a"}, "uuid": "b"}],
+)
+async def test_a_message_that_cannot_be_sent_whole_is_refused(message):
+    async def stream():
+        yield message
+
+    source = stream()
+    with pytest.raises(OptionsValidationError, match="prompt"):
+        await anext(contents(source))
+    await source.aclose()
+
+
+def test_rarer_messages():
+    def read(**frame):
+        return restate(decode.message(frame))
+
+    info = {"status": "rejected", "resetsAt": 5, "overageStatus": "allowed"}
+    limit = read(type="rate_limit_event", rate_limit_info=info, uuid="u", session_id="s")
+    assert limit == compat.RateLimitEvent(
+        compat.RateLimitInfo("rejected", resets_at=5, overage_status="allowed", raw=info), "u", "s"
+    )
+    hook = read(type="system", subtype="hook_started", hook_event="Stop")
+    assert (type(hook), hook.hook_event_name) == (compat.HookEventMessage, "Stop")
+    assert read(type="conversation_reset", new_conversation_id="n").new_conversation_id == "n"
+    assert read(type="novel") is None
+
+    blocks = [{"type": "novel"}, {"type": "thinking", "thinking": "Hm", "signature": "s"}]
+    said = read(type="assistant", message={"content": blocks, "model": "m"})
+    assert said == compat.AssistantMessage([compat.ThinkingBlock("Hm", "s")], "m")
