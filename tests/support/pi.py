@@ -1,5 +1,6 @@
 """The real pi, and a Node.js that can run it."""
 
+import json
 import os
 from functools import cache
 from unittest import mock
@@ -10,6 +11,7 @@ from claude_agent import ClaudeAgentError
 from claude_agent._dialects.pi.dialect import PiDialect, check_node
 from claude_agent._transport.install import install, node_version
 from claude_agent._transport.locate import cache_of
+from tests.support.clis import PINNED
 
 
 @cache
@@ -32,4 +34,21 @@ def use_pi(monkeypatch):
         give_up = pytest.fail if os.environ.get("CLAUDE_AGENT_NO_SKIP") else pytest.skip
         give_up("pi needs Node.js 22.19 or later; run scripts/install-node")
     monkeypatch.setenv("PATH", path)
-    monkeypatch.setenv("CLAUDE_AGENT_PI", install(PiDialect.program))
+    monkeypatch.setenv("CLAUDE_AGENT_PI", executable := install(PiDialect.program))
+    return executable
+
+
+def configure(model):
+    """Name the model as `mine/one` and `mine/two` in pi's own files, as a user would."""
+    (folder := model.home / ".pi" / "agent").mkdir(parents=True)
+    mine = {"baseUrl": model.url, "api": "anthropic-messages", "apiKey": "placeholder"}
+    mine["models"] = [{"id": "one"}, {"id": "two"}]
+    (folder / "models.json").write_text(json.dumps({"providers": {"mine": mine}}))
+
+
+@pytest.fixture
+def every_cli(request):
+    """For tests that are shared with Claude Code: they run on pi once, even with --all."""
+    if request.param != PINNED:
+        pytest.skip("One version of pi is tested.")
+    return request.param

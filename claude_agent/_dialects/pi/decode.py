@@ -12,7 +12,7 @@ from typing import Any
 from ..._json import JsonObject
 from ..claude.decode import listing, mapping
 
-_STATUS = re.compile(r"(?:[\w ]{0,40}\()?([45]\d\d)\b")
+_STATUS = re.compile(r"(?:[\w .-]{0,80}\()?([45]\d\d)\b")
 _STOPS = {"stop": "end_turn", "toolUse": "tool_use", "length": "max_tokens"}
 _TOKENS = {
     "input": "input_tokens",
@@ -63,7 +63,7 @@ def stream_events(update: JsonObject) -> Iterator[JsonObject]:
     block, delta, field = _STREAMED[kind]
     at = {"index": update.get("contentIndex")}
     if phase == "start":
-        call = {"id": update.get("id"), "name": update.get("toolName"), "input": {}}
+        call: JsonObject = {"id": update.get("id"), "name": update.get("toolName"), "input": {}}
         empty = call if kind == "toolcall" else {field: ""}
         yield {"type": "content_block_start", **at, "content_block": {"type": block, **empty}}
     elif phase == "delta":

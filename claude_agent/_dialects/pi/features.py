@@ -78,7 +78,7 @@ def check_values(options: Options, require: Require) -> None:
         require("thinking_settings", "Set `effort`, or else thinking={'type': 'disabled'}.")
     prompt = options.system_prompt
     if isinstance(prompt, SystemPromptPreset) and prompt.exclude_dynamic_sections:
-        require("system_prompt.exclude_dynamic_sections")
+        require("exclude_dynamic_sections")
     if "user" not in options.setting_sources or "local" in options.setting_sources:
         remedy = "It takes ['user'] or ['user', 'project']. Set PI_CODING_AGENT_DIR to hide yours."
         require(f"setting_sources.{'+'.join(options.setting_sources) or 'none'}", remedy)

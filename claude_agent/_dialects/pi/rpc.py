@@ -171,7 +171,7 @@ class RpcDialect(Dialect):
             case "message_start":
                 if message.get("role") == "assistant":
                     self._message_id = str(uuid.uuid4())
-                    opening = {"id": self._message_id, "model": message.get("model"), "content": []}
+                    opening = {"id": self._message_id, "model": message.get("model")}
                     self._stream({"type": "message_start", "message": opening})
             case "message_end":
                 self._on_message(message)

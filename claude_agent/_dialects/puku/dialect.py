@@ -23,7 +23,7 @@ from ..claude.dialect import ClaudeDialect
 
 # Hooks, Python tools, subagents and schemas all travel in `initialize`, which it may not know.
 _OPTIONS = """
-    add_dirs model fallback_model system_prompt effort betas max_thinking_tokens max_turns
+    add_dirs model fallback_model system_prompt effort max_turns external_mcp_servers
     max_budget_usd mcp_servers strict_mcp_config plugins allowed_tools disallowed_tools
     permission_mode allow_dangerously_skip_permissions can_use_tool permission_prompt_tool_name
     setting_sources settings resume continue_conversation fork_session resume_session_at

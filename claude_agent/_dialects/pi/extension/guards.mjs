@@ -8,7 +8,8 @@ const NUDGE = `You have not given your answer yet. Call the ${OUTPUT} tool now.`
 
 const note = (content) => ({ customType: "claude-agent", content, display: false });
 const entry = (content) => ({ type: "custom_message", ...note(content) });
-const specific = (outputs, key) => outputs.map((o) => o.hookSpecificOutput?.[key]).filter((v) => v != null);
+const specific = (outputs, key) =>
+  outputs.map((o) => o.hookSpecificOutput?.[key]).filter((v) => v != null);
 const objections = (outputs) =>
   outputs.filter((o) => o.decision === "block").map((o) => o.reason ?? "Blocked by a hook.");
 
@@ -48,9 +49,14 @@ export function guard(pi, state) {
     const outputs = await hooks(ctx, "PreToolUse", { tool_name, tool_input: input, tool_use_id });
     const decisions = specific(outputs, "permissionDecision");
     if (outputs.some((output) => output.decision === "approve")) decisions.push("allow");
-    const hooked = ["deny", "defer", "ask", "allow"].find((decision) => decisions.includes(decision));
-    const denials = outputs.filter((output) => output.hookSpecificOutput?.permissionDecision === "deny");
-    if (hooked === "deny") throw new Error(specific(denials, "permissionDecisionReason")[0] ?? "Blocked by a hook.");
+    const hooked = ["deny", "defer", "ask", "allow"].find((decision) =>
+      decisions.includes(decision),
+    );
+    const denials = outputs.filter(
+      (output) => output.hookSpecificOutput?.permissionDecision === "deny",
+    );
+    if (hooked === "deny")
+      throw new Error(specific(denials, "permissionDecisionReason")[0] ?? "Blocked by a hook.");
     if (hooked === "defer") throw new Error("A hook deferred the call, which pi cannot do.");
     run.notes.set(tool_use_id, specific(outputs, "additionalContext"));
     input = anchored(tool_name, specific(outputs, "updatedInput").at(-1) ?? input, ctx.cwd);
@@ -92,8 +98,15 @@ export function guard(pi, state) {
       // pi would go on with the very output that a hook may have been there to withhold.
       return { content: [text(`The tool's output was withheld. ${error.message}`)], isError: true };
     }
-    const replaced = [...specific(outputs, "updatedMCPToolOutput"), ...specific(outputs, "updatedToolOutput")];
-    const notes = [...(run.notes.get(toolCallId) ?? []), ...specific(outputs, "additionalContext"), ...objections(outputs)];
+    const replaced = [
+      ...specific(outputs, "updatedMCPToolOutput"),
+      ...specific(outputs, "updatedToolOutput"),
+    ];
+    const notes = [
+      ...(run.notes.get(toolCallId) ?? []),
+      ...specific(outputs, "additionalContext"),
+      ...objections(outputs),
+    ];
     if (!replaced.length && !notes.length) return;
     const shown = replaced.length ? toContent(replaced.at(-1)) : content;
     return { content: [...shown, ...notes.map(text)], details: toolName === OUTPUT ? details : {} };
@@ -123,7 +136,8 @@ export function guard(pi, state) {
     if (run.promptNotes.length) return { message: note(run.promptNotes.join("\n\n")) };
   });
 
-  const checkBudget = (ctx) => state.spent >= (config.maxBudget ?? Infinity) && end(ctx, "error_max_budget_usd");
+  const checkBudget = (ctx) =>
+    state.spent >= (config.maxBudget ?? Infinity) && end(ctx, "error_max_budget_usd");
 
   pi.on("turn_start", (_event, ctx) => {
     checkBudget(ctx);
@@ -165,7 +179,8 @@ export function guard(pi, state) {
   pi.on("agent_before_settle", async ({ outcome }, ctx) => {
     if (run.ending || outcome !== "completed") return;
     const goOn = (words) => ({ entries: [entry(words)], continue: true });
-    if (config.outputSchema && !run.answered && run.misses++ < config.outputRetries) return goOn(NUDGE);
+    if (config.outputSchema && !run.answered && run.misses++ < config.outputRetries)
+      return goOn(NUDGE);
     const fields = { stop_hook_active: run.pushedOn ?? false, last_assistant_message: run.said };
     const outputs = await hooks(ctx, "Stop", fields).catch(() => []);
     const reasons = [...objections(outputs), ...specific(outputs, "additionalContext")];

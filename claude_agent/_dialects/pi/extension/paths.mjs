@@ -4,7 +4,11 @@ import { readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 
-export const absolute = (path, cwd) => resolve(cwd, path.replace(/^~(?=\/|$)/, () => homedir()));
+export const absolute = (path, cwd) =>
+  resolve(
+    cwd,
+    path.replace(/^~(?=\/|$)/, () => homedir()),
+  );
 
 /** Where a path leads, even if nothing is there yet. Throws for a loop of links. */
 export function real(path) {

@@ -9,7 +9,8 @@ export const OUTPUT = "StructuredOutput";
 const ALLOWED_BY = { Read: ["Read"], Edit: ["Edit"], Write: ["Edit", "Write"] };
 const DENIED_BY = { Read: ["Read"], Edit: ["Read", "Edit"], Write: ["Read", "Edit", "Write"] };
 // An edit to one of these is as good as a command, so `acceptEdits` does not cover it.
-const SENSITIVE = /^\.(git|pi|claude|vscode|idea|husky|gitconfig|gitmodules|mcp\.json|(bash|zsh)rc|(bash_|z)?profile)$/i;
+const SENSITIVE =
+  /^\.(git|pi|claude|vscode|idea|husky|gitconfig|gitmodules|mcp\.json|(bash|zsh)rc|(bash_|z)?profile)$/i;
 
 function names({ toolName }, name) {
   const wild = new RegExp(`^${toolName.split("*").map(escaped).join(".*")}$`);
@@ -19,7 +20,9 @@ function names({ toolName }, name) {
 const whole = (rules, name) => rules.some((rule) => !rule.ruleContent && names(rule, name));
 
 const patterns = (rules, tools) =>
-  rules.filter((rule) => rule.ruleContent && tools.includes(rule.toolName)).map((rule) => rule.ruleContent);
+  rules
+    .filter((rule) => rule.ruleContent && tools.includes(rule.toolName))
+    .map((rule) => rule.ruleContent);
 
 export class Policy {
   constructor({ mode, allow, deny, directories }) {
@@ -47,7 +50,8 @@ export class Policy {
   }
 
   update({ type, behavior, rules, mode, directories }) {
-    const others = (old, gone) => old.filter((a) => !gone.some((b) => JSON.stringify(a) === JSON.stringify(b)));
+    const others = (old, gone) =>
+      old.filter((a) => !gone.some((b) => JSON.stringify(a) === JSON.stringify(b)));
     if (type === "setMode") this.mode = mode;
     else if (type === "addRules") this.rules[behavior].push(...rules);
     else if (type === "replaceRules") this.rules[behavior] = rules;
@@ -58,14 +62,19 @@ export class Policy {
 
   #catches(rules, name, input, cwd) {
     const touches = (tool, path) =>
-      patterns(rules, DENIED_BY[tool]).some((p) => covers(p, path, cwd, true) || covers(p, real(path), cwd, true));
+      patterns(rules, DENIED_BY[tool]).some(
+        (p) => covers(p, path, cwd, true) || covers(p, real(path), cwd, true),
+      );
     if (whole(rules, name)) return true;
     if (name in DENIED_BY) return touches(name, input.file_path);
     if (name !== "Bash" || !rules.length) return false;
     const banned = patterns(rules, ["Bash"]);
     const refused = (words) =>
       banned.some((pattern) => fits(pattern, words)) ||
-      words.some((word, at) => at && touches(/>$/.test(words[at - 1]) ? "Write" : "Read", absolute(word, cwd)));
+      words.some(
+        (word, at) =>
+          at && touches(/>$/.test(words[at - 1]) ? "Write" : "Read", absolute(word, cwd)),
+      );
     const commands = [...possibleCommands(input.command), ...(plainCommands(input.command) ?? [])];
     return banned.includes(input.command.trim()) || commands.some(refused);
   }
@@ -76,12 +85,17 @@ export class Policy {
     if (name === "Bash") {
       const allowed = patterns(allow, ["Bash"]);
       const mayRead = (word) => this.#allows("Read", { file_path: absolute(word, cwd) }, cwd);
-      const fine = (words) => allowed.some((pattern) => fits(pattern, words)) || onlyReads(words, mayRead);
-      return allowed.includes(input.command.trim()) || (plainCommands(input.command)?.every(fine) ?? false);
+      const fine = (words) =>
+        allowed.some((pattern) => fits(pattern, words)) || onlyReads(words, mayRead);
+      return (
+        allowed.includes(input.command.trim()) ||
+        (plainCommands(input.command)?.every(fine) ?? false)
+      );
     }
     if (!(name in ALLOWED_BY)) return false;
     const path = real(input.file_path);
-    if (patterns(allow, ALLOWED_BY[name]).some((pattern) => covers(pattern, path, cwd, false))) return true;
+    if (patterns(allow, ALLOWED_BY[name]).some((pattern) => covers(pattern, path, cwd, false)))
+      return true;
     return [cwd, ...this.directories].some((folder) => {
       const steps = within(real(absolute(folder, cwd)), path);
       if (steps === null || name === "Read") return steps !== null;

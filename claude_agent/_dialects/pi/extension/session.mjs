@@ -10,21 +10,35 @@ const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
 export function extend(pi, library) {
   // pi loads its extensions afresh for each new or forked session. This must outlast them.
-  const state = (globalThis[config.channel] ??= { policy: new Policy(config.policy), spent: 0, hosted: [] });
+  const state = (globalThis[config.channel] ??= {
+    policy: new Policy(config.policy),
+    spent: 0,
+    hosted: [],
+  });
 
   function offerTools() {
     const own = config.tools.map((name) => builtIn(name, pi, library));
     const answer = config.outputSchema ? [output(config.outputSchema)] : [];
-    const tools = [...own, ...state.hosted, ...answer].filter(({ name }) => state.policy.offers(name));
+    const tools = [...own, ...state.hosted, ...answer].filter(({ name }) =>
+      state.policy.offers(name),
+    );
     for (const tool of tools) pi.registerTool(tool);
     return pi.getActiveTools();
   }
 
   /** Registers a model at the host's provider. pi's catalogue gives its price and limits, if known. */
   function provide(id, known) {
-    const { cost = FREE, contextWindow = 128000, maxTokens = 16384, input = ["text", "image"] } = known ?? {};
+    const {
+      cost = FREE,
+      contextWindow = 128000,
+      maxTokens = 16384,
+      input = ["text", "image"],
+    } = known ?? {};
     const reasoning = known?.reasoning ?? (config.thinking ?? "off") !== "off";
-    const quirks = known?.api === config.provider.api ? { compat: known.compat, thinkingLevelMap: known.thinkingLevelMap } : {};
+    const quirks =
+      known?.api === config.provider.api
+        ? { compat: known.compat, thinkingLevelMap: known.thinkingLevelMap }
+        : {};
     const models = [{ id, name: id, cost, contextWindow, maxTokens, input, reasoning, ...quirks }];
     pi.registerProvider(PROVIDER, { ...config.provider, models });
   }
@@ -33,9 +47,12 @@ export function extend(pi, library) {
     const called = (model) => name === model.id || name === `${model.provider}/${model.id}`;
     const models = ctx.modelRegistry;
     if (config.provider) provide(name, models.find(config.provider.api.split("-")[0], name));
-    const model = config.provider ? models.find(PROVIDER, name) : models.getAvailable().find(called);
+    const model = config.provider
+      ? models.find(PROVIDER, name)
+      : models.getAvailable().find(called);
     if (!model) throw new Error(`Model not found: ${name}`);
-    if (state.first && config.needsPrice && !model.cost.output) throw new Error(`${name} has no known price, so no budget can be kept.`);
+    if (state.first && config.needsPrice && !model.cost.output)
+      throw new Error(`${name} has no known price, so no budget can be kept.`);
     if (!(await pi.setModel(model))) throw new Error(`No API key for ${name}`);
     if (config.thinking) pi.setThinkingLevel(config.thinking);
     state.model = name;

@@ -11,7 +11,7 @@ const unquoted = (word) => word.replace(/'([^']*)'|"([^"]*)"/g, "$1$2");
 /** The words of each command in a line, or null if it expands, nests or redirects anything. */
 export function plainCommands(line) {
   const commands = [[]];
-  for (TOKEN.lastIndex = 0; TOKEN.lastIndex < line.length; ) {
+  for (TOKEN.lastIndex = 0; TOKEN.lastIndex < line.length;) {
     const token = TOKEN.exec(line);
     if (!token) return null;
     if (token[1]) commands.push([]);

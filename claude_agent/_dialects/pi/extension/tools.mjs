@@ -21,7 +21,10 @@ const BUILT_IN = {
     optional: { timeout: number("In milliseconds"), description: string("What it is for") },
     create: (library, cwd, { shellPath, shellCommandPrefix }) =>
       library.createBashToolDefinition(cwd, { shellPath, commandPrefix: shellCommandPrefix }),
-    translate: ({ command, timeout }) => ({ command, timeout: timeout ? timeout / 1000 : undefined }),
+    translate: ({ command, timeout }) => ({
+      command,
+      timeout: timeout ? timeout / 1000 : undefined,
+    }),
   },
   Read: {
     description: "Read a text file or an image. Use offset and limit to go through a long file.",
@@ -74,7 +77,13 @@ export function builtIn(name, pi, library) {
       additionalProperties: false,
     },
     execute: (id, input, signal, _onUpdate, ctx) =>
-      create(library, ctx.cwd, pi.getSettings()).execute(id, translate(input), signal, undefined, ctx),
+      create(library, ctx.cwd, pi.getSettings()).execute(
+        id,
+        translate(input),
+        signal,
+        undefined,
+        ctx,
+      ),
   };
 }
 
@@ -82,9 +91,14 @@ export function output(schema) {
   return {
     name: OUTPUT,
     label: OUTPUT,
-    description: "Give your final answer. Call this exactly once, at the end of your work.",
+    // pi leaves the schema's own description out of some requests.
+    description: `Call this once, at the end, to give your answer. ${schema.description ?? ""}`,
     parameters: schema,
-    execute: async (_id, input) => ({ content: [text("Received.")], details: input, terminate: true }),
+    execute: async (_id, input) => ({
+      content: [text("Received.")],
+      details: input,
+      terminate: true,
+    }),
   };
 }
 
@@ -103,7 +117,11 @@ export async function hosted(ctx) {
   const tools = [];
   for (const server of config.servers) {
     const clientInfo = { name: "pi", version: "1" };
-    await rpc(ctx, server, "initialize", { protocolVersion: "2025-06-18", capabilities: {}, clientInfo });
+    await rpc(ctx, server, "initialize", {
+      protocolVersion: "2025-06-18",
+      capabilities: {},
+      clientInfo,
+    });
     await rpc(ctx, server, "notifications/initialized");
     let cursor;
     do {
@@ -124,15 +142,24 @@ function hostedTool(server, { name, description, inputSchema }) {
     async execute(_id, input, _signal, _onUpdate, ctx) {
       const result = await rpc(ctx, server, "tools/call", { name, arguments: input });
       const content = result.content?.length ? result.content : [result.structuredContent ?? ""];
-      return { content: toContent(content), isError: result.isError === true };
+      return { content: toContent(content).map(shortened), isError: result.isError === true };
     },
   };
+}
+
+// pi cuts the output of its own tools, but would send all of ours, and overflow the context.
+const LONGEST = 100_000;
+
+function shortened(part) {
+  if (!(part.text?.length > LONGEST)) return part;
+  return text(`${part.text.slice(0, LONGEST)}\n[Cut here: ${part.text.length} characters in all.]`);
 }
 
 /** Any value as content that pi can send: text and images. */
 export function toContent(value) {
   return (Array.isArray(value) ? value : [value]).map((part) => {
-    if (part?.type === "image" && part.data) return { type: "image", data: part.data, mimeType: part.mimeType };
+    if (part?.type === "image" && part.data)
+      return { type: "image", data: part.data, mimeType: part.mimeType };
     if (part?.type === "text") return text(part.text);
     return text(typeof part === "string" ? part : JSON.stringify(part));
   });

@@ -1,0 +1,19 @@
+"""The tests of guards and input that hold on Claude Code, run on pi."""
+
+# ruff: noqa: F401
+from tests.integration.faults.test_guards import (
+    test_ask_every_tool_sees_what_the_cli_would_approve,
+    test_broken_guard_blocks_the_tool,
+    test_broken_prompt_hook_blocks_the_prompt,
+    test_denial_beats_another_hooks_approval,
+    test_guard_that_interrupts_and_then_allows,
+    test_guard_that_is_pending_at_an_interrupt,
+    test_hook_that_ends_the_turn_blocks_the_tool_too,
+    test_sync_guard_that_runs_over_blocks_the_tool,
+)
+from tests.integration.faults.test_input import (
+    private,
+    test_prompts_stay_text,
+    test_whatever_a_tool_does_the_model_hears_of_it,
+)
+from tests.support.pi import every_cli

@@ -1,0 +1,109 @@
+"""The extension's rules, put to it directly: a turn for each row would take minutes."""
+
+import json
+import subprocess
+from importlib.resources import files
+
+import pytest
+
+from claude_agent._dialects.pi.features import rule_of
+from tests.support.pi import use_pi
+
+JUDGE = """
+const { Policy } = await import(process.argv[1]);
+const [given, cwd, calls] = JSON.parse(process.argv[2]);
+const policy = new Policy(given);
+const judge = ([name, value]) => policy.judge(name, { command: value, file_path: value }, cwd);
+console.log(JSON.stringify(calls.map(judge)));
+"""
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    use_pi(monkeypatch)
+    (cwd := tmp_path / "work").mkdir()
+    (tmp_path / "outside/deep").mkdir(parents=True)
+    (cwd / "out").symlink_to(tmp_path / "outside/deep")
+    (cwd / "dangling").symlink_to(tmp_path / "outside/new")
+    (cwd / "winding").symlink_to("out/../new")
+    (cwd / "alias").symlink_to(".env")
+
+    def check(expected, *, mode="default", allowing=(), denying=(), directories=()):
+        rows = [(verdict, call) for verdict, calls in expected.items() for call in calls]
+        calls = [
+            ("Bash", call) if isinstance(call, str) else (call[0], str(cwd / call[1]))
+            for _, call in rows
+        ]
+        rules = {"allow": list(map(rule_of, allowing)), "deny": list(map(rule_of, denying))}
+        given = [{"mode": mode, "directories": directories, **rules}, str(cwd), calls]
+        module = (files("claude_agent._dialects.pi") / "extension/policy.mjs").as_uri()
+        argv = ["node", "--input-type=module", "-e", JUDGE, module, json.dumps(given)]
+        verdicts = json.loads(subprocess.run(argv, stdout=subprocess.PIPE, check=True).stdout)
+        assert [(v, call) for v, (_, call) in zip(verdicts, rows, strict=True)] == rows
+
+    return check
+
+
+def test_allow_rules_cover_only_what_is_plain(check):
+    allow = ["git", "git status", "git log | head -3", "git add 'a b' && make test 2>&1", "ls -la"]
+    ask = [
+        "gitk", "git status; rm a", "git status\nrm a", "git status & rm a", "git $(rm a)",
+        "git `rm a`", 'git "$(rm a)"', "git log > a", "git <(rm a)", "PAGER=rm git log",
+        "make test all", "git status #'\nrm a #'", "git \\'; rm a; git \\'", "./git status",
+        "cat ../a", "cat out/a", "cat out/../a", "cat ~/a", "cat /etc/hosts", "cat o*/a",
+        "wc --files0-from=a", "ls -RL", "echo $HOME",
+    ]  # fmt: skip
+    check({"allow": allow, "ask": ask}, allowing=["Bash(git:*)", "Bash(make test)"])
+
+
+def test_deny_rules_cover_whatever_may_be_the_command(check):
+    deny = [
+        "rm a", " rm\ta", "ls; rm a", "ls\nrm a", "ls & rm a", "ls | xargs rm", "echo $(rm a)",
+        "echo `rm a`", "(rm a)", "{ rm a; }", "A=1 rm a", "sudo -u me rm a", "/bin/rm a", "\\rm a",
+        "'r'm a", "sh -c 'rm a'", "if true; then rm a; fi", ">log rm a", "rm>log a", "r\\\nm a",
+        "git  push origin", "git push", "cat .env", "cat <.env", "cat alias", "echo a >> lock",
+    ]  # fmt: skip
+    allow = ["rmdir a", "git rm a", "git commit -m 'rm a'", "git pull", "cat lock"]
+    rules = ["Bash(rm:*)", "Bash(git push *)", "Read(.env)", "Edit(lock)"]
+    check({"deny": deny, "allow": allow}, mode="bypassPermissions", denying=rules)
+
+
+def test_paths(check, tmp_path):
+    expected = {
+        "allow": [
+            ("Read", "a"),
+            ("Write", "src/a/b.py"),
+            ("Edit", "docs/a.md"),
+            ("Read", "../x/a"),
+        ],
+        "ask": [("Read", "out/a"), ("Read", "../work2/a"), ("Write", "a"), ("Write", "a/src/b")],
+        "deny": [
+            ("Read", ".env"),
+            ("Read", "deep/.env"),
+            ("Read", "alias"),
+            ("Write", ".env"),
+            ("Write", "src/gen/a"),
+            ("Read", "../vault/a"),
+        ],
+    }
+    check(
+        expected,
+        allowing=["Edit(src/**)", "Edit(*.md)"],
+        denying=["Read(./.env)", "Edit(src/gen)", f"Read(/{tmp_path}/vault/**)"],
+        directories=[str(tmp_path / "x")],
+    )
+
+
+def test_accept_edits_stays_within_the_folder(check):
+    leaving = ["out/a", "dangling", "winding", "../a", ".git/hooks/a", ".pi/settings.json"]
+    expected = {"allow": [("Write", "new/a")], "ask": [("Write", path) for path in leaving]}
+    check(expected, mode="acceptEdits")
+
+
+def test_names(check):
+    expected = {
+        "allow": [("mcp__a__read", ""), ("mcp__b__get_one", ""), ("StructuredOutput", "")],
+        "deny": [("mcp__a__drop", ""), ("mcp__ab__read", ""), ("mcp__b__put", ""), "echo a"],
+    }
+    allowing = ["mcp__a", "mcp__b__get*"]
+    check(expected, mode="dontAsk", allowing=allowing, denying=["mcp__a__drop", "Bash(*)"])
