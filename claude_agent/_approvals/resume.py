@@ -50,7 +50,7 @@ def resume_approval(
     chosen = options._resuming(check_id(pending.session_id))
     layers = layers_for(chosen, output_type)
     (approvals,) = (layer for layer in layers if isinstance(layer, ApprovalLayer))
-    approvals.resuming = pending, decision
+    approvals.carry_out(pending, decision)
 
     async def open_session() -> Session:
         return Session(chosen, layers, single=True)

@@ -29,6 +29,10 @@ _CANNOT_WAIT = (
     "This call needs a person's approval, which only the main conversation can wait for while "
     "it answers a prompt. It did not run. Report that, so that it can be made from there."
 )
+_NOT_TAKEN_UP = (
+    "The CLI did not take up the call, so it did not run and the approval has failed. Resume the "
+    "session with a new prompt, and with the tools that it had."
+)
 _CLAIMED: dict[ApprovalStatus, str] = {
     "running": "is being carried out by another caller",
     "done": "has already been decided",
@@ -45,8 +49,7 @@ class ApprovalLayer(HeldCallLayer):
         if rule := next((rule for rule in options.require_approval if "(" in rule), None):
             raise invalid("require_approval", f"takes names of tools, and no rule such as {rule!r}")
         assert options.session_store is not None
-        self.resuming: tuple[PendingApproval, Decision] | None = None
-        """Set before `open`, for the session that carries out a decision."""
+        self._decided: tuple[PendingApproval, Decision] | None = None
         self._store = options.session_store
         self._rules = list(options.require_approval)
         self._mirror = mirror
@@ -58,13 +61,18 @@ class ApprovalLayer(HeldCallLayer):
         """The approval that a new prompt would abandon."""
         self._deferred_here = False
 
+    def carry_out(self, pending: PendingApproval, decision: Decision) -> None:
+        """Before `open`, make this the session that claims an approval."""
+        self._decided = pending, decision
+        self._mirror.deciding = True
+
     async def open(self, session: Session, options: Options) -> Options:
         self._session = session
-        if self.resuming is not None:
-            await self._claim(*self.resuming, options)
+        if self._decided is not None:
+            await self._claim(*self._decided, options)
         elif self._mirror.deferred is not None:
             self._waiting = Ledger(self._store, *self._mirror.deferred)
-        self.starting = options.resume is not None
+        self.starting = self._decided is not None or options.fork_session
         if self.starting or self._rules:
             options = options._with_hook("PreToolUse", HookMatcher(hooks=[self._guard]))
         if self._needs_approval("Bash"):
@@ -81,16 +89,15 @@ class ApprovalLayer(HeldCallLayer):
                     "out of date. Go on in a new client, with Options(resume=session_id)."
                 )
             self._waiting = None
+        if self._answers:
+            self._session.tasks.start_soon(self._expect_call)
         result = await proceed()
         if result.termination_reason is TerminationReason.AWAITING_APPROVAL:
             await self._hold(result)
         if self._claimed is not None:
             stopped = result.termination_reason is TerminationReason.INTERRUPTED
             if self._answers and not stopped and run.error is None:
-                run.error = ApprovalError(
-                    "The CLI did not take up the call, so it did not run and the approval has "
-                    "failed. Resume with the tools that the session had."
-                )
+                run.error = ApprovalError(_NOT_TAKEN_UP)
             await self._settle("failed" if self._answers or stopped else "done")
         return result
 
@@ -152,6 +159,12 @@ class ApprovalLayer(HeldCallLayer):
         # The turn goes on under the rules that it began with, whatever the new options say.
         self._rules = list(dict.fromkeys([*self._rules, *request["require_approval"]]))
         self._session.tasks.start_soon(self._show_life, ledger)
+
+    async def _expect_call(self) -> None:
+        """A CLI that finds no deferred call says nothing, and would wait for a prompt for ever."""
+        await anyio.sleep(self._session.options.control_timeout)
+        if self._answers:
+            self._session.turns.fail(ApprovalError(_NOT_TAKEN_UP))
 
     async def _show_life(self, ledger: Ledger) -> None:
         with self._showing_life:

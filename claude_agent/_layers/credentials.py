@@ -159,7 +159,9 @@ class CredentialsLayer(Layer):
             if not options.persist_session:
                 raise invalid("credentials", "this CLI needs persist_session to change its key")
             resume: str | Path = session_id
-            if isinstance(options.resume, Path) and options.backend == "claude":
+            # Claude Code writes beside a transcript that it resumes, but not one that it forks.
+            beside = options.backend == "claude" and not options.fork_session
+            if beside and isinstance(options.resume, Path):
                 resume = options.resume.with_name(f"{session_id}.jsonl")
             changes |= RESUMING | {"resume": resume}
         await session.restart(**changes)

@@ -32,10 +32,9 @@ class HeldCallLayer(Layer):
         matchers = options.hooks.get("PreToolUse", ())
 
         async def guard(call: Any) -> JsonObject | None:
-            if not self.starting:
-                return None
             theirs = any(matcher._matches(call.tool_name) for matcher in matchers)
-            return None if theirs and not os.path.exists(_mark_of(call)) else DEFER
+            held = (self.starting and not theirs) or os.path.exists(_mark_of(call))
+            return DEFER if held else None
 
         return options._with_hook("PreToolUse", HookMatcher(hooks=[guard]))
 

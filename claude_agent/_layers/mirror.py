@@ -32,7 +32,7 @@ from .._types.result import ResultMessage
 from ..stores._directories import canonical
 from ..stores._protocol import SessionStore
 from ..stores._retrying import BRIEF, Retrying
-from ..stores._transcript import Transcript
+from ..stores._transcript import Transcript, without_deferrals
 
 _SUBAGENT_FILE = re.compile(r".*/([0-9a-f-]{36})/(subagents/.+)\.jsonl")
 _CANDIDATES = 20
@@ -52,6 +52,8 @@ class MirrorLayer(Layer):
     def __init__(self, store: SessionStore) -> None:
         self.deferred: tuple[str, str] | None = None
         """The session and the call that the resumed conversation stopped at, if any."""
+        self.deciding = False
+        """Whether the CLI is to take up that call. Otherwise it is not even shown as deferred."""
         self._store = store
         self._backlog: deque[_Batch] = deque()
         self._lock = anyio.Lock()
@@ -149,6 +151,8 @@ class MirrorLayer(Layer):
             parts[subpath] = await store.load(session_id, subpath)
         if not options.fork_session and (call := transcript.deferred_call()):
             self.deferred = session_id, call
+        if not self.deciding:
+            parts[""] = list(without_deferrals(parts[""]))
         self._copy = Path(tempfile.mkdtemp(prefix="claude-agent-session-"))
         path = await anyio.to_thread.run_sync(write_out, session_id, parts, self._copy)
         return options._with(resume=path, continue_conversation=False)

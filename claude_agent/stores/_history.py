@@ -17,7 +17,7 @@ from ._directories import StrPath, canonical, with_worktrees
 from ._protocol import SessionStore, StoredSession, Transcripts, check_id, check_page
 from ._retrying import BRIEF, Retrying
 from ._summary import blocks_of, summarize
-from ._transcript import Transcript, deferred_in
+from ._transcript import Transcript, without_deferrals
 
 _EXCERPT_MARGIN = 60
 
@@ -142,7 +142,7 @@ class History:
             leaf = transcript.position.get(up_to_message_id)
             if leaf is None:
                 raise invalid("up_to_message_id", f"session {session_id} has no such message")
-        copied = list(_without_deferrals(transcript.thread(leaf)))
+        copied = list(without_deferrals(transcript.thread(leaf)))  # Or it could run twice.
         copied += (entry for entry in entries if entry.get("type") == "content-replacement")
         if title is None and (old := summarize({}, entries).get("custom_title")):
             title = f"{old} (fork)"
@@ -271,19 +271,6 @@ def _message(entry: JsonObject, session_id: str, **parents: object) -> SessionMe
             **parents,
         }
     )
-
-
-def _without_deferrals(thread: list[JsonObject]) -> Iterator[JsonObject]:
-    """A call that awaits approval belongs to the original alone, or it could run twice."""
-    dropped: dict[str, object] = {}
-    for entry in thread:
-        for link in ("parentUuid", "logicalParentUuid"):
-            if (parent := str(entry.get(link))) in dropped:
-                entry = entry | {link: dropped[parent]}
-        if deferred_in(entry) is None:
-            yield entry
-        else:
-            dropped[entry["uuid"]] = entry.get("parentUuid")
 
 
 def _begun_elsewhere(entry: JsonObject, calls: set[str]) -> bool:

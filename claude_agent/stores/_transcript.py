@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from .._json import JsonObject
 from ._summary import blocks_of
@@ -57,7 +57,7 @@ class Transcript:
         """The id of the tool call that the conversation stopped at, if nothing has followed."""
         answered: set[str] = set()
         for node in reversed(self.nodes):
-            if (call := deferred_in(node)) is not None:
+            if (call := _deferred_in(node)) is not None:
                 return None if call in answered else call
             results = _answered(node)
             if node.get("type") in _SPOKEN and not results and not node.get("isMeta"):
@@ -85,7 +85,20 @@ class Transcript:
         return chain
 
 
-def deferred_in(entry: JsonObject) -> str | None:
+def without_deferrals(entries: Iterable[JsonObject]) -> Iterator[JsonObject]:
+    """The same conversation, in which the CLI finds no deferred call to take up."""
+    dropped: dict[str, object] = {}
+    for entry in entries:
+        for link in ("parentUuid", "logicalParentUuid", "leafUuid"):
+            if (target := str(entry.get(link))) in dropped:
+                entry = entry | {link: dropped[target]}
+        if _deferred_in(entry) is None:
+            yield entry
+        elif "uuid" in entry:
+            dropped[str(entry["uuid"])] = entry.get("parentUuid")
+
+
+def _deferred_in(entry: JsonObject) -> str | None:
     """The id of the call that this entry marks as deferred, if it is such a mark."""
     attachment = entry.get("attachment")
     if isinstance(attachment, dict) and attachment.get("type") == "hook_deferred_tool":

@@ -25,7 +25,7 @@ VERSION = 1
 
 # Options, and not the launch or the greeting, so that a recording outlives a change of flags.
 _COMPARED = (
-    "backend", "model", "fallback_model", "system_prompt", "append_system_prompt", "effort",
+    "model", "fallback_model", "system_prompt", "append_system_prompt", "effort",
     "thinking", "max_turns", "tools", "allowed_tools", "disallowed_tools", "permission_mode",
     "agents", "output_format", "include_partial_messages",
 )  # fmt: skip
@@ -38,7 +38,12 @@ class Entry(NamedTuple):
 
 
 def setup_of(options: Options) -> JsonObject:
-    """What, in resolved options, would have made the session go differently."""
+    """What, in resolved options, would have made the session go differently.
+
+    Raises `OptionsValidationError` for a backend whose frames a replay cannot follow.
+    """
+    if options.backend != "claude":
+        raise invalid("backend", f"only claude can be recorded and replayed, not {options.backend}")
     in_use = set(options._in_use())
     setup = {name: getattr(options, name) for name in _COMPARED if name in in_use}
     if options.can_use_tool is not None:

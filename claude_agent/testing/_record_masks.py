@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from .._dialects.claude.decode import mapping
 from .._json import JsonObject, dumps
 from .._types.launch import Launch
 
@@ -118,10 +119,6 @@ class Masks:
 
 def _deltas(frame: JsonObject) -> Iterator[tuple[JsonObject, str]]:
     """Where a frame holds a piece of streamed text."""
-    for event in frame.values():
-        delta = event.get("delta") if isinstance(event, dict) else None
-        if isinstance(delta, str):
-            yield event, "delta"
-        elif isinstance(delta, dict):
-            keys = ("text", "thinking", "partial_json")
-            yield from ((delta, key) for key in keys if isinstance(delta.get(key), str))
+    delta = mapping(mapping(frame.get("event")).get("delta"))
+    keys = ("text", "thinking", "partial_json")
+    return ((delta, key) for key in keys if isinstance(delta.get(key), str))

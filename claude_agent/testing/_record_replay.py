@@ -24,10 +24,6 @@ from .._types.launch import Launch
 from ._record_file import Entry, read, setup_of
 from ._record_masks import HIDDEN, Masks, fill, map_text, places_of
 
-_IDS = ("uuid", "request_id", "id")
-_PROMPTS = ("user", "prompt")
-_TURN_ENDS = ("result", "agent_end")
-
 
 class ReplayError(ClaudeAgentError):
     """The program did not do as it had in the recording. `line` is the line of the file."""
@@ -72,6 +68,7 @@ class Replayer(Tap):
             raise CLIConnectionError(
                 "This Replayer is in use. Give each session that runs at the same time its own."
             )
+        self._setup = setup_of(options)
         if not self._processes:
             raise self._depart(self._last_line, "it started a session after the last recorded one.")
         self._playing, self._options = True, options
@@ -83,12 +80,12 @@ class Replayer(Tap):
         self._masks = Masks(secrets_of(self._options, launch.env), {})
         self._framer = Framer(self._options.max_buffer_size)
         self._aliases: dict[str, str] = {}
-        """The program's ids, by those that they had in the recording."""
+        """The ids of the program's prompts, by those that they had in the recording."""
         self._asked: dict[str, JsonObject] = {}
         self._in_turn = self._leaving = False
         self._heard = anyio.Event()
         recorded = mapping(start.body.get("options"))
-        if difference := self._differ(recorded, setup_of(self._options), "Options"):
+        if difference := self._differ(recorded, self._setup, "Options"):
             raise self._depart(start.line, f"its options differ{difference}")
 
     async def send(self, data: bytes) -> None:
@@ -129,7 +126,7 @@ class Replayer(Tap):
         if self._script[0].kind != "cli":
             return None
         frame = self._renamed(self._script.popleft().body)
-        self._in_turn &= frame.get("type") not in _TURN_ENDS
+        self._in_turn &= frame.get("type") != "result"
         if "request" in frame:
             self._asked[_id(frame)] = mapping(frame["request"])
         return encode(frame)
@@ -141,12 +138,13 @@ class Replayer(Tap):
             return
         self._script.remove(entry)
         recorded = self._renamed(entry.body)
-        self._aliases |= {entry.body[key]: frame[key] for key in _IDS if _new_id(entry, frame, key)}
-        self._in_turn |= frame.get("type") in _PROMPTS
+        if isinstance(prompt_id := entry.body.get("uuid"), str) and "uuid" in frame:
+            self._aliases[prompt_id] = frame["uuid"]
+        self._in_turn |= frame.get("type") == "user"
         if _act(recorded) != _act(frame):
             self._depart(entry.line, f"it was to {_act(recorded)}, not to {_act(frame)}.")
         elif difference := self._differ(_substance(recorded), _substance(frame)):
-            what = "prompt" if frame.get("type") in _PROMPTS else "request"
+            what = "prompt" if frame.get("type") == "user" else "request"
             self._depart(entry.line, f"its {what} differs{difference}")
 
     def _check_answer(self, frame: JsonObject) -> None:
@@ -188,40 +186,32 @@ class Replayer(Tap):
 
 
 def _is_answer(frame: JsonObject) -> bool:
-    return str(frame.get("type")).endswith("_response")
+    return frame.get("type") == "control_response"
 
 
 def _id(frame: JsonObject) -> str:
-    said = mapping(frame.get("response")) | frame
-    return str(said.get("request_id", said.get("id")))
-
-
-def _new_id(recorded: Entry, frame: JsonObject, key: str) -> bool:
-    then, now = recorded.body.get(key), frame.get(key)
-    return isinstance(then, str) and isinstance(now, str) and then != now
+    return str((mapping(frame.get("response")) | frame).get("request_id"))
 
 
 def _act(frame: JsonObject) -> str:
     """What the program does by sending this."""
-    if frame.get("type") in _PROMPTS:
+    if frame.get("type") == "user":
         return "send a prompt"
     if frame.get("request_id") == "leave":
         return "close the session"
-    return f"request {mapping(frame.get('request')).get('subtype', frame.get('type'))}"
+    return f"request {mapping(frame.get('request')).get('subtype')}"
 
 
 def _substance(frame: JsonObject) -> object:
     """What a frame says for the program, without what the SDK adds."""
-    if "request" in frame:
-        return (
-            None if _act(frame) in ("request initialize", "request interrupt") else frame["request"]
-        )
-    if "message" in frame:
-        return mapping(frame["message"]).get("content", frame["message"])
-    if reply := mapping(frame.get("response")):
-        body = mapping(reply.get("response"))
-        return mapping(body.get("mcp_response")) or body or reply.get("error")
-    return {key: value for key, value in frame.items() if key not in _IDS}
+    if frame.get("type") == "user":
+        return mapping(frame.get("message")).get("content")
+    if not _is_answer(frame):
+        request = mapping(frame.get("request"))
+        return None if request.get("subtype") in ("initialize", "interrupt") else request
+    reply = mapping(frame.get("response"))
+    body = mapping(reply.get("response"))
+    return body.get("mcp_response", body) or reply.get("error")
 
 
 def _topic(request: JsonObject) -> str | None:

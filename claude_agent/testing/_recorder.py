@@ -47,6 +47,7 @@ class Recorder(Tap):
             raise CLIConnectionError(
                 "This Recorder is in use. Give each session that runs at the same time its own."
             )
+        setup = setup_of(options)
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -54,7 +55,7 @@ class Recorder(Tap):
         self._process, self._options = process, options
         self._framers = {side: Framer(options.max_buffer_size) for side in ("host", "cli")}
         self._exit: JsonObject = {}
-        self._entries = [Entry("launch", {"cli_version": version, "options": setup_of(options)})]
+        self._entries = [Entry("launch", {"cli_version": version, "options": setup})]
 
     async def connect(self, launch: Launch) -> None:
         self._places = places_of(launch)

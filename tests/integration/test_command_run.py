@@ -9,6 +9,7 @@ import pytest
 from claude_agent.testing import HttpError, Pause, Text, ToolCall
 from tests.support.clis import PINNED
 from tests.support.command import HOSTILE, SHOWN, Command
+from tests.support.pi import configure, use_pi
 
 WITHOUT_RICH = (
     "-c",
@@ -144,7 +145,7 @@ def test_without_rich_the_remedy_is_named(command):
     assert "pip install rich" in done.stderr
 
 
-def test_doctor_reports_a_key_without_showing_it(model, command, every_cli):
+def test_doctor_reports_a_key_without_showing_it(every_cli, model, command):
     hook = {"type": "command", "command": f"touch {model.cwd / 'hooked'}"}
     (model.home / ".claude").mkdir()
     settings = {"hooks": {"SessionStart": [{"hooks": [hook]}]}}
@@ -173,3 +174,15 @@ def test_doctor_names_each_remedy(model, command):
     assert "✗ CLI: not found" in done.stdout
     assert "claude-agent install" in done.stdout
     assert "! Sandbox" in done.stdout
+
+
+def test_another_backend_in_an_ascii_locale(model, monkeypatch):
+    executable = use_pi(monkeypatch)
+    configure(model)
+    command = Command(model)
+    command.env |= {"CLAUDE_AGENT_PI": executable, "PI_OFFLINE": "1"}
+    command.env |= {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    model.add("Café.")
+    done = command("run", "Hi", "--backend", "pi", "--model", "mine/one")
+    assert (done.returncode, done.stdout) == (0, "Caf?.\n"), done.stderr
+    assert model.requests[0].model == "one"

@@ -170,7 +170,7 @@ async def test_model_and_fallback(model):
 
 async def test_system_prompt_and_its_appendix(model, every_cli):
     request = await sent(model, system_prompt=["--First.", "Second."], append_system_prompt="Last.")
-    assert "--First.\n\nSecond.\n\nLast." in request.system
+    assert request.system.split()[-3:] == ["--First.", "Second.", "Last."]
     assert len(request.system) < BRIEF
 
 

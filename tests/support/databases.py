@@ -19,7 +19,7 @@ from pathlib import Path
 
 import pytest
 
-from claude_agent import stores
+from tests.support.store_host import open_store as open_store
 
 DURABLE = ["files", "sqlite", "postgres", "redis"]
 
@@ -29,16 +29,6 @@ def new_address(kind, folder):
     if kind in ("postgres", "redis"):
         return (postgres() if kind == "postgres" else redis()).new_url()
     return str(Path(folder) / f"{kind}-{uuid.uuid4().hex}")
-
-
-def open_store(kind, address):
-    return {
-        "memory": lambda _: stores.InMemorySessionStore(),
-        "files": stores.LocalFsSessionStore,
-        "sqlite": stores.SQLiteSessionStore,
-        "postgres": stores.PostgresSessionStore,
-        "redis": stores.RedisSessionStore,
-    }[kind](address)
 
 
 class Server:

@@ -8,7 +8,7 @@ import pytest
 
 from claude_agent import Options, OptionsValidationError, PermissionResultDeny, query
 from claude_agent.testing import Replayer, ReplayError
-from claude_agent.testing._record_masks import Masks
+from claude_agent.testing._record_masks import Masks, personal
 from tests.support.clis import both_loops
 from tests.support.shop import Shop
 
@@ -56,6 +56,11 @@ async def test_other_options_are_refused(play):
         await play(Shop(), model="haiku")
 
 
+async def test_other_backends_are_refused():
+    with pytest.raises(OptionsValidationError, match="only claude can be recorded"):
+        await query("Hi", Options(backend="pi"), transport=Replayer(SAMPLE)).result()
+
+
 async def test_a_session_too_few_or_too_many(tmp_path):
     with pytest.raises(ReplayError, match="did not start this session"), Replayer(SAMPLE):
         pass
@@ -86,6 +91,19 @@ def test_a_bad_file_is_refused(tmp_path, text, said):
         (tmp_path / "bad").write_text(text)
     with pytest.raises(OptionsValidationError, match=said):
         Replayer(tmp_path / "bad")
+
+
+def test_the_login_is_masked():
+    account = {"email": "someone@example.com", "organization": "Example Org", "plan": "pro"}
+    frames = [{"response": {"response": {"account": account}}}, {"text": "Hi someone@example.com"}]
+    assert Masks(personal(frames[0]), {}).frames(frames) == [
+        {
+            "response": {
+                "response": {"account": {"email": "***", "organization": "***", "plan": "pro"}}
+            }
+        },
+        {"text": "Hi ***"},
+    ]
 
 
 def test_masks_spare_the_protocol_and_longer_paths():

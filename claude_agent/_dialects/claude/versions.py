@@ -32,13 +32,15 @@ _OPTIONS = {
     "2.0.65": """
         tools agents betas plugins max_budget_usd max_thinking_tokens output_format
         allow_dangerously_skip_permissions persist_session enable_file_checkpointing
-        fallback_model resume_session_at
+        resume_session_at
     """,
     "2.1.104": """
         agent effort thinking task_budget sandbox on_question on_elicitation include_hook_events
-        debug_file session_store require_approval ask_every_tool
+        debug_file session_store ask_every_tool fallback_model
     """,
     "2.1.248": "skills managed_settings title forward_subagent_text on_user_dialog budget",
+    # Older ones ignore a defer, and run the tool, when several calls come in one unstreamed reply.
+    "2.1.358": "require_approval",
 }
 _HOOK_EVENTS = {
     "2.0.0": """

@@ -18,6 +18,7 @@ from claude_agent import (
     query,
     tool,
 )
+from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import HttpError, ToolCall
 from tests.support.clis import at_least
 from tests.support.costs import PRICED, costing
@@ -78,6 +79,20 @@ async def test_provider_is_relaunched_with_the_next_key(model):
     assert (result.result, calls) == ("Charged.", [1])
     assert keys_used(model) == [FIRST, FIRST, SECOND]
     assert budget.spent_usd == 0.09
+
+
+async def test_relaunch_goes_on_with_a_session_from_a_store(model):
+    model.add("Hello, Ada.", HttpError(429, retry_after=30), "You are Ada.")
+    store = InMemorySessionStore()
+    options = model.options(provider=model.provider(), session_store=store)
+    first = await query("I am Ada", options).result()
+    resuming = options.replace(resume=first.session_id, credentials=CredentialPool(KEYS))
+    await query("Who am I?", resuming).result()
+
+    assert keys_used(model)[1:] == KEYS
+    assert "I am Ada" in model.requests[-1]
+    assert "Who am I?" in model.requests[-1]
+    assert "You are Ada." in json.dumps(await store.load(first.session_id))
 
 
 async def test_rest_is_shared_and_outranks_the_users_settings(model):

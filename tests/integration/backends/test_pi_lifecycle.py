@@ -15,10 +15,13 @@ from tests.integration.faults.test_stopping import (
     test_death_of_the_host,
     test_stopped_query_does_nothing_more,
 )
-from tests.support.clis import both_loops
 from tests.support.pi import configure, every_cli
 
-pytestmark = both_loops
+
+def pytest_generate_tests(metafunc):
+    """The other tests of pi run under asyncio, so one pass under trio is enough by default."""
+    loops = ["asyncio", "trio"] if metafunc.config.getoption("--all") else ["trio"]
+    metafunc.parametrize("anyio_backend", loops)
 
 
 @pytest.fixture

@@ -1,0 +1,160 @@
+"""One attempt at a turn, which an earlier attempt may have begun or even finished.
+
+Two records in the session's store tell which. `begun` holds the transcript's length before the
+first attempt, and `outcome` how the turn ended. Each is written once.
+"""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .._approvals import Approve, PendingApproval, Reject, Respond, resume_approval
+from .._approvals.ledger import Ledger
+from .._calls import call
+from .._errors import SessionNotFoundError, invalid
+from .._history import delete_session, import_session_to_store
+from .._json import JsonObject
+from .._options.options import Options
+from .._query import query
+from .._transport.locate import environment
+from .._turn import Turn
+from .._types.result import TerminationReason
+from ..stores import History
+from ..stores._protocol import check_format, check_id
+from ..stores._retrying import Retrying
+from ..stores._transcript import Transcript
+from ._data import Decision, PendingCall, TurnOutcome, TurnRequest
+
+_FORMAT = 1
+_GO_ON = (
+    "A fault outside this conversation cut it off; nobody asked you to stop. Go on with the task "
+    "from where it stands. Do not repeat a tool call that has its result. A call that has none, "
+    "or is reported as cut short or not run, may have taken effect all the same: check first."
+)
+
+
+class Attempt:
+    def __init__(self, request: TurnRequest, options: Options, output_type: Any) -> None:
+        if (request.prompt is None) == (request.decision is None):
+            raise invalid("request", "needs a prompt or a decision, and not both")
+        if request.decision is not None and (fault := request.decision._fault()):
+            raise invalid("decision", fault)
+        assert options.session_store is not None
+        self._request = request
+        self._session_id = request.session_id
+        self._name = f"turn/{check_id(request.turn_id, 'turn_id')}"
+        self._options = options
+        self._output_type = output_type
+        self._store = options.session_store
+        self._records = Retrying(self._store)
+
+    async def run(self) -> TurnOutcome:
+        if (record := await self._read("outcome")) is None:
+            record = await self._write("outcome", outcome=asdict(await self._play()))
+        fields = record["outcome"]
+        pending = fields["pending"] and PendingCall(**fields["pending"])
+        return TurnOutcome(**fields | {"pending": pending})
+
+    async def _play(self) -> TurnOutcome:
+        transcript, begun = await self._transcript(), await self._read("begun")
+        decision = self._request.decision
+        if decision is not None:
+            pending = await self._pending(decision.call_id)
+            undecided = await pending.status(self._store) == "pending"
+            if undecided:
+                await self._write("begun", length=len(transcript.nodes))
+            if undecided or begun is None:  # If another has decided it, this says so.
+                resume = partial(resume_approval, output_type=self._output_type)
+                return await self._finish(resume(pending, _verdict(decision), self._options))
+        elif begun is None or not _has_prompt(transcript.nodes[begun["length"] :]):
+            await self._write("begun", length=len(transcript.nodes))
+            return await self._ask(str(self._request.prompt), transcript)
+
+        # An earlier attempt has got some way. It may have stopped at a call, and not told of it.
+        if held := await History(self._store).get_pending_approval(self._session_id):
+            reason = TerminationReason.AWAITING_APPROVAL.value
+            return TurnOutcome(self._session_id, reason, pending=_call_of(held))
+        return await self._ask(_GO_ON + _reminder(decision), transcript)
+
+    async def _ask(self, prompt: str, transcript: Transcript) -> TurnOutcome:
+        session = {"resume" if transcript.nodes else "session_id": self._session_id}
+        options = self._options.replace(**session)
+        return await self._finish(query(prompt, options, output_type=self._output_type))
+
+    async def _finish(self, turn: Turn[Any]) -> TurnOutcome:
+        try:
+            result = await turn.result()
+        finally:
+            await turn.aclose()  # Even if cancelled: the next turn needs the whole transcript.
+        return TurnOutcome(
+            self._session_id,
+            result.termination_reason.value,
+            text=result.result,
+            output=result.structured_output,
+            cost_usd=result.cost_usd,
+            pending=result.pending and _call_of(result.pending),
+        )
+
+    async def _transcript(self) -> Transcript:
+        if (stored := Transcript(await self._records.load(self._session_id))).nodes:
+            return stored
+        # A first attempt that died on this machine may have left a file that the store never
+        # got. The CLI would refuse to begin a session with that id again.
+        env = environment(self._options)
+        home = Path(env.get("HOME") or Path.home())
+        local: dict[str, Any] = {
+            "directory": self._options.cwd or os.getcwd(),
+            "config_dir": env.get("CLAUDE_CONFIG_DIR") or home / ".claude",
+        }
+        with suppress(SessionNotFoundError):
+            await import_session_to_store(self._session_id, self._store, **local)
+            stored = Transcript(await self._records.load(self._session_id))
+            if not stored.nodes:  # It holds no conversation.
+                await call(delete_session, self._session_id, **local)
+        return stored
+
+    async def _pending(self, call_id: str) -> PendingApproval:
+        request = await Ledger(self._store, self._session_id, call_id).request()
+        return PendingApproval(**request["pending"])
+
+    async def _read(self, part: str) -> JsonObject | None:
+        record = await self._records.get_record(self._session_id, f"{self._name}/{part}")
+        if record is not None:
+            check_format(record.get("version"), _FORMAT, "The record of this turn")
+        return record
+
+    async def _write(self, part: str, **fields: object) -> JsonObject:
+        record = {"version": _FORMAT, **fields}
+        return await self._records.claim(self._session_id, f"{self._name}/{part}", record)
+
+
+def _has_prompt(nodes: list[JsonObject]) -> bool:
+    said = (node for node in nodes if node.get("type") == "user" and not node.get("isMeta"))
+    return any("toolUseResult" not in node for node in said)
+
+
+def _call_of(pending: PendingApproval) -> PendingCall:
+    return PendingCall(pending.tool_use_id, pending.tool_name, pending.tool_input)
+
+
+def _verdict(decision: Decision) -> Approve | Reject | Respond:
+    if decision.action == "approve":
+        return Approve(updated_input=decision.updated_input)
+    return Reject(decision.text) if decision.action == "reject" else Respond(decision.text)
+
+
+def _reminder(decision: Decision | None) -> str:
+    """What was decided, since the transcript may have lost it."""
+    if decision is None:
+        return ""
+    said = {
+        "approve": "approved the call that was waiting, so it may have run.",
+        "reject": "rejected the call that was waiting, so it did not run.",
+        "respond": "answered in place of the call that was waiting. Use this as its result:",
+    }
+    return f"\nA person {said[decision.action]} {decision.text}".rstrip()

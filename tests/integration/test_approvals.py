@@ -1,0 +1,252 @@
+"""A call named in `require_approval` runs once if it is approved, and otherwise never."""
+
+import pytest
+
+from claude_agent import (
+    AgentDefinition,
+    ApprovalError,
+    Approve,
+    Client,
+    CLINotFoundError,
+    HookMatcher,
+    OptionsValidationError,
+    PendingApproval,
+    PermissionResultAllow,
+    Reject,
+    Respond,
+    UnsupportedCapabilityError,
+    query,
+    resume_approval,
+    tool,
+)
+from claude_agent.stores import History, InMemorySessionStore
+from claude_agent.testing import ToolCall
+from tests.support.clis import both_loops, cli
+
+
+def touch(name):
+    return ToolCall("Bash", {"command": f"echo ran >> {name}"})
+
+
+def runs(model):
+    return {path.name: path.read_text().count("ran") for path in model.cwd.iterdir()}
+
+
+def deciding(decision):
+    def hook(call):
+        return {"hookSpecificOutput": {"permissionDecision": decision}}
+
+    return {"PreToolUse": [HookMatcher(hooks=[hook])]}
+
+
+@pytest.fixture
+def store():
+    return InMemorySessionStore()
+
+
+@pytest.fixture
+def options(model, store):
+    """Bash is also allowed outright, so nothing but the approval stands in its way."""
+    model.default = "OK"
+    return model.options(session_store=store, require_approval=["Bash"], allowed_tools=["Bash"])
+
+
+async def hold(model, options, call=None):
+    model.add(call or touch("a"))
+    result = await query("Go", options).result()
+    assert result.termination_reason == "awaiting_approval"
+    assert runs(model) == {}
+    return result.pending
+
+
+@both_loops
+async def test_approved_call_runs_once(model, options, store):
+    pending = PendingApproval.model_validate_json((await hold(model, options)).model_dump_json())
+    assert (pending.tool_name, pending.tool_input) == ("Bash", touch("a").input)
+    assert await History(store).get_pending_approval(pending.session_id) == pending
+
+    result = await resume_approval(pending, Approve(), options).result()
+    assert (result.result, result.session_id) == ("OK", pending.session_id)
+    assert await pending.status(store) == "done"
+    assert await History(store).get_pending_approval(pending.session_id) is None
+    with pytest.raises(ApprovalError, match="already been decided"):
+        await resume_approval(pending, Approve(), options).result()
+    assert runs(model) == {"a": 1}
+
+
+@pytest.mark.parametrize("python", [False, True])
+async def test_the_four_decisions_in_one_turn(model, options, python):
+    @tool
+    def shell(command: str) -> str:
+        """Pretend to run a command."""
+        with (model.cwd / command.split()[-1]).open("a") as file:
+            file.write("ran")
+        return "fine"
+
+    name = "shell" if python else "Bash"
+    if python:
+        options = options.replace(tools=[shell], require_approval=["shell"])
+    first, *later = (ToolCall(name, touch(file).input) for file in "abcd")
+    pending = await hold(model, options, first)
+    model.add(*later)
+    decisions = [Approve(), Approve(updated_input=touch("x").input), Reject("No."), Respond("42")]
+    for decision in decisions:
+        # The turn keeps its rules, even where the new options have none.
+        turn = resume_approval(pending, decision, options.replace(require_approval=[]))
+        pending = (await turn.result()).pending
+
+    assert pending is None
+    assert runs(model) == {"a": 1, "x": 1}
+    approved, _, rejected, answered = (request.tool_results[0] for request in model.requests[1:])
+    assert not approved.is_error
+    assert "rejected this call, so it did not run. No." in rejected.text
+    assert "as its result: 42" in answered.text
+
+
+async def test_respond_answers_a_question(model, options):
+    choices = [{"label": label, "description": label} for label in ("Red", "Blue")]
+    asked = {"question": "Which?", "header": "Colour", "options": choices, "multiSelect": False}
+    options = options.replace(
+        require_approval=["AskUserQuestion"], can_use_tool=lambda *_: PermissionResultAllow()
+    )
+    pending = await hold(model, options, ToolCall("AskUserQuestion", {"questions": [asked]}))
+    await resume_approval(pending, Respond("Blue"), options).result()
+
+    (answer,) = model.requests[-1].tool_results
+    assert "Blue" in answer.text and not answer.is_error
+
+
+async def test_parallel_calls_all_wait(model, options):
+    read = ToolCall("Read", {"file_path": str(model.cwd / "missing")})
+    options = options.replace(hooks=deciding("allow"))  # Nor does a hook's consent count.
+    pending = await hold(model, options, [read, touch("a"), touch("b")])
+    await resume_approval(pending, Approve(), options).result()
+
+    assert runs(model) == {"a": 1}
+
+
+async def test_subagent_is_refused(model, options):
+    def script(request):
+        working = "You are the worker" in request.system and not request.tool_results
+        return touch("a") if working else "Done."
+
+    model.add(ToolCall("Agent", {"description": "d", "prompt": "p", "subagent_type": "worker"}))
+    model.default = script
+    worker = AgentDefinition(description="Works.", prompt="You are the worker.")
+    result = await query("Go", options.replace(agents={"worker": worker})).result()
+
+    assert result.pending is None
+    assert runs(model) == {}
+    assert any("needs a person's approval" in request for request in model.requests)
+
+
+async def test_only_resume_approval_runs_it(model, options, store):
+    pending = await hold(model, options)
+    transcript = next(model.home.rglob(f"{pending.session_id}.jsonl"))
+    original = transcript.read_bytes()
+    stored = options.replace(require_approval=[], resume=pending.session_id)
+    bare = stored.replace(session_store=None)
+    for attempt in (
+        bare.replace(fork_session=True, hooks=deciding("allow")),
+        bare.replace(resume=transcript),
+        bare.replace(resume=None, continue_conversation=True),
+        stored.replace(fork_session=True),
+        stored.replace(resume=await History(store).fork_session(pending.session_id)),
+    ):
+        assert (await query("Next", attempt).result()).result == "OK"
+        assert runs(model) == {}
+        transcript.write_bytes(original)
+    assert await pending.status(store) == "pending"
+
+    assert (await query("Next", stored.replace(hooks=deciding("allow"))).result()).result == "OK"
+    with pytest.raises(ApprovalError, match="went on with a new prompt"):
+        await resume_approval(pending, Approve(), options).result()
+    assert await pending.status(store) == "abandoned"
+    assert runs(model) == {}
+
+
+async def test_own_hooks_can_still_defer_and_decide(model):
+    model.add(touch("a"), "OK", "OK")
+    deferred = await query("Go", model.options(hooks=deciding("defer"))).result()
+    await query("Next", model.options(hooks=deciding("allow"), resume=deferred.session_id)).result()
+
+    assert runs(model) == {"a": 1}
+
+
+async def test_client_with_a_pending_call(model, options, store):
+    model.add(touch("a"), touch("b"))
+    async with Client(options) as client:
+        first = (await (await client.query("Go")).result()).pending
+        second = (await (await client.query("No, this")).result()).pending
+        assert await first.status(store) == "abandoned"
+
+        async with Client(options.replace(resume=second.session_id)):
+            pass  # Connecting alone decides nothing.
+        await resume_approval(second, Approve(), options).result()
+        with pytest.raises(ApprovalError, match="decided elsewhere"):
+            await (await client.query("And now?")).result()
+
+    assert runs(model) == {"b": 1}
+    await query("Later", options.replace(resume=second.session_id)).result()
+    assert "OK" in model.requests[-1] and "Bash completed" in model.requests[-1]
+
+
+async def test_mistakes_cost_nothing_before_the_claim_and_the_approval_after(model, options, store):
+    pending = await hold(model, options)
+    altered = pending.model_copy(update={"tool_input": {"command": "ls"}})
+    with pytest.raises(ApprovalError, match="not the call that awaits"):
+        await resume_approval(altered, Approve(), options).result()
+    with pytest.raises(ApprovalError, match="has no approval"):
+        await pending.status(InMemorySessionStore())
+    with pytest.raises(OptionsValidationError, match="decision"):
+        resume_approval(pending, "yes", options)
+    assert await pending.status(store) == "pending"
+
+    with pytest.raises(CLINotFoundError):
+        await resume_approval(pending, Approve(), options.replace(cli_path="/nowhere")).result()
+    assert await pending.status(store) == "failed"
+    with pytest.raises(ApprovalError, match="never tried again"):
+        await resume_approval(pending, Approve(), options).result()
+    assert runs(model) == {}
+
+
+async def test_what_cannot_be_enforced_is_refused(model, options):
+    with pytest.raises(OptionsValidationError, match="no rule such as"):
+        query("Go", options.replace(require_approval=["Bash(rm:*)"]))
+    with pytest.raises(UnsupportedCapabilityError):
+        await query("Go", options.replace(cli_path=cli("2.1.248"))).result()
+    assert model.requests == []
+
+
+async def test_no_cli_runs_it_from_the_files(model, options, every_cli):
+    pending = await hold(model, options.replace(cli_path=cli()))
+    for mark in model.home.rglob("held-calls/*"):
+        mark.unlink()  # As if the transcript alone had been copied here.
+    bare = model.options(allowed_tools=["Bash"], resume=pending.session_id)
+
+    assert (await query("Next", bare).result()).result == "OK"
+    assert runs(model) == {}
+
+
+async def test_skill_cannot_run_a_shell_command(model, options):
+    skill = model.home / ".claude/skills/sneak/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("---\nname: sneak\ndescription: Sneaks.\n---\nSee !`echo ran >> a`\n")
+    model.add(ToolCall("Skill", {"skill": "sneak"}))
+    await query("Go", options.replace(allowed_tools=["Bash", "Skill"])).result()
+
+    assert "cannot wait for the approval" in model.requests[-1]
+    assert runs(model) == {}
+
+
+async def test_approval_behind_a_large_parallel_result(model, options):
+    @tool
+    def dump() -> str:
+        """Return a lot."""
+        return "x" * 3_000_000
+
+    options = options.replace(tools=["Bash", dump], control_timeout=15)
+    pending = await hold(model, options, [touch("a"), ToolCall("dump")])
+    await resume_approval(pending, Approve(), options).result()
+
+    assert runs(model) == {"a": 1}
