@@ -8,6 +8,7 @@ import copy
 import importlib
 import inspect
 import re
+import textwrap
 from functools import cache
 from pathlib import Path
 
@@ -16,11 +17,15 @@ SNAPSHOT = ROOT / "tests/unit/public_api.txt"
 REFERENCE = ROOT / "docs/reference.md"
 DOCUMENTED = ("", ".sync", ".hooks", ".stores", ".testing", ".temporal")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+MADE_BY_THE_SDK = ("Turn", "Batch", "Tool", "Given")
+"""Classes whose `__init__` is no part of the API. That of `Given` takes the fields by name."""
 PREFACE = """# API reference
 
 Every public name, made from the source by `python -m tests.support.api`. Whatever is not here is
 private. [Options](options.md) has a page of its own, and [Migrating](migrating.md) covers
-`claude_agent.compat`.
+`claude_agent.compat`. A class that lists fields and no constructor takes them by keyword, or is
+only ever handed to you. In signatures, `Content` is text, an `Image`, a `Document` or a list of
+those, and `Prompt` is that or an async iterable of it.
 """
 
 
@@ -59,7 +64,8 @@ def signature(node, typed):
             arg.annotation = None
     returns = f" -> {ast.unparse(node.returns)}" if typed and node.name != "__init__" else ""
     prefix = "async " if isinstance(node, ast.AsyncFunctionDef) else ""
-    return f"{prefix}{node.name}({ast.unparse(args)}){returns}"
+    listed = re.sub(r"(: [^=]+)=", r"\1 = ", ast.unparse(args))
+    return f"{prefix}{node.name}({listed}){returns}"
 
 
 def members(cls, typed, skip=()):
@@ -73,15 +79,24 @@ def members(cls, typed, skip=()):
             if isinstance(node, FUNCTIONS):
                 twins = overloads_first([n for n in body if getattr(n, "name", "") == node.name])
                 doc = ast.get_docstring(node) or ""
-                found[node.name] = [(signature(twin, typed), doc) for twin in twins]
+                if node.name != "__init__" or base.__name__ not in MADE_BY_THE_SDK:
+                    found[node.name] = [(signature(twin, typed), doc) for twin in twins]
                 for name in attributes_set_in(node):
                     found.setdefault(name, [(name, "")])
             elif isinstance(node, ast.AnnAssign | ast.Assign):
                 name = ast.unparse(getattr(node, "target", None) or node.targets[0])
-                if name not in ("model_config", "_"):
+                if node.value and ast.unparse(node.value).startswith("_blocking("):
+                    found[name] = [blocking(getattr(base, name), typed)]
+                elif name not in ("model_config", "_"):
                     found[name] = [(field(name, node, typed), text_of(following))]
     public = (name for name in found if not name.startswith("_") or name == "__init__")
     return [member for name in public for member in found[name]]
+
+
+def blocking(method, typed):
+    """A method of the sync API, which has the signature of the async one that it wraps."""
+    (node,) = ast.parse(textwrap.dedent(inspect.getsource(method))).body
+    return signature(node, typed).removeprefix("async "), ast.get_docstring(node) or ""
 
 
 def attributes_set_in(node):
@@ -93,8 +108,14 @@ def attributes_set_in(node):
 
 def field(name, node, typed):
     kind = f": {ast.unparse(node.annotation)}" if typed and hasattr(node, "annotation") else ""
-    default = f" = {ast.unparse(node.value)}" if node.value else ""
-    return name + kind + ("" if typed and "Field(" in default else default)
+    return name + kind + (f" = {default}" if (default := default_in(node.value)) else "")
+
+
+def default_in(value):
+    if not isinstance(value, ast.Call) or ast.unparse(value.func).lower() != "field":
+        return value and ast.unparse(value)
+    given = {keyword.arg: ast.unparse(keyword.value) for keyword in value.keywords}
+    return f"{given['default_factory']}()" if "default_factory" in given else given.get("default")
 
 
 def text_of(node):
@@ -142,7 +163,7 @@ def entry(name, value, values):
         shapes = "\n".join(signature(node, typed=True) for node in nodes_of(value))
         return f"### `{name}`\n\n```text\n{shapes}\n```\n\n{doc}\n"
     bases = [base for base in value.__mro__[1:] if base in values.values()]
-    title = f"### `{name}`" + (f", a `{bases[0].__name__}`" if bases else "")
+    title = f"### `{name}`" + (f" (`{bases[0].__name__}`)" if bases else "")
     listed = "".join(
         f"- `{text.replace('__init__', name)}`" + (f": {squeeze(about)}\n" if about else "\n")
         for text, about in (members(value, True, bases) if name != "Options" else ())
