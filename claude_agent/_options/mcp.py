@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import StrictBool
+from pydantic import AfterValidator, StrictBool
 
 from .._errors import Issue, OptionsValidationError, invalid
 from .._tools.server import SdkMcpServer
 from .._tools.tool import NAME
 from .._types.base import CamelGiven, suggest
+from .names import as_the_cli_spells
 from .values import FrozenDict
 
 Servers = Mapping[str, Mapping[str, Any]]
+_Pattern = Annotated[str, AfterValidator(as_the_cli_spells)]
 
 
 class _Policy(CamelGiven):
-    allow: Sequence[str] | None = None
-    deny: Sequence[str] = ()
+    allow: Sequence[_Pattern] | None = None
+    deny: Sequence[_Pattern] = ()
 
 
 class _Config(CamelGiven):

@@ -28,6 +28,11 @@ def name_in(rule: str) -> str:
     return rule.partition("(")[0]
 
 
+def as_the_cli_spells(name: str) -> str:
+    """An MCP server may name a tool `a.b` or `a/b`. The CLI knows it as `a_b`. Wildcards stay."""
+    return re.sub(r"[^A-Za-z0-9_*?\[\]!-]", "_", name)
+
+
 def case_slip(name: str, local: Iterable[str] = ()) -> str | None:
     """Say so if a name is unknown, and differs from a known one only by case."""
     known = [*BUILT_IN, *(form for tool in local for form in (tool, LOCAL_PREFIX + tool))]
@@ -41,7 +46,8 @@ def well_formed(rules: Sequence[str]) -> Sequence[str]:
     for rule in rules:
         if not _RULE.fullmatch(rule) or "\0" in rule:
             raise ValueError(f"{rule!r} is not one tool name, or one rule such as 'Bash(git:*)'")
-    return tuple(rules)
+    parts = (rule.partition("(") for rule in rules)
+    return tuple(as_the_cli_spells(name) + bracket + rest for name, bracket, rest in parts)
 
 
 ToolRules = Annotated[Sequence[str], AfterValidator(well_formed)]

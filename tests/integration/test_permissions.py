@@ -5,6 +5,7 @@ import os
 import shutil
 
 import pytest
+from mcp.server import MCPServer
 
 from claude_agent import (
     ClaudeAgentError,
@@ -117,6 +118,23 @@ async def test_server_tool_policy(model):
     calls = [ToolCall(name) for name in names]
     await run(model, calls, mcp_servers=servers, allowed_tools=["mcp__db__drop_table"])
     assert ran == ["find_order"]
+
+
+@pytest.mark.parametrize("guard", ["policy", "rule"])
+async def test_guard_may_spell_a_tool_as_its_server_does(model, guard):
+    ran, server = [], MCPServer("db")
+    for name in ("table.read", "table.drop"):
+        server.add_tool(lambda name=name: ran.append(name), name=name)
+    policy = {"deny": ["table.drop"] if guard == "policy" else []}
+    await run(
+        model,
+        [ToolCall("mcp__db__table_read"), ToolCall("mcp__db__table_drop")],
+        tools=[],
+        mcp_servers={"db": {"instance": server, "tools": policy}},
+        allowed_tools=["mcp__db"],
+        disallowed_tools=["mcp__db__table.drop"] if guard == "rule" else [],
+    )
+    assert ran == ["table.read"]
 
 
 async def test_on_question(model):
