@@ -193,9 +193,11 @@ class _Feed:
         return self
 
     async def __anext__(self) -> Message:
-        if self._box.ready() or await self._box.wait():
-            return self._post.take(self._box)
-        raise self._box.error or StopAsyncIteration
+        if not self._box.ready():
+            self._lease.session.check_loop()
+            if not await self._box.wait():
+                raise self._box.error or StopAsyncIteration
+        return self._post.take(self._box)
 
 
 def _not_connected() -> CLIConnectionError:

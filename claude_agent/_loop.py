@@ -29,6 +29,16 @@ class Loop:
             self.asyncio = asyncio.get_running_loop()
             self._call_soon = self.asyncio.call_soon_threadsafe
 
+    @property
+    def is_current(self) -> bool:
+        return bool(Loop()._call_soon == self._call_soon)
+
+    def current_task(self) -> object:
+        """The running task, in the form that `spawn` returns."""
+        if self.asyncio:
+            return sys.modules["asyncio"].current_task()
+        return self._trio.lowlevel.current_task()
+
     def call_soon(self, function: Callable[[], object]) -> None:
         """Safe from any thread and from a finalizer. Does nothing once the loop has ended."""
         with suppress(RuntimeError):

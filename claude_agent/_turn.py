@@ -93,10 +93,13 @@ class Turn(Generic[OutputT]):
 
     async def _session(self) -> Session:
         assert self._lease is not None
+        self._lease.session.check_loop()
         return self._lease.session
 
     async def _wait(self) -> bool:
         """Return whether a message is ready. At the end, raise the turn's error if it has one."""
+        if self._lease is not None and not self._run.finished:
+            self._lease.session.check_can_wait(self._run)
         if await self._box.wait():
             return True
         if self._box.error is not None:

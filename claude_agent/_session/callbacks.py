@@ -39,14 +39,21 @@ class Callbacks:
         self._loop = Loop()
         self._new_scope = type(anyio.CancelScope())  # Spares anyio finding the loop each time.
         self._guards = Guards(options)
-        self._serving: dict[str, tuple[anyio.CancelScope, object]] = {}
-        """The scope and the task of each request that is being answered."""
+        self._serving: dict[str, tuple[anyio.CancelScope, object, Run | None]] = {}
+        """The scope, the task and the run of each request that is being answered."""
         self._closed = False
 
     @property
     def calling(self) -> bool:
         """Whether the current code runs within one of these callbacks."""
         return _inside.get() is self
+
+    def holds_up(self, run: Run | None) -> bool:
+        """Whether the current task is a callback that this run waits for."""
+        if not self.calling:
+            return False
+        current = self._loop.current_task()
+        return any(task is current and owner is run for _, task, owner in self._serving.values())
 
     def serve(self, connection: Connection, request: Request) -> None:
         if self._closed:
@@ -57,7 +64,7 @@ class Callbacks:
         # In no task group, since that would double the cost. `close` cancels them all.
         serve = partial(self._serve, connection, request, scope, run)
         task = self._loop.spawn(serve, run.context.copy() if run else copy_context())
-        self._serving[request.request_id] = scope, task
+        self._serving[request.request_id] = scope, task, run
 
     def withdraw(self, request_id: str) -> None:
         if serving := self._serving.get(request_id):
@@ -66,7 +73,7 @@ class Callbacks:
     def close(self) -> None:
         """Cancel all that is running, and answer no more: even a denial lets the model go on."""
         self._closed = True
-        for scope, _ in self._serving.values():
+        for scope, *_ in self._serving.values():
             scope.cancel()
 
     async def _serve(

@@ -72,6 +72,7 @@ class Session:
 
     async def ready(self) -> Connection:
         """Wait for the handshake. Raises what ended the session, if it has ended."""
+        self.check_loop()
         if not self._settled.is_set():
             await self._settled.wait()
             if self.failure is not None:
@@ -87,6 +88,24 @@ class Session:
             ) from self.failure
         if self.ending:
             raise CLIConnectionError("The session is closed. Connect again to use it.")
+
+    def check_loop(self) -> None:
+        """A wait on another event loop would never be woken."""
+        if not self._ended.is_set() and not self.loop.is_current:
+            raise CLIConnectionError(
+                "This session belongs to another event loop. Use it on the loop that opened it, "
+                "or use claude_agent.sync, which works from any thread."
+            )
+
+    def check_can_wait(self, run: Run) -> None:
+        """Raise, where waiting for this run would be waiting for ever."""
+        self.check_loop()
+        ahead = self.turns.current
+        if run is not ahead and hasattr(self, "callbacks") and self.callbacks.holds_up(ahead):
+            raise CLIConnectionError(
+                "A callback cannot wait for a later turn of its own client, which begins only "
+                "after the callback has returned. Use query() for a separate conversation."
+            )
 
     def submit(self, run: Run) -> None:
         self.check_open()
@@ -138,6 +157,7 @@ class Session:
 
     async def aclose(self, patience: float = PATIENT) -> None:
         """Close, and wait for the end even if cancelled. Within a callback, do not wait."""
+        self.check_loop()
         self.close()
         await self.wait_ended(patience)
 

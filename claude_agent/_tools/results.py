@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic_core import to_json, to_jsonable_python
+from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
 from .._json import JsonObject, printable
 from .._types.prompts import Image
@@ -63,4 +65,13 @@ def _content(value: object) -> JsonObject:
         return {"type": "image", "data": source["data"], "mimeType": source["media_type"]}
     if _is_from_mcp(value):
         return dict(_plain(value))
-    return {"type": "text", "text": to_json(value, inf_nan_mode="null").decode()}
+    return {"type": "text", "text": _as_json(value)}
+
+
+def _as_json(value: object) -> str:
+    try:
+        return to_json(value, inf_nan_mode="null").decode()
+    except PydanticSerializationError:  # It takes no lone surrogate, as in a file's name.
+        plain = partial(to_jsonable_python, inf_nan_mode="null")
+        text = json.dumps(value, default=plain, ensure_ascii=False, separators=(",", ":"))
+        return printable(text)

@@ -44,6 +44,8 @@ class Tool(Generic[P, R]):
         self._annotations = annotations
         if not NAME.fullmatch(self.name):
             raise invalid("tool", f"the name {self.name!r} must be 1 to 64 of A-Z a-z 0-9 _ -")
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise invalid(f"tool {self.name}", "it must return its result, and cannot yield")
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         returned: R = self._function(*args, **kwargs)

@@ -81,7 +81,10 @@ class Given(BaseModel):
         protected_namespaces=(),
     )
 
-    def __init__(self, /, **fields: Any) -> None:
+    def __init__(self, /, *unnamed: object, **fields: Any) -> None:
+        if unnamed:
+            names = ", ".join(f"{name}=" for name in list(type(self).model_fields)[:4])
+            raise TypeError(f"{type(self).__name__} takes its fields by name, such as {names}")
         try:
             super().__init__(**fields)
         except ValidationError as error:

@@ -160,3 +160,8 @@ def test_permission_update_takes_the_fields_of_its_type():
 def test_unusable_output_shape_is_refused_before_any_launch(schema, output_type, says):
     with pytest.raises(OptionsValidationError, match=says):
         Client(Options(output_format=schema), output_type=output_type)
+
+
+def test_fields_are_given_by_name():
+    with pytest.raises(TypeError, match="HookMatcher takes its fields by name, such as matcher="):
+        HookMatcher("Bash", [print])

@@ -117,6 +117,7 @@ async def test_sync_tool_runs_off_the_loop():
     [
         ("plain", "plain"),
         ("torn \ud800", "torn \ufffd"),
+        ({"caf\udce9": ["\udc80"]}, '{"caf\ufffd":["\ufffd"]}'),
         (None, "null"),
         ({"content": "mere data"}, '{"content":"mere data"}'),
         ([Point(float("nan"))], '[{"x":null}]'),
@@ -129,7 +130,7 @@ async def test_sync_tool_runs_off_the_loop():
         ),
         (object(), "! The tool give failed with PydanticSerializationError."),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 async def test_results(returned, text):
     assert await said(tool("give")(lambda: returned)) == text
@@ -159,6 +160,7 @@ def unresolved(x: "Nowhere"): ...  # noqa: F821
     ("make", "cause"),
     [
         (lambda: tool(lambda: 1), "'<lambda>' must be 1 to 64"),
+        (lambda: tool("t")(lambda: (yield)), "cannot yield"),
         (lambda: tool(spread).input_schema, "cannot pass 'words' by name"),
         (lambda: tool(opaque).input_schema, "pydantic cannot describe"),
         (lambda: tool(unresolved).input_schema, "Nowhere"),

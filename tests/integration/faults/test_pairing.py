@@ -1,5 +1,7 @@
 """Every answer belongs to its prompt. All of it under asyncio and trio."""
 
+from functools import partial
+
 import anyio
 import pytest
 
@@ -12,6 +14,7 @@ from claude_agent import (
     ResultMessage,
     StreamEvent,
     query,
+    tool,
 )
 from claude_agent.testing import Pause, Text, ToolCall
 from tests.support.clis import at_least, both_loops
@@ -219,3 +222,34 @@ async def test_connect_resumes_after_the_cli_is_killed(model, leftovers, every_c
 async def written(model, text):
     """The CLI writes its transcript a moment after each message."""
     await eventually(lambda: any(text in path.read_text() for path in model.home.rglob("*.jsonl")))
+
+
+async def test_callback_cannot_wait_for_a_later_turn_of_its_client(model):
+    later, refusals = [], []
+
+    @tool
+    async def ask_again() -> None:
+        later.append(await client.query("Second"))
+        try:
+            await later[0].result()
+        except CLIConnectionError as error:
+            refusals.append(str(error))
+
+    model.add(ToolCall("ask_again"), echo, echo)
+    async with Client(model.options(tools=[ask_again])) as client:
+        assert await answer(client, "First") == "re: First"
+        assert (await later[0].result()).result == "re: Second"
+    assert "cannot wait for a later turn" in refusals[0]
+
+
+async def test_client_refuses_another_event_loop(model, anyio_backend):
+    model.add([pause := Pause(), "Done."], echo)
+    async with Client(model.options()) as client:
+        feed, turn = client.receive_messages(), await client.query("First")
+        uses = (client.connect, client.disconnect, client.interrupt, turn.result, turn.aclose)
+        for use in (*uses, lambda: client.query("Stray"), feed.__anext__):
+            with pytest.raises(CLIConnectionError, match="another event loop"):
+                await anyio.to_thread.run_sync(partial(anyio.run, use, backend=anyio_backend))
+        pause.release()
+        await turn.result()
+        assert await answer(client, "Second") == "re: Second"
