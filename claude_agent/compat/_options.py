@@ -7,9 +7,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from .._dialects.claude.launch import thinking_budget
 from .._errors import Issue, OptionsValidationError, invalid
 from .._json import read_object
 from .._options.options import Options
+from .._options.values import ThinkingConfig
 from ._callbacks import adapt_matcher, adapt_permission
 from ._inputs import ClaudeAgentOptions
 from ._stores import adapt_store
@@ -49,7 +51,7 @@ def translate(given: ClaudeAgentOptions | None) -> Options:
         )
     for step in (_defaults, _model, _tools, _callbacks, _launch):
         step(values)
-    options = Options(**values)
+    options = _thinking_as_flags(Options(**values))
     return _sandboxed(options, given.sandbox) if given.sandbox else options
 
 
@@ -79,6 +81,9 @@ def _model(values: dict[str, Any]) -> None:
 
 
 def _tools(values: dict[str, Any]) -> None:
+    for option in ("tools", "allowed_tools", "disallowed_tools"):
+        if isinstance(items := values.get(option), list) and all(type(i) is str for i in items):
+            values[option] = [rule for item in items for rule in _rules_in(item)]
     if isinstance(tools := values.get("tools"), list):
         # A server's tools are on offer whether or not they are named here.
         values["tools"] = [name for name in tools if not str(name).startswith("mcp__")]
@@ -89,6 +94,11 @@ def _tools(values: dict[str, Any]) -> None:
         values["allowed_tools"] = [*allowed, *rules]
     if agents := values.get("agents"):
         values["agents"] = {name: getattr(a, "__dict__", a) for name, a in agents.items()}
+
+
+def _rules_in(item: str) -> list[str]:
+    """An item may be "Read,Write". Within parentheses, a comma is part of the rule."""
+    return [item] if "(" in item else item.replace(",", " ").split()
 
 
 def _callbacks(values: dict[str, Any]) -> None:
@@ -111,6 +121,19 @@ def _launch(values: dict[str, Any]) -> None:
         values["env"] = {**values.get("env", {}), "CLAUDE_AGENT_SDK_CLIENT_APP": app}
     if turn := values.pop("resume_drops_turn", None):
         values["extra_args"] = {**values.get("extra_args", {}), "resume-drops-turn": turn}
+
+
+def _thinking_as_flags(options: Options) -> Options:
+    """So a model that cannot think as it is asked to still runs, and is not refused."""
+    flags: dict[str, object] = {"effort": options.effort}
+    flags["max-thinking-tokens"] = thinking_budget(options)
+    if isinstance(thinking := options.thinking, ThinkingConfig):
+        flags["thinking"] = None if thinking.budget_tokens else thinking.type
+        flags["thinking-display"] = thinking.display
+    if not (used := {name: str(value) for name, value in flags.items() if value is not None}):
+        return options
+    extra = {**used, **options.extra_args}
+    return options.replace(effort=None, max_thinking_tokens=None, thinking=None, extra_args=extra)
 
 
 def _sandboxed(options: Options, sandbox: dict[str, Any]) -> Options:

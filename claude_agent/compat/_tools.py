@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -14,6 +15,7 @@ from .._json import JsonObject
 from .._tools import server
 from .._tools.tool import Tool
 from .._types.base import CamelReceived
+from ._hints import for_pydantic
 
 T = TypeVar("T")
 Handler = Callable[[Any], Awaitable[dict[str, Any]]]
@@ -68,11 +70,14 @@ class _Adapted(Tool[..., Any]):
             failed = bool(result.get("is_error") or result.get("isError"))
             return {"content": result.get("content", []), "isError": failed}
 
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", given.name)  # As the CLI shows it to the model.
+        if isinstance(types := given.input_schema, dict):
+            types = {field: for_pydantic(hint) for field, hint in types.items()}
         # As a JSON Schema, so that arguments are checked and then passed on untouched.
-        schema = dict(Tool(run, given.name, schema=given.input_schema).input_schema)
-        if isinstance(types := given.input_schema, dict) and "additionalProperties" not in types:
+        schema = dict(Tool(run, name, schema=for_pydantic(types)).input_schema)
+        if isinstance(types, dict) and "additionalProperties" not in types:
             schema.pop("additionalProperties", None)
-        super().__init__(run, given.name, given.description, schema, given.annotations)
+        super().__init__(run, name, given.description, schema, given.annotations)
 
     def _listing(self) -> JsonObject:
         listing = super()._listing()

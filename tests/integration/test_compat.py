@@ -14,6 +14,7 @@ from claude_agent.compat import (
     InMemorySessionStore,
     MirrorErrorMessage,
     ResultMessage,
+    query,
 )
 from claude_agent.testing import ToolCall
 from tests.support.clis import both_loops, cli
@@ -49,16 +50,18 @@ async def test_the_error_of_a_prompt_stream_reaches_the_reader(options):
 
 
 async def test_a_hook_that_runs_over_or_answers_nonsense_blocks(model, options):
-    async def hook(data, tool_use_id, context):
-        if data["tool_input"]["content"] == "slow":
-            await anyio.sleep_forever()
+    async def slow(data, tool_use_id, context):
+        await anyio.sleep_forever()
+
+    async def odd(data, tool_use_id, context):
         return {"permissionDecision": "deny"} if data["tool_input"]["content"] == "odd" else {}
 
-    for name in ("slow", "odd", "fine"):
+    model.add(ToolCall("Bash", {"command": "touch slow"}))
+    for name in ("odd", "fine"):
         model.add(ToolCall("Write", {"file_path": str(model.cwd / name), "content": name}))
     model.add("Done.")
-    options.allowed_tools = ["Write"]
-    options.hooks = {"PreToolUse": [HookMatcher(hooks=[hook], timeout=1)]}
+    options.allowed_tools = ["Bash,Write"]
+    options.hooks = {"PreToolUse": [HookMatcher("Bash", [slow], 0.1), HookMatcher("Write", [odd])]}
     async with ClaudeSDKClient(options) as client:
         await client.query("Write them")
         async for _ in client.receive_response():
@@ -88,3 +91,15 @@ async def test_a_store_that_is_down_is_reported_in_the_stream(model, options, mo
     assert isinstance(result, ResultMessage) and result.result == "Hello."
     assert isinstance(notice, MirrorErrorMessage) and "database is down" in notice.error
     assert store.size == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "thinking"),
+    [(None, {"type": "adaptive"}), ("claude-sonnet-4-5", {"budget_tokens": 2000})],
+)
+async def test_a_thinking_budget_is_left_to_the_cli(model, options, name, thinking):
+    model.add("Hello.")
+    options.model, options.thinking = name, {"type": "enabled", "budget_tokens": 2000}
+    *_, result = [message async for message in query(prompt="Hello", options=options)]
+    assert result.result == "Hello."
+    assert model.requests[0].body["thinking"].items() >= thinking.items()

@@ -3,6 +3,7 @@
 import inspect
 import json
 from functools import reduce
+from typing import Annotated, NotRequired, TypedDict
 
 import pytest
 
@@ -38,10 +39,14 @@ def test_every_official_name_is_here_with_the_same_parameters():
         ({"setting_sources": [], "tools": []}, {"setting_sources": (), "tools": ()}),
         ({"tools": ["Read", "mcp__a__b"]}, {"tools": ("Read",)}),
         ({"max_turns": 0, "model": ""}, {"max_turns": None}),
-        ({"max_thinking_tokens": 0}, {"max_thinking_tokens": 0}),
+        ({"max_thinking_tokens": 0}, {"extra_args": {"max-thinking-tokens": "0"}}),
         (
-            {"max_thinking_tokens": 5, "thinking": {"type": "adaptive"}},
-            {"max_thinking_tokens": None},
+            {"max_thinking_tokens": 5, "thinking": {"type": "adaptive"}, "effort": "low"},
+            {"extra_args": {"thinking": "adaptive", "effort": "low"}},
+        ),
+        (
+            {"disallowed_tools": ["Read, Edit", "Bash(echo a,b)"]},
+            {"disallowed_tools": ("Read", "Edit", "Bash(echo a,b)")},
         ),
         ({"permission_mode": "bypassPermissions"}, {"allow_dangerously_skip_permissions": True}),
         ({"fork_session": True}, {"fork_session": False}),
@@ -83,6 +88,36 @@ def test_options_keep_their_meaning(given, expected):
 def test_what_cannot_be_honoured_is_refused_by_name(given):
     with pytest.raises(OptionsValidationError, match=next(iter(given))):
         compat.query(prompt="Hello", options=ClaudeAgentOptions(**given))
+
+
+class Place(TypedDict, total=False):
+    city: Annotated[str, "Its name"]
+    near: "list[Place]"
+
+
+class Trip(TypedDict):
+    stops: list[Place] | None
+    days: NotRequired[Annotated[int, "How long"]]
+
+
+def listed(name, schema):
+    async def handler(arguments):
+        return {"content": []}
+
+    server = compat.create_sdk_mcp_server("s", tools=[compat.tool(name, "", schema)(handler)])
+    return server["instance"].tools[0]
+
+
+def test_a_tools_schema_may_be_a_typed_dict_and_have_descriptions():
+    trip = listed("plan", Trip).input_schema
+    assert trip["required"] == ["stops"]
+    assert trip["properties"]["days"]["description"] == "How long"
+    assert trip["$defs"]["Place"]["properties"]["city"]["description"] == "Its name"
+    assert "required" not in trip["$defs"]["Place"]
+
+    tool = listed("maps.find", {"city": Annotated[str, "Its name"], "near": Place})
+    assert tool.input_schema["properties"]["city"]["description"] == "Its name"
+    assert tool.name == "maps_find"
 
 
 def test_our_own_options_are_not_mistaken_for_theirs():
