@@ -13,12 +13,12 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
 
 from .. import __version__
+from .._dialects.claude.decode import mapping
 from .._dialects.events import Event, Request
 from .._json import JsonObject, dumps
 from .._options.options import Options
@@ -116,7 +116,7 @@ class TracingLayer(Layer):
         began = time.time_ns()
         with _current(call.span if call else self._turn):
             answer = await proceed()
-        said = _mapping(answer.get("hookSpecificOutput"))
+        said = mapping(answer.get("hookSpecificOutput"))
         if call is not None and (decision := said.get("permissionDecision")):
             span = self._permission(call, "hook", began)
             self._decided(call, span, decision, said.get("permissionDecisionReason"))
@@ -184,8 +184,8 @@ class TracingLayer(Layer):
 
     def _call_behind(self, request: Request) -> _Call | None:
         """The call that a request is about. The request may overtake the model's message."""
-        body, said = request.body, _mapping(request.body.get("input"))
-        message = _mapping(body.get("message"))
+        body, said = request.body, mapping(request.body.get("input"))
+        message = mapping(body.get("message"))
         call_id = body.get("tool_use_id")
         arguments: object
         if request.subtype == "can_use_tool":
@@ -193,10 +193,10 @@ class TracingLayer(Layer):
         elif said.get("hook_event_name") == "PreToolUse":
             name, arguments = said.get("tool_name"), said.get("tool_input")
         elif message.get("method") == "tools/call":
-            params = _mapping(message.get("params"))
+            params = mapping(message.get("params"))
             name = f"mcp__{body.get('server_name')}__{params.get('name')}"
             arguments = params.get("arguments")
-            call_id = _mapping(params.get("_meta")).get("claudecode/toolUseId")
+            call_id = mapping(params.get("_meta")).get("claudecode/toolUseId")
         else:
             return self._calls.get(str(call_id))
         if call_id:
@@ -207,7 +207,7 @@ class TracingLayer(Layer):
     def _end_calls(self, message: UserMessage) -> None:
         notes = (message.model_extra or {}).get("tool_result_meta")
         rulings = {
-            str(_mapping(note).get("id")): _mapping(_mapping(note).get("permission_decision"))
+            str(mapping(note).get("id")): mapping(mapping(note).get("permission_decision"))
             for note in (notes if isinstance(notes, list) else ())
         }
         for result in message.tool_results:
@@ -276,7 +276,3 @@ def _current(span: Span) -> AbstractContextManager[Span]:
 
 def _known(attributes: JsonObject) -> JsonObject:
     return {name: value for name, value in attributes.items() if value is not None}
-
-
-def _mapping(value: object) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}

@@ -15,6 +15,7 @@ from .._types.launch import Launch
 HIDDEN = "***"
 
 _API_KEY = r"\bsk-[A-Za-z0-9_-]{20,}"
+_URL_LOGIN = r"(?<=://)[^\s/:@]*:[^\s/@]+(?=@)"
 _PERSONAL = ("email", "organization")
 _PROTOCOL_WORD = re.compile(r"[a-z_]+")
 
@@ -67,7 +68,7 @@ def personal(value: object) -> Iterator[str]:
 
 class Masks:
     def __init__(self, secrets: Iterable[str | re.Pattern[str]], places: dict[str, str]) -> None:
-        self._rules = [(re.compile(_API_KEY), HIDDEN)]
+        self._rules = [(re.compile(pattern), HIDDEN) for pattern in (_API_KEY, _URL_LOGIN)]
         for secret in dict.fromkeys(secrets):
             if isinstance(secret, re.Pattern):
                 self._rules.append((secret, HIDDEN))

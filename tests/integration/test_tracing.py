@@ -17,8 +17,10 @@ from claude_agent import (
     Options,
     PermissionResultAllow,
     PermissionResultDeny,
+    Pool,
     create_sdk_mcp_server,
     query,
+    sync,
     tool,
 )
 from claude_agent._layers import layers_for
@@ -97,6 +99,16 @@ async def test_two_turns_on_one_client_land_in_their_own_traces(model, spans):
         "claude_agent.cost_usd": pytest.approx(500 * 3e-6 + 9 * 15e-6),
         "claude_agent.termination_reason": "completed",
     }
+
+
+async def test_a_warm_process_and_the_sync_api_trace_under_their_callers(model, spans):
+    model.default = "Hi."
+    async with Pool(model.options(), size=1) as pool:
+        with spans.span("pooled"):
+            await pool.query("Hi").result()
+    with sync.Client(model.options()) as client, spans.span("blocking"):
+        client.query("Hi").result()
+    assert spans.paths() >= {"pooled > invoke_agent", "blocking > invoke_agent"}
 
 
 async def test_tools_and_decisions_nest_and_hold_no_text(model, spans, every_cli):

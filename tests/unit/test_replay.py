@@ -112,3 +112,10 @@ def test_masks_spare_the_protocol_and_longer_paths():
     assert masks.frames([frame]) == [
         {"type": "result", "result": '${recording:cwd}/x /apple /srv/app {"k": "***"} ******'}
     ]
+
+
+def test_a_password_in_a_url_is_masked():
+    text = "postgres://app:hunter2@db:5432/shop redis://:pw@cache http://host:80/a@b"
+    assert Masks([], {}).text(text) == (
+        "postgres://***@db:5432/shop redis://***@cache http://host:80/a@b"
+    )
