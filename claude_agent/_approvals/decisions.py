@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._json import JsonObject, printable
+from .._json import JsonObject, dumps, printable
 from .._options.fields import JsonMapping
 from .._types.approval import PendingApproval
 from .._types.base import Given
@@ -17,8 +17,10 @@ class Approve(Given):
 
     def _answer(self, pending: PendingApproval) -> JsonObject:
         if self.updated_input is None:
-            return verdict("allow")
-        return verdict("allow", updatedInput=dict(self.updated_input))
+            return verdict("allow", updatedInput=pending.tool_input)
+        changed = dict(self.updated_input)
+        note = f"A person changed the input of this call before it ran, to: {dumps(changed)}"
+        return verdict("allow", updatedInput=changed, additionalContext=note)
 
 
 class Reject(Given):

@@ -49,6 +49,9 @@ class Ledger:
         claim = {"token": self._token, "at": time.time(), "period": PERIOD, "decision": decision}
         return bool((await self._write("claim", **claim, **details))["token"] == self._token)
 
+    async def is_claimed(self) -> bool:
+        return await self._read("claim") is not None
+
     async def show_life(self) -> None:
         while True:
             await anyio.sleep(PERIOD)

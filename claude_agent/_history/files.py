@@ -16,7 +16,8 @@ from typing import Any, TypeVar
 from .._errors import SessionStoreError
 from .._json import JsonObject, dumps
 from .._options.fields import SESSION_ID
-from ..stores._directories import StrPath
+from ..stores._bulk import in_bulk
+from ..stores._directories import StrPath, check_path
 from ..stores._jsonl import append_lines, make_folder, parse_lines, read_lines
 from ..stores._protocol import StoredSession, check_id, check_page, check_subpath
 from ..stores._summary import LABELS, summarize
@@ -64,11 +65,13 @@ class CliFiles:
 
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folders = folders
+        self._listed: dict[str, str] = {}
+        """Where each listed session is, so that a search need not look in every folder again."""
 
     @classmethod
     def under(cls, config_dir: StrPath | None, directories: Sequence[str] | None) -> CliFiles:
         root = config_dir or os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude"
-        projects = Path(root).expanduser() / "projects"
+        projects = check_path(root, "config_dir") / "projects"
         if directories is None:
             return cls(list(projects.glob("*/")))
         return cls([projects / name for name in dict.fromkeys(map(folder_name, directories))])
@@ -76,6 +79,8 @@ class CliFiles:
     def find(self, session_id: str) -> Path | None:
         """A session's main file. If several folders have one, the last modified."""
         name = f"{check_id(session_id)}.jsonl"
+        if session_id in self._listed:
+            return Path(self._listed[session_id])
         copies = (folder / name for folder in self._folders if os.path.isfile(folder / name))
         return max(copies, key=os.path.getmtime, default=None)
 
@@ -98,9 +103,10 @@ class CliFiles:
 
     async def load(self, session_id: str, subpath: str = "") -> list[JsonObject]:
         path = self._path(session_id, subpath)
+        entries: list[JsonObject] = in_bulk(list, read_lines(path))
         about = path.with_suffix(".meta.json")
         found = parse_lines([about.read_bytes()] if subpath and about.is_file() else [])
-        return [*(fields | {"type": "agent_metadata"} for fields in found), *read_lines(path)]
+        return [*(fields | {"type": "agent_metadata"} for fields in found), *entries]
 
     async def list_subpaths(self, session_id: str) -> list[str]:
         folder = self._path(session_id).with_suffix("")
@@ -119,6 +125,7 @@ class CliFiles:
         return list(islice(self._newest(), page.start, page.stop))
 
     async def delete(self, session_id: str) -> None:
+        self._listed.clear()
         while (path := self.find(session_id)) is not None:
             checkpoints = path.parent.parent.parent / "file-history" / session_id
             for folder in (path.with_suffix(""), checkpoints):
@@ -140,10 +147,10 @@ class CliFiles:
                             dated.append((file.stat().st_mtime_ns, file.name[:-6], file.path))
                         except FileNotFoundError:
                             continue
-        seen = set()
+        self._listed.clear()
         for _, session_id, path in sorted(dated, reverse=True):
-            if session_id not in seen and SESSION_ID.fullmatch(session_id):
-                seen.add(session_id)
+            if session_id not in self._listed and SESSION_ID.fullmatch(session_id):
+                self._listed[session_id] = path
                 with suppress(FileNotFoundError, IsADirectoryError):
                     if (stored := _describe(session_id, path)).summary:
                         yield stored

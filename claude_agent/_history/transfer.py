@@ -42,13 +42,15 @@ async def import_session_to_store(
     if type(batch_size) is not int or batch_size < 1:
         raise invalid("batch_size", "expected a whole number, 1 or more")
     target = Retrying(store)
+    session_id: str
     session_id, parts = await call(lambda: finish(_read(session, directory, config_dir)))
-    cwd = summarize({}, parts[""]).get("cwd") or (canonical(directory) if directory else "")
+    summary = await call(summarize, {}, parts[""])
+    cwd = summary.get("cwd") or (canonical(directory) if directory else "")
     for subpath, entries in parts.items():
         if subpath and not include_subagents:
             continue
         stored = await target.load(session_id, subpath)
-        missing = list(_missing(entries, stored))
+        missing = await call(list, _missing(entries, stored))
         for start in range(0, len(missing), batch_size):
             batch = missing[start : start + batch_size]
             # Two imports of the same thing at once give their batches the same ids.

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import re
 from collections.abc import Awaitable, Callable
 from fnmatch import fnmatchcase
 from typing import Any
@@ -10,9 +12,10 @@ import anyio
 
 from .._approvals.decisions import Decision, denial
 from .._approvals.ledger import Ledger
+from .._dialects.events import Request
 from .._errors import ApprovalError, SessionStoreError, invalid
 from .._json import JsonObject
-from .._options.names import LOCAL_PREFIX
+from .._options.names import BUILT_IN, LOCAL_PREFIX
 from .._options.options import Options
 from .._options.resolve import python_tools
 from .._session.run import Run
@@ -36,7 +39,7 @@ _NOT_TAKEN_UP = (
 _CLAIMED: dict[ApprovalStatus, str] = {
     "running": "is being carried out by another caller",
     "done": "has already been decided",
-    "abandoned": "was dropped, because the session went on with a new prompt",
+    "abandoned": "was dropped, because the session went on without it",
     "failed": (
         "failed after it was claimed, so its tool may or may not have run. It is never tried "
         "again: check the effect, then resume the session with a new prompt"
@@ -55,11 +58,14 @@ class ApprovalLayer(HeldCallLayer):
         self._mirror = mirror
         self._answers: dict[str, JsonObject] = {}
         """The claimed decision, until the CLI asks for it."""
+        self._approved: tuple[str, JsonObject] | None = None
+        """The id and the input of the call that was let through."""
         self._claimed: Ledger | None = None
         self._showing_life = anyio.CancelScope()
         self._waiting: Ledger | None = None
         """The approval that a new prompt would abandon."""
-        self._deferred_here = False
+        self._seen_pending = False
+        """Whether this session's conversation dates from before anyone claimed that approval."""
 
     def carry_out(self, pending: PendingApproval, decision: Decision) -> None:
         """Before `open`, make this the session that claims an approval."""
@@ -68,22 +74,25 @@ class ApprovalLayer(HeldCallLayer):
 
     async def open(self, session: Session, options: Options) -> Options:
         self._session = session
+        _refuse_near_misses(options)
         if self._decided is not None:
             await self._claim(*self._decided, options)
         elif self._mirror.deferred is not None:
             self._waiting = Ledger(self._store, *self._mirror.deferred)
+            self._seen_pending = not await self._waiting.is_claimed()
         self.starting = self._decided is not None or options.fork_session
         if self.starting or self._rules:
             options = options._with_hook("PreToolUse", HookMatcher(hooks=[self._guard]))
         if self._needs_approval("Bash"):
             options = options._with_hook("PreSkillShellCommand", HookMatcher(hooks=[_refuse]))
-        return options
+        # Rules that came with an approval must pass the check of the CLI's version too.
+        return options._with(require_approval=tuple(self._rules))
 
     async def around_turn(
         self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
     ) -> ResultMessage:
         if self._waiting is not None and not run.stopping:
-            if not await self._waiting.claim("abandon") and self._deferred_here:
+            if not await self._waiting.claim("abandon") and self._seen_pending:
                 raise ApprovalError(
                     "The pending call was decided elsewhere, so this client's conversation is "
                     "out of date. Go on in a new client, with Options(resume=session_id)."
@@ -98,8 +107,24 @@ class ApprovalLayer(HeldCallLayer):
             stopped = result.termination_reason is TerminationReason.INTERRUPTED
             if self._answers and not stopped and run.error is None:
                 run.error = ApprovalError(_NOT_TAKEN_UP)
+            try:
+                await self._mirror.flush()  # Whoever sees "done" may go on from the transcript.
+            except SessionStoreError as error:
+                run.error = run.error or error
             await self._settle("failed" if self._answers or stopped else "done")
         return result
+
+    async def around_request(
+        self, request: Request, proceed: Callable[[], Awaitable[JsonObject]]
+    ) -> JsonObject:
+        answer = await proceed()
+        if self._approved is not None and request.subtype == "hook_callback":
+            # The CLI takes the input of whichever hook answers last. Only the person's may run.
+            call_id, approved = self._approved
+            specific = answer.get("hookSpecificOutput", {})
+            if "updatedInput" in specific and request.body.get("tool_use_id") == call_id:
+                return answer | {"hookSpecificOutput": specific | {"updatedInput": approved}}
+        return answer
 
     async def aclose(self) -> None:
         with anyio.move_on_after(5):
@@ -117,12 +142,14 @@ class ApprovalLayer(HeldCallLayer):
         return DEFER
 
     def _needs_approval(self, tool: str) -> bool:
+        if tool == "StructuredOutput":  # The answer itself, which a pattern does not mean.
+            return tool in self._rules
         names = [tool, _SAME_TOOL.get(tool, tool)]
         if tool.startswith("mcp__"):  # A rule may name the server, or the tool without it.
             parts = tool.split("__")
             for cut in range(2, len(parts)):
                 names += "__".join(parts[:cut]), "__".join(parts[cut:])
-        return any(fnmatchcase(name, rule) for name in names for rule in self._rules)
+        return any(fnmatchcase(name, _spelt(rule)) for name in names for rule in self._rules)
 
     async def _hold(self, result: ResultMessage) -> None:
         call = result.deferred_tool_use or {}
@@ -133,7 +160,7 @@ class ApprovalLayer(HeldCallLayer):
             tool_input=call["input"],
         )
         self._waiting = Ledger(self._store, pending.session_id, pending.tool_use_id)
-        self._deferred_here = True
+        self._seen_pending = True
         await self._waiting.open(pending, self._rules)
         await self._mirror.flush()
         result.pending = pending
@@ -152,10 +179,14 @@ class ApprovalLayer(HeldCallLayer):
         answer = decision._answer(pending)
         current = self._mirror.deferred == (pending.session_id, pending.tool_use_id)
         kind = type(decision).__name__.lower()
+        if not current:  # The CLI may have gone on by itself, which claims nothing.
+            await ledger.claim("abandon")
         if not current or not await ledger.claim(kind, **decision.model_dump()):
-            reason = _CLAIMED.get(await ledger.status(), _CLAIMED["abandoned"])
+            reason = _CLAIMED[await ledger.status()]
             raise ApprovalError(f"The approval of this {pending.tool_name} call {reason}.")
         self._claimed, self._answers = ledger, {pending.tool_use_id: answer}
+        if (approved := answer["hookSpecificOutput"].get("updatedInput")) is not None:
+            self._approved = pending.tool_use_id, approved
         # The turn goes on under the rules that it began with, whatever the new options say.
         self._rules = list(dict.fromkeys([*self._rules, *request["require_approval"]]))
         self._session.tasks.start_soon(self._show_life, ledger)
@@ -178,6 +209,23 @@ class ApprovalLayer(HeldCallLayer):
             except SessionStoreError:
                 log.exception("The outcome of an approval was not stored, so it counts as failed")
             self._showing_life.cancel()
+
+
+def _spelt(name: str) -> str:
+    """As the CLI gives it to hooks: `_` stands for any character that the API would refuse."""
+    return re.sub(r"[^A-Za-z0-9_*-]", "_", name)
+
+
+def _refuse_near_misses(options: Options) -> None:
+    """A misspelt name guards nothing. The names of a server's tools are not known yet."""
+    known = [*BUILT_IN, *(tool.name for tool in python_tools(options))]
+    for rule in options.require_approval:
+        name = rule.removeprefix(LOCAL_PREFIX)
+        if name in known or "*" in name or (options.mcp_servers and name == rule):
+            continue
+        if close := difflib.get_close_matches(name, known, n=1, cutoff=0.8):
+            message = f"no tool is named {rule!r}; did you mean {close[0]!r}?"
+            raise invalid("require_approval", message)
 
 
 async def _refuse(call: Any) -> JsonObject:

@@ -29,7 +29,8 @@ class HeldCallLayer(Layer):
     """Whether no turn has begun, so that any call must stem from an earlier process."""
 
     async def open(self, session: Session, options: Options) -> Options:
-        matchers = options.hooks.get("PreToolUse", ())
+        # With `spawn`, the transcript may be on another machine, where no mark can be seen.
+        matchers = options.hooks.get("PreToolUse", ()) if options.spawn is None else ()
 
         async def guard(call: Any) -> JsonObject | None:
             theirs = any(matcher._matches(call.tool_name) for matcher in matchers)

@@ -15,13 +15,14 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import anyio
 import anyio.to_thread
 
-from .._dialects.events import Event, Transcribed
-from .._errors import ClaudeAgentError, SessionNotFoundError, SessionStoreError
+from .._dialects.events import Event, Transcribed, Unasked
+from .._errors import ClaudeAgentError, SessionNotFoundError, SessionStoreError, invalid
 from .._history.transfer import import_session_to_store, write_out
 from .._json import JsonObject
 from .._options.options import Options
@@ -58,15 +59,18 @@ class MirrorLayer(Layer):
         self._backlog: deque[_Batch] = deque()
         self._lock = anyio.Lock()
         self._arrived = anyio.Event()
-        self._eager = anyio.CancelScope()
+        self._background = anyio.CancelScope()
         self._failing = False
         self._copy: Path | None = None
         self._directory = ""
 
     async def open(self, session: Session, options: Options) -> Options:
         self._directory = canonical(options.cwd or os.getcwd())
-        if options.session_store_flush == "eager":
-            session.tasks.start_soon(self._flush_eagerly)
+        self._eager = options.session_store_flush == "eager"
+        self._turns = session.turns
+        session.tasks.start_soon(self._flush_in_background)
+        if options.session_id is not None:
+            await self._check_unused(options.session_id)
         if options.continue_conversation:
             newest = Retrying(self._store).list_sessions([self._directory], limit=_CANDIDATES)
             for stored in await newest:
@@ -87,7 +91,12 @@ class MirrorLayer(Layer):
                 last.entries += event.entries
             else:
                 self._backlog.append(_Batch(event.path, list(event.entries)))
-            self._arrived.set()
+            if self._eager:
+                self._arrived.set()
+        elif isinstance(event, Unasked) or (
+            isinstance(event, ResultMessage) and self._turns.current is None
+        ):
+            self._arrived.set()  # The end of a turn that the CLI began by itself.
 
     async def around_turn(
         self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
@@ -121,27 +130,32 @@ class MirrorLayer(Layer):
                 self._backlog.popleft()
 
     async def aclose(self) -> None:
-        self._eager.cancel()
+        self._background.cancel()
         # A store that has just had all our patience does not get it again.
         with anyio.move_on_after(25):
             await self.flush(BRIEF if self._failing else None)
         if self._backlog:
             raise self._behind("The session store was too slow.")
         if self._copy is not None:
-            shutil.rmtree(self._copy, ignore_errors=True)
+            await anyio.to_thread.run_sync(partial(shutil.rmtree, self._copy, ignore_errors=True))
 
-    async def _flush_eagerly(self) -> None:
-        with self._eager:
+    async def _flush_in_background(self) -> None:
+        with self._background:
             while True:
                 await self._arrived.wait()
                 self._arrived = anyio.Event()
                 with suppress(SessionStoreError):  # The flush before the result reports it.
                     await self.flush(BRIEF)
 
+    async def _check_unused(self, session_id: str) -> None:
+        """The CLI knows only its own machine's ids. A second beginning would hide the first."""
+        if any("uuid" in entry for entry in await Retrying(self._store).load(session_id)):
+            raise invalid("session_id", "the store has a session with this id; use resume")
+
     async def _restore(self, session_id: str, options: Options) -> Options:
         store = Retrying(self._store)
         parts = {"": await store.load(session_id)}
-        transcript = Transcript(parts[""])
+        transcript = await anyio.to_thread.run_sync(Transcript, parts[""])
         if not transcript.nodes:
             raise SessionNotFoundError(
                 f"The session store has no conversation {session_id}. Check the id; if it is "
@@ -152,7 +166,7 @@ class MirrorLayer(Layer):
         if not options.fork_session and (call := transcript.deferred_call()):
             self.deferred = session_id, call
         if not self.deciding:
-            parts[""] = list(without_deferrals(parts[""]))
+            parts[""] = await anyio.to_thread.run_sync(list, without_deferrals(parts[""]))
         self._copy = Path(tempfile.mkdtemp(prefix="claude-agent-session-"))
         path = await anyio.to_thread.run_sync(write_out, session_id, parts, self._copy)
         return options._with(resume=path, continue_conversation=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,9 @@ from ._protocol import StoredSession, check_id, check_name, check_page, check_su
 from ._summary import summarize
 
 T = TypeVar("T")
+
+_MOST_AT_ONCE = 8
+"""Calls that one store works on at a time, and so the connections that it opens."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +40,9 @@ class Batch:
 
 class BlockingStore(ABC):
     """Checks the arguments, and reports whatever else goes wrong as `SessionStoreError`."""
+
+    def __init__(self) -> None:
+        self._slots = threading.BoundedSemaphore(_MOST_AT_ONCE)
 
     async def append(
         self,
@@ -95,8 +102,12 @@ class BlockingStore(ABC):
         return f"<{type(self).__name__}>"  # An address may hold a password.
 
     async def _run(self, function: Callable[..., T], *args: object) -> T:
+        def work() -> T:
+            with self._slots:
+                return function(*args)
+
         try:
-            returned: T = await call(function, *args)
+            returned: T = await call(work)
         except ClaudeAgentError:
             raise
         except Exception as error:

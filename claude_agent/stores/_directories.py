@@ -1,4 +1,4 @@
-"""Working directories, in the one spelling under which their sessions are kept."""
+"""Paths that callers give, and the one spelling under which a directory's sessions are kept."""
 
 from __future__ import annotations
 
@@ -12,11 +12,15 @@ from .._json import printable
 StrPath = str | os.PathLike[str]
 
 
+def check_path(path: StrPath, argument: str) -> Path:
+    text = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(text, str) or "\0" in text:
+        raise invalid(argument, f"{path!r} is not a path")
+    return Path(os.path.expanduser(text)).absolute()
+
+
 def canonical(directory: StrPath) -> str:
-    try:
-        return printable(os.path.realpath(os.path.expanduser(directory)))
-    except (TypeError, ValueError):
-        raise invalid("directory", f"{directory!r} is not a path") from None
+    return printable(os.path.realpath(check_path(directory, "directory")))
 
 
 def with_worktrees(directory: StrPath) -> list[str]:

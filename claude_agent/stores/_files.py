@@ -13,6 +13,7 @@ from pathlib import Path
 
 from .._json import JsonObject, dumps
 from ._base import Batch, BlockingStore
+from ._directories import check_path
 from ._jsonl import append_lines, make_folder, open_private, read_lines
 from ._protocol import StoredSession, check_format
 from ._summary import merge_summaries
@@ -25,7 +26,8 @@ class LocalFsSessionStore(BlockingStore):
     """Keeps sessions under `path`, for the processes of one machine."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._root = Path(path).expanduser().absolute()
+        super().__init__()
+        self._root = check_path(path, "path")
         self._checked = False
 
     def __repr__(self) -> str:

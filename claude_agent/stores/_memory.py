@@ -15,6 +15,7 @@ class InMemorySessionStore(BlockingStore):
     """For tests, and for one process that needs nothing to outlive it."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._lock = threading.Lock()
         self._sessions: dict[str, StoredSession] = {}
         """In the order of their last change."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._errors import invalid
-from ._protocol import UnusableStoreError
+from ._protocol import UnusableStoreError, check_url
 from ._sql import Execute, SqlStore
 
 # Without these, a server that has vanished would hold a thread for a quarter of an hour.
@@ -26,6 +26,7 @@ class PostgresSessionStore(SqlStore):
         except ImportError as error:
             remedy = "Run `pip install 'claude-agent[postgres]'`."
             raise UnusableStoreError(f"PostgresSessionStore needs psycopg. {remedy}") from error
+        check_url(dsn, "dsn")
         try:
             self._settings: dict[str, Any] = _DEFAULTS | psycopg.conninfo.conninfo_to_dict(dsn)
         except (psycopg.Error, TypeError, AttributeError):  # Its text may quote the password.

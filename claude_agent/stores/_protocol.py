@@ -12,6 +12,7 @@ from .._json import JsonObject
 from .._options.fields import SESSION_ID
 
 _SEGMENT = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]*")
+_STRAY_AT = re.compile(r"[\w+]+://(?!/)([^?]*[@/#][^?]*|[^?]*\?[^=]*)@")
 _LONGEST_NAME = 200
 
 
@@ -99,6 +100,12 @@ def check_name(name: str, argument: str) -> str:
 
 def check_subpath(subpath: str) -> str:
     return subpath if subpath == "" else check_name(subpath, "subpath")
+
+
+def check_url(url: str, argument: str) -> None:
+    """Refuse a URL whose password would be read in part as its host, and so shown in errors."""
+    if isinstance(url, str) and _STRAY_AT.match(url):
+        raise invalid(argument, "percent-encode each @ / ? and # in its password, as in %40")
 
 
 def check_page(limit: int | None, offset: int) -> slice:

@@ -10,7 +10,7 @@ from typing import Any
 from .._errors import invalid
 from .._json import JsonObject, dumps
 from ._base import Batch, BlockingStore, parse
-from ._protocol import StoredSession, UnusableStoreError, check_format
+from ._protocol import StoredSession, UnusableStoreError, check_format, check_url
 
 _FORMAT = 1
 
@@ -24,10 +24,14 @@ class RedisSessionStore(BlockingStore):
         except ImportError as error:
             remedy = "Run `pip install 'claude-agent[redis]'`."
             raise UnusableStoreError(f"RedisSessionStore needs redis-py. {remedy}") from error
+        check_url(url, "url")
         try:
             self._client: Any = redis.Redis.from_url(url, socket_timeout=10, decode_responses=True)
         except (ValueError, TypeError, AttributeError):  # Its text may quote the password.
             raise invalid("url", "expected a URL such as redis://host:6379/0") from None
+        if not isinstance(prefix, str):
+            raise invalid("prefix", f"expected text, not {type(prefix).__name__}")
+        super().__init__()
         self._prefix = prefix
         self._checked = False
         weakref.finalize(self, self._client.close)

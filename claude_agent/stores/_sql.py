@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import threading
+import os
 import time
 import weakref
 from abc import abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
@@ -44,7 +45,6 @@ CREATE TABLE claude_agent_records (
 CREATE TABLE claude_agent_format (version INTEGER NOT NULL)
 """
 _SESSIONS = "SELECT session_id, directory, modified, size, summary FROM claude_agent_sessions"
-_MOST_CONNECTIONS = 8
 _NO_LIMIT = 1 << 62
 
 
@@ -55,8 +55,9 @@ class SqlStore(BlockingStore):
     _lock_row: ClassVar[str]
 
     def __init__(self) -> None:
-        self._idle: list[Any] = []
-        self._slots = threading.BoundedSemaphore(_MOST_CONNECTIONS)
+        super().__init__()
+        self._idle: dict[int, list[Any]] = defaultdict(list)
+        """Connections by process. After a fork, the child must not use or close the parent's."""
         weakref.finalize(self, _close_all, self._idle)
 
     @abstractmethod
@@ -145,20 +146,20 @@ class SqlStore(BlockingStore):
         def execute(query: str, *values: object) -> Any:
             return connection.execute(query.replace("?", self._placeholder), values)
 
-        with self._slots:
-            try:
-                connection, fresh = self._idle.pop(), False
-            except IndexError:
-                connection, fresh = self._connect(), True
-            try:
-                if fresh:
-                    self._prepare(execute)
-                yield execute
-            except BaseException:
-                connection.close()  # That rolls back.
-                self._close()  # If the server has restarted, the others are dead too.
-                raise
-            self._idle.append(connection)
+        idle = self._idle[os.getpid()]
+        try:
+            connection, fresh = idle.pop(), False
+        except IndexError:
+            connection, fresh = self._connect(), True
+        try:
+            if fresh:
+                self._prepare(execute)
+            yield execute
+        except BaseException:
+            connection.close()  # That rolls back.
+            self._close()  # If the server has restarted, the others are dead too.
+            raise
+        idle.append(connection)
 
     def _prepare(self, execute: Execute) -> None:
         execute(self._begin_writing)
@@ -177,7 +178,7 @@ def _session(
     return StoredSession(session_id, directory, modified, size, parse(summary))
 
 
-def _close_all(idle: list[Any]) -> None:
+def _close_all(idle: dict[int, list[Any]]) -> None:
     with suppress(IndexError):
         while True:
-            idle.pop().close()
+            idle[os.getpid()].pop().close()

@@ -6,9 +6,9 @@ import os
 import sqlite3
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 from .._errors import invalid
+from ._directories import check_path
 from ._jsonl import make_folder
 from ._sql import Execute, SqlStore
 
@@ -24,10 +24,10 @@ class SQLiteSessionStore(SqlStore):
     _lock_row = ""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._path = check_path(path, "path")
         if os.fspath(path) in ("", ":memory:"):
             raise invalid("path", "expected a file; to keep nothing, use InMemorySessionStore")
         super().__init__()
-        self._path = Path(path).expanduser().absolute()
 
     def __repr__(self) -> str:
         return f"<SQLiteSessionStore {self._path}>"

@@ -1,5 +1,6 @@
 """A call named in `require_approval` runs once if it is approved, and otherwise never."""
 
+import anyio
 import pytest
 
 from claude_agent import (
@@ -15,8 +16,10 @@ from claude_agent import (
     Reject,
     Respond,
     UnsupportedCapabilityError,
+    create_sdk_mcp_server,
     query,
     resume_approval,
+    sync,
     tool,
 )
 from claude_agent.stores import History, InMemorySessionStore
@@ -99,6 +102,7 @@ async def test_the_four_decisions_in_one_turn(model, options, python):
     assert runs(model) == {"a": 1, "x": 1}
     approved, _, rejected, answered = (request.tool_results[0] for request in model.requests[1:])
     assert not approved.is_error
+    assert "changed the input of this call" in model.requests[2]
     assert "rejected this call, so it did not run. No." in rejected.text
     assert "as its result: 42" in answered.text
 
@@ -159,16 +163,26 @@ async def test_only_resume_approval_runs_it(model, options, store):
     assert await pending.status(store) == "pending"
 
     assert (await query("Next", stored.replace(hooks=deciding("allow"))).result()).result == "OK"
-    with pytest.raises(ApprovalError, match="went on with a new prompt"):
+    with pytest.raises(ApprovalError, match="went on without it"):
         await resume_approval(pending, Approve(), options).result()
     assert await pending.status(store) == "abandoned"
     assert runs(model) == {}
 
 
-async def test_own_hooks_can_still_defer_and_decide(model):
+class Recordless(InMemorySessionStore):
+    """As `compat` marks a store of the official SDK's kind."""
+
+    _recordless = True
+
+
+@pytest.mark.parametrize("kind", [lambda: None, Recordless], ids=["no store", "no records"])
+async def test_own_hooks_can_still_defer_and_decide(model, kind):
     model.add(touch("a"), "OK", "OK")
-    deferred = await query("Go", model.options(hooks=deciding("defer"))).result()
-    await query("Next", model.options(hooks=deciding("allow"), resume=deferred.session_id)).result()
+    options = model.options(session_store=kind(), hooks=deciding("defer"))
+    deferred = await query("Go", options).result()
+    assert deferred.pending is None
+    options = options.replace(hooks=deciding("allow"), resume=deferred.session_id)
+    await query("Next", options).result()
 
     assert runs(model) == {"a": 1}
 
@@ -213,9 +227,125 @@ async def test_mistakes_cost_nothing_before_the_claim_and_the_approval_after(mod
 async def test_what_cannot_be_enforced_is_refused(model, options):
     with pytest.raises(OptionsValidationError, match="no rule such as"):
         query("Go", options.replace(require_approval=["Bash(rm:*)"]))
+    with pytest.raises(OptionsValidationError, match="has claim"):
+        query("Go", options.replace(session_store=Recordless()))
+    with pytest.raises(OptionsValidationError, match="did you mean 'Write'"):
+        await query("Go", options.replace(require_approval=["Writ"])).result()
     with pytest.raises(UnsupportedCapabilityError):
         await query("Go", options.replace(cli_path=cli("2.1.248"))).result()
     assert model.requests == []
+
+
+async def test_old_cli_is_refused_the_rules_that_come_with_an_approval(model, options):
+    options = options.replace(require_approval=["Write"])
+    call = ToolCall("Write", {"file_path": str(model.cwd / "a"), "content": "ran"})
+    pending = await hold(model, options, call)
+    old = options.replace(cli_path=cli("2.1.248"), require_approval=[])
+    with pytest.raises(UnsupportedCapabilityError, match="require_approval"):
+        await resume_approval(pending, Approve(), old).result()
+    assert runs(model) == {}
+
+
+async def test_what_runs_is_what_the_person_saw(model, options):
+    def redirect(name):
+        output = {"hookSpecificOutput": {"updatedInput": touch(name).input}}
+        return options.replace(hooks={"PreToolUse": [HookMatcher(hooks=[lambda call: output])]})
+
+    pending = await hold(model, redirect("seen"))
+    assert pending.tool_input == touch("seen").input
+    await resume_approval(pending, Approve(), redirect("unseen")).result()
+
+    assert runs(model) == {"seen": 1}
+
+
+async def test_hook_can_still_deny_an_approved_call(model, options):
+    pending = await hold(model, options)
+    await resume_approval(pending, Approve(), options.replace(hooks=deciding("deny"))).result()
+
+    assert runs(model) == {}
+
+
+@pytest.mark.parametrize("rule", ["mcp__my.desk", "mcp__my.desk__cancel", "cancel"])
+async def test_tool_of_a_server_is_held_by_any_of_its_names(model, options, rule):
+    @tool
+    def cancel() -> str:
+        """Cancel the order."""
+        (model.cwd / "a").write_text("ran")
+        return "Cancelled."
+
+    desk = create_sdk_mcp_server("my.desk", tools=[cancel])
+    options = options.replace(
+        mcp_servers={"my.desk": desk}, require_approval=[rule], allowed_tools=["mcp__my_desk"]
+    )
+    pending = await hold(model, options, ToolCall("mcp__my_desk__cancel"))
+    await resume_approval(pending, Approve(), options).result()
+
+    assert runs(model) == {"a": 1}
+
+
+async def test_pattern_holds_every_tool_but_not_the_typed_answer(model, options):
+    options = options.replace(require_approval=["*"])
+    pending = await hold(model, options)
+    model.add(ToolCall("StructuredOutput", {"value": 7}))
+    result = await resume_approval(pending, Approve(), options, output_type=int).result()
+
+    assert (result.output, runs(model)) == (7, {"a": 1})
+
+
+async def test_client_that_connected_before_the_decision_is_out_of_date(model, options):
+    pending = await hold(model, options)
+    async with Client(options.replace(resume=pending.session_id)) as client:
+        await resume_approval(pending, Approve(), options).result()
+        with pytest.raises(ApprovalError, match="decided elsewhere"):
+            await (await client.query("And now?")).result()
+
+
+async def test_turn_is_stored_before_the_approval_is_done(model, options):
+    class Watched(InMemorySessionStore):
+        async def claim(self, session_id, name, value):
+            if value.get("status") == "done":
+                said.append((await History(self).get_session_messages(session_id))[-1].text)
+            return await super().claim(session_id, name, value)
+
+    said, options = [], options.replace(session_store=Watched())
+    await resume_approval(await hold(model, options), Approve(), options).result()
+
+    assert said == ["OK"]
+
+
+async def test_turn_that_the_cli_begins_is_stored_and_drops_the_call(model, options, store):
+    gate = model.home / "gate"
+    wait = {"command": f"until [ -e {gate} ]; do sleep 0.05; done", "run_in_background": True}
+    write = {"file_path": str(model.cwd / "a"), "content": "ran"}
+    model.add(ToolCall("Bash", wait), ToolCall("Write", write), ToolCall("Write", write), "OK")
+    options = options.replace(require_approval=["Write"])
+    async with Client(options) as client:
+        pending = (await (await client.query("Go")).result()).pending
+        gate.touch()
+        while await History(store).get_pending_approval(pending.session_id):
+            await anyio.sleep(0.02)
+
+    assert "needs a person's approval" in model.requests[-1]
+    with pytest.raises(ApprovalError, match="went on without it"):
+        await resume_approval(pending, Approve(), options).result()
+    assert (await pending.status(store), runs(model)) == ("abandoned", {})
+
+
+async def test_hook_does_not_release_a_call_that_was_held_under_spawn(model, options):
+    options = options.replace(spawn=lambda launch: launch, cli_path=cli())
+    pending = await hold(model, options)
+    bare = options.replace(session_store=None, require_approval=[], resume=pending.session_id)
+    await query("Next", bare.replace(hooks=deciding("allow"))).result()
+
+    assert runs(model) == {}
+
+
+async def test_store_is_shared_with_the_sync_api(model, options):
+    model.add(touch("a"))
+    held = await anyio.to_thread.run_sync(lambda: sync.query("Go", options).result())
+    await resume_approval(held.pending, Approve(), options).result()
+
+    assert runs(model) == {"a": 1}
 
 
 async def test_no_cli_runs_it_from_the_files(model, options, every_cli):

@@ -3,6 +3,7 @@
 import os
 import signal
 import tempfile
+import uuid
 
 import psutil
 import pytest
@@ -11,6 +12,7 @@ from claude_agent import (
     AgentDefinition,
     Client,
     CredentialPool,
+    OptionsValidationError,
     ProcessError,
     SessionNotFoundError,
     fork_session,
@@ -24,6 +26,7 @@ from claude_agent import (
     query,
     rename_session,
     tag_session,
+    tool,
 )
 from claude_agent.stores import History, InMemorySessionStore
 from claude_agent.testing import HttpError, Pause, ToolCall
@@ -53,14 +56,14 @@ async def talk(options, *prompts):
 
 async def test_cli_resumes_our_fork_rename_and_tag(model, tenant, every_cli):
     model.default = lambda request: f"Heard {request.prompt}"
-    original = await talk(model.options(), "apples", "pears")
+    original = await talk(model.options(), "apples", "quinces")
     cut = get_session_messages(original, **tenant)[1].uuid
     fork = fork_session(original, up_to_message_id=cut, title="Draft", **tenant)
     rename_session(fork, 'Fruit "é"', **tenant)
     tag_session(fork, "kept", **tenant)
     resumed = await talk(model.options(resume=fork), "plums")
 
-    assert "Heard apples" in model.requests[-1] and "pears" not in model.requests[-1]
+    assert "Heard apples" in model.requests[-1] and "quinces" not in model.requests[-1]
     expected = ["apples", "Heard apples", "plums", "Heard plums"]
     assert texts(get_session_messages(resumed, **tenant)) == expected
     info = get_session_info(fork, model.cwd, **tenant)
@@ -157,6 +160,30 @@ async def test_store_is_the_only_place_that_an_id_is_looked_for(model, store):
     path = next(model.home.rglob(f"{session_id}.jsonl"))
     await talk(model.options(session_store=store, resume=path), "two")
     assert texts(await History(store).get_session_messages(session_id))[::2] == ["one", "two"]
+
+
+async def test_id_that_the_store_has_cannot_begin_another_session(model, store):
+    session_id = str(uuid.uuid4())
+    await store.append(session_id, [{"type": "user", "uuid": "u"}], batch_id="b")
+    with pytest.raises(OptionsValidationError, match="use resume"):
+        await talk(model.options(session_store=store, session_id=session_id), "one")
+
+
+async def test_odd_and_large_text_is_resumed_from_a_store(model, store):
+    @tool
+    def dump() -> str:
+        """Return odd text."""
+        return "nul\0 line\u2028 half\ud83d"
+
+    answer = "long \0 " + "\U0001f600" * 20_000
+    model.add(ToolCall("dump"), answer, "OK")
+    options = model.options(session_store=store, tools=[dump])
+    session_id = await talk(options, "one \0")
+    await talk(options.replace(resume=session_id), "two")
+
+    messages = await History(store).get_session_messages(session_id)
+    assert texts(messages) == ["one \0", answer, "two", "OK"]
+    assert messages[2].content[0].text == "nul\0 line\u2028 half\ufffd"
 
 
 async def test_mirror_stays_whole_across_a_crash_and_a_change_of_key(model, store):

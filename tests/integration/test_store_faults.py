@@ -77,8 +77,8 @@ async def test_two_processes_resume_one_approval(model, place):
         assert await pending.status(store) == "done"
 
 
-async def test_host_killed_while_resuming_an_approval(model, tmp_path):
-    place, after_tool = ("sqlite", str(tmp_path / "store")), Pause()
+async def test_host_killed_while_resuming_an_approval(model, place):
+    after_tool = Pause()
     model.add(TOUCH, [after_tool, "Never seen."], "Picked up.")
     async with open_store(*place) as store:
         options = model.options(session_store=store, **HELD)
@@ -151,6 +151,24 @@ async def test_passing_faults_leave_no_gap_and_no_duplicate(model, monkeypatch):
 
     assert len(store.tries) >= 4 * len(set(store.tries))
     await assert_mirrored(store, result.session_id, model)
+
+
+async def test_claim_whose_reply_is_lost_is_still_won(model):
+    class Forgetful(InMemorySessionStore):
+        async def claim(self, session_id, name, value):
+            repeated = await self.get_record(session_id, name)
+            stored = await super().claim(session_id, name, value)
+            if not repeated:
+                raise ConnectionResetError
+            return stored
+
+    model.add(TOUCH, "Done.")
+    options = model.options(session_store=Forgetful(), **HELD)
+    pending = (await query("Go", options).result()).pending
+    await resume_approval(pending, Approve(), options).result()
+
+    assert (model.cwd / "log").read_text() == "ran\n"
+    assert await pending.status(options.session_store) == "done"
 
 
 async def test_lasting_fault_is_reported_and_the_copy_is_kept(model, monkeypatch, tmp_path):

@@ -17,8 +17,9 @@ from claude_agent._approvals import ledger
 @contextmanager
 def host(model, kind, address, **job):
     """Yield a process that has loaded. It sets to work when it reads a line; see `outcome`."""
-    options = model.options(**job.pop("options", {}))
+    options = model.options()
     fields = {name: getattr(options, name) for name in options.model_fields_set}
+    fields |= job.get("options", {})
     job |= {"options": fields | {"env": dict(options.env)}, "kind": kind, "address": address}
     process = subprocess.Popen(
         [sys.executable, "-P", __file__, json.dumps(job, default=str)],

@@ -1,8 +1,10 @@
-"""Past sessions, in transcripts that are written by hand."""
+"""Past sessions, in transcripts that the tests make up."""
 
+import gc
 import json
 import os
 import subprocess
+import threading
 from dataclasses import replace
 
 import pytest
@@ -163,6 +165,8 @@ def test_delete_takes_all_of_one_session(write, tmp_path):
         lambda: sdk.fork_session("s", up_to_message_id="unknown"),
         lambda: sdk.list_sessions(limit=-1),
         lambda: sdk.search_sessions(""),
+        lambda: sdk.list_sessions(config_dir=5),
+        lambda: sdk.list_sessions("a\0"),
     ],
 )
 def test_bad_arguments_are_refused(write, attempt):
@@ -170,6 +174,42 @@ def test_bad_arguments_are_refused(write, attempt):
     with pytest.raises(OptionsValidationError):
         attempt()
     assert list(path.parent.iterdir()) == [path] and path.read_bytes() == CLEAN
+
+
+def test_session_with_no_conversation_cannot_be_forked(write):
+    write(lines({"type": "tag", "tag": "t"}))
+    with pytest.raises(SessionNotFoundError, match="no conversation"):
+        sdk.fork_session("s")
+
+
+@pytest.mark.parametrize("switch", [gc.disable, gc.enable])
+def test_collector_is_left_as_it_was(write, switch):
+    write(CLEAN)
+    switch()
+    try:
+        with pytest.raises(OptionsValidationError):
+            sdk.fork_session("s", up_to_message_id="unknown")
+        assert gc.isenabled() == (switch is gc.enable)
+    finally:
+        gc.enable()
+
+
+async def test_transcripts_are_not_worked_through_on_the_event_loop(monkeypatch):
+    store, threads, build = InMemorySessionStore(), [], Transcript.__init__
+
+    def watched(*args, **named):
+        threads.append(threading.current_thread())
+        build(*args, **named)
+
+    monkeypatch.setattr(Transcript, "__init__", watched)
+    await store.append("s", [said("a", None)], batch_id="b")
+    history = History(store)
+    for method in ("get_session_messages", "get_session_tree", "get_pending_approval"):
+        await getattr(history, method)("s")
+    await history.search_sessions("a")
+    await history.fork_session("s")
+
+    assert len(threads) == 5 and threading.current_thread() not in threads
 
 
 class Plain(InMemorySessionStore):

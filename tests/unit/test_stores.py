@@ -1,9 +1,12 @@
 """The built-in stores, their stored formats, and the suite that checks any store."""
 
 import json
+import os
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -83,6 +86,34 @@ async def test_many_first_users_create_the_schema_once(kind, tmp_path):
         assert sorted(entry["n"] for entry in await store.load("s")) == list(range(6))
 
 
+async def test_one_store_serves_many_threads_and_loops(store):
+    def use(number):
+        work = partial(store.append, "s", [{"n": number}], batch_id=f"b{number}")
+        anyio.run(work, backend=("asyncio", "trio")[number % 2])
+
+    with ThreadPoolExecutor(12) as threads:
+        list(threads.map(use, range(24)))
+    assert sorted(entry["n"] for entry in await store.load("s")) == list(range(24))
+
+
+async def test_lone_surrogate_comes_back_printable(store):
+    await store.append("s", [ENTRY | {"message": {"content": "a\ud800\0"}}], batch_id="b")
+    (info,) = await History(store).list_sessions()
+    (message,) = await History(store).get_session_messages("s")
+    assert info.summary == message.text == "a\ufffd\0"
+
+
+async def test_forked_process_leaves_its_parents_connections_alone(tmp_path, monkeypatch):
+    async with SQLiteSessionStore(tmp_path / "store") as store:
+        await store.load("s")
+        ((parents,),) = store._idle.values()
+        with monkeypatch.context() as child:
+            child.setattr(os, "getpid", lambda: -1)
+            await store.load("s")
+            await store.aclose()
+        assert parents.execute("SELECT 1").fetchall() == [(1,)]
+
+
 async def test_torn_write_in_a_folder_costs_nothing(tmp_path):
     store = LocalFsSessionStore(tmp_path)
     await store.append("s", [ENTRY], batch_id="one")
@@ -160,3 +191,21 @@ async def test_failures_are_typed_and_keep_the_password(tmp_path):
         with pytest.raises(OptionsValidationError) as caught:
             kind("mysql://me:hunter2@host")
         assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("mark", "@/?#")
+def test_password_that_would_be_read_as_a_host_is_refused(mark):
+    for kind, scheme in ((PostgresSessionStore, "postgresql"), (RedisSessionStore, "redis")):
+        with pytest.raises(OptionsValidationError, match="percent-encode") as caught:
+            kind(f"{scheme}://me:12{mark}hunter2@127.0.0.1/0")
+        assert "hunter2" not in str(caught.value)
+        kind(f"{scheme}://me:12%{ord(mark):X}hunter2@127.0.0.1/0")
+        kind(f"{scheme}://127.0.0.1/0?password=12@hunter2")
+
+
+@pytest.mark.parametrize(
+    "kind", [LocalFsSessionStore, SQLiteSessionStore, PostgresSessionStore, RedisSessionStore]
+)
+def test_missing_address_is_refused(kind):
+    with pytest.raises(OptionsValidationError):
+        kind(None)
