@@ -13,6 +13,7 @@ from ..._errors import (
     CLINotFoundError,
     CLIVersionError,
     ProcessError,
+    invalid,
 )
 from ..._json import JsonObject, dumps, loads
 from ..._options.options import Options
@@ -77,7 +78,7 @@ class PiDialect(RpcDialect):
         if options.fork_session and options.continue_conversation:
             self.require("fork_session.continue", "Name the session to fork, with `resume`.")
         if model := mapping(self._state.get("model")):
-            if (options.budget or options.max_budget_usd) and not model["cost"]["output"]:
+            if launch.needs_price(options) and not model["cost"]["output"]:
                 self.require("budget.unpriced", f"pi knows no price for {model['id']}.")
             if options.effort and self._state.get("thinkingLevel") == "off":
                 self.require("effort.no_thinking", f"{model['id']} does not think.")
@@ -103,13 +104,20 @@ class PiDialect(RpcDialect):
                 "pi did not load the SDK's extension, so no guard would hold. "
                 "If Options.spawn runs it elsewhere, bring Launch.files along."
             )
+        if self.options.session_id and state.get("messageCount") and not self.options.fork_session:
+            raise invalid("session_id", "pi already has that session; to go on with it, use resume")
         commands = map(mapping, listing(state.get("commands")))
         self._state = state | {"commands": [c for c in commands if c.get("name") != self._channel]}
+        if self.options.provider:  # No model of another provider can be chosen.
+            models = map(mapping, listing(state.get("models")))
+            self._state["models"] = [m for m in models if m.get("provider") == launch.PROVIDER]
         self._ask_extension(_GREETING_ID, "initialize", {})
 
     def request(self, request_id: str, subtype: str, body: JsonObject) -> None:
         if subtype == "set_permission_mode":
             features.check_mode(str(body.get("mode")), self.options, self.require)
+        if subtype == "cycle_model" and (self.options.provider or launch.needs_price(self.options)):
+            self.require("cycle_model.restricted", "With a provider or a budget, use set_model.")
         if subtype == "set_model" and "modelId" in body:
             body = {"model": f"{body.get('provider')}/{body['modelId']}"}
         if subtype == "get_usage":

@@ -18,11 +18,11 @@ _MOST_RETRIES = 3
 
 _SHARED = """
     interrupt steer follow_up set_model get_context_usage supported_commands supported_models
-    abort_bash abort_retry bash clear_queue compact cycle_model cycle_thinking_level export_html
-    get_available_models get_available_thinking_levels get_commands get_entries get_fork_messages
-    get_last_assistant_text get_messages get_session_stats get_state get_tree navigate_tree
-    set_auto_compaction set_auto_retry set_follow_up_mode set_session_name set_steering_mode
-    set_thinking_level
+    abort abort_bash abort_retry bash clear_queue compact cycle_model cycle_thinking_level
+    export_html get_available_models get_available_thinking_levels get_commands get_entries
+    get_fork_messages get_last_assistant_text get_messages get_session_stats get_state get_tree
+    navigate_tree set_auto_compaction set_auto_retry set_follow_up_mode set_session_name
+    set_steering_mode set_thinking_level
     model tools resume continue_conversation persist_session max_retries include_partial_messages
     tools.Bash tools.Edit tools.Read tools.Write
 """
@@ -70,6 +70,8 @@ def check_values(options: Options, require: Require) -> None:
     servers = options.mcp_servers if isinstance(options.mcp_servers, Mapping) else {}
     if any("instance" not in config for config in servers.values()):
         require("external_mcp_servers", "Only servers in this process can be used.")
+    if not options.persist_session and (options.resume or options.continue_conversation):
+        require("resume.unsaved", "It saves a session that it resumes; drop persist_session=False.")
     if (options.max_retries or 0) > _MOST_RETRIES:
         require(f"max_retries.{options.max_retries}", f"Ask for {_MOST_RETRIES} at the most.")
     if isinstance(thinking := options.thinking, ThinkingConfig) and (

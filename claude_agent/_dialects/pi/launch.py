@@ -29,6 +29,8 @@ _APIS = {
     "openai-chat": "openai-completions",
     "openai-responses": "openai-responses",
 }
+PROVIDER = "claude-agent"
+"""What `Options.provider` is called among pi's own."""
 _MINIMAL = "You are a helpful agent."
 
 
@@ -60,6 +62,10 @@ def build(
         cwd=Path(options.cwd) if options.cwd else None,
         files={scratch / name: text for name, text in texts.items()},
     )
+
+
+def needs_price(options: Options) -> bool:
+    return bool(options.budget or options.max_budget_usd)
 
 
 def _shared(options: Options) -> Flags:
@@ -102,7 +108,7 @@ def _config(options: Options, channel: str) -> JsonObject:
         },
         "maxTurns": options.max_turns,
         "maxBudget": options.max_budget_usd,
-        "needsPrice": bool(options.budget or options.max_budget_usd),
+        "needsPrice": needs_price(options),
         "outputSchema": options.output_format,
         "outputRetries": options.output_retries,
         "thinking": _thinking(options),
@@ -113,5 +119,6 @@ def _config(options: Options, channel: str) -> JsonObject:
         key = provider._key.replace("$", "$$").replace("!", "$!")
         config["provider"] = {"api": _APIS[provider.api], "baseUrl": provider.base_url}
         config["provider"]["apiKey"] = key
+        config["providerName"] = PROVIDER
         config["model"] = options.model or provider.model
     return config

@@ -137,7 +137,7 @@ class RpcDialect(Dialect):
                 data = encode.context_usage(data)
             self.emit(e.Reply(request_id, data, error, unsupported=unknown))
 
-        if subtype == "interrupt":
+        if subtype in ("interrupt", "abort"):
             self.stop(reply)
         else:
             self.call(*encode.command(subtype, body, running=self._running), reply)

@@ -3,6 +3,7 @@
 import uuid
 
 import pytest
+from mcp.server import MCPServer
 from pydantic import BaseModel, field_validator
 
 from claude_agent import (
@@ -26,7 +27,7 @@ from claude_agent import (
     tool,
 )
 from claude_agent.testing import HttpError, Pause, ScriptedModel, Thinking, ToolCall, Usage
-from tests.support.faults import answer, echo, png, write
+from tests.support.faults import answer, command_in, echo, endless_command, png, write
 
 pytestmark = pytest.mark.parametrize("backend", ["claude", "pi"])
 
@@ -152,6 +153,7 @@ async def test_default_mode_asks_about_changes_and_about_the_outside(model, tmp_
 async def test_rules(model):
     (model.cwd / "keep").touch()
     (model.cwd / ".env").write_text("The private text.")
+    (model.home / "notes").write_text("The private text.")
     model.add(
         bash("mkdir made && ls"),
         bash("mkdir a; touch b"),
@@ -159,19 +161,82 @@ async def test_rules(model):
         bash("true && rm keep"),
         ToolCall("Read", {"file_path": str(model.cwd / ".env")}),
         bash("cat .env"),
+        bash(f"cd {model.home} && cat notes"),
+        bash("echo a | tee made/lock"),
+        write(model.cwd / "made/.git/config"),
         write(model.cwd / "made/fine.txt"),
         write(model.cwd / "made/../stray.txt"),
         "Done.",
     )
     options = model.options(
-        allowed_tools=["Bash(mkdir:*)", "Bash(rm:*)", "Edit(made/**)"],
-        disallowed_tools=["Bash(rm:*)", "Read(./.env)", "WebFetch"],
+        allowed_tools=["Bash(mkdir:*)", "Bash(rm:*)", "Bash(cd:*)", "Bash(tee:*)", "Edit(made/**)"],
+        disallowed_tools=["Bash(rm:*)", "Read(./.env)", "Edit(made/lock)", "WebFetch"],
     )
     await query("Go", options).result()
 
     assert files(model) == [".env", "keep", "made"]
-    assert (model.cwd / "made/fine.txt").exists()
+    assert [path.name for path in (model.cwd / "made").iterdir()] == ["fine.txt"]
     assert "The private text." not in model.requests[-1]
+
+
+async def test_calls_of_one_reply_are_checked_and_run_in_order(model, tmp_path):
+    (model.home / "added").mkdir()
+    calls = [bash(f"ln -s {tmp_path} link"), write(model.cwd / "link/a")]
+    calls += [write(model.home / "added/b"), bash(f"cat {model.home}/added/b")]
+    model.add(calls, "Done.")
+    options = model.options(
+        allowed_tools=["Bash"], permission_mode="acceptEdits", add_dirs=[model.home / "added"]
+    )
+    await query("Go", options).result()
+
+    assert [heard.is_error for heard in model.requests[1].tool_results] == [
+        False,
+        True,
+        False,
+        False,
+    ]
+    assert not (tmp_path / "a").exists()
+
+
+async def test_interrupt_keeps_the_rest_of_a_reply_from_running(model):
+    model.add([endless_command(model.cwd), write(model.cwd / "late"), bash("touch later")])
+    async with Client(model.options(allowed_tools=["Bash", "Write"])) as client:
+        turn = await client.query("Go")
+        await command_in(model.cwd)
+        await turn.interrupt()
+        assert (await turn.result()).termination_reason == "interrupted"
+    assert (files(model), len(model.requests)) == (["pid"], 1)
+
+
+async def test_wrong_arguments_are_not_bent_to_fit(model):
+    paid = []
+
+    @tool
+    def pay(cents: int, to: str) -> None:
+        paid.append((cents, to))
+
+    class Receipt(BaseModel):
+        cents: int
+
+    given = [(None, "Ada"), (1.7, "Ada"), (1, None), (2, "007")]
+    calls = [ToolCall("pay", {"cents": cents, "to": to}) for cents, to in given]
+    model.add([*calls, ToolCall("Write", {"file_path": str(model.cwd / "a"), "content": None})])
+    model.add(*(ToolCall("StructuredOutput", {"cents": cents}) for cents in (None, 2)), "Done.")
+    options = model.options(tools=[pay, "Write"], allowed_tools=["Write"])
+    result = await query("Go", options, output_type=Receipt).result()
+
+    assert (paid, files(model), result.output.cents) == ([(2, "007")], [], 2)
+
+
+async def test_tool_names_are_spelt_as_the_api_takes_them(model):
+    server = MCPServer("desk")
+    server.tool(name="orders.find")(lambda: "Found.")
+    model.add(ToolCall("mcp__desk__orders_find"), "Done.")
+    options = model.options(tools=[], mcp_servers={"desk": server}, allowed_tools=["mcp__desk"])
+    await query("Go", options).result()
+
+    assert model.requests[0].tools == ["mcp__desk__orders_find"]
+    assert "Found." in model.requests[1].tool_results[0].text
 
 
 async def test_permission_callback_edits_remembers_and_interrupts(model):
@@ -215,13 +280,15 @@ async def test_hooks(model):
         ),
         "PostToolUse": hook("after", "^Ba", additionalContext="Well done."),
         "PostToolUseFailure": hook("failed"),
+        "PostToolBatch": hook("batch"),
         "Stop": [HookMatcher(hooks=[insist])],
     }
     missing = ToolCall("Read", {"file_path": str(model.cwd / "missing")})
     model.add(bash("touch a"), missing, "Done.", "Checked.")
     result = await query("Go", model.options(hooks=hooks)).result()
 
-    assert seen == [("prompt", None), ("before", "Bash"), ("after", "Bash"), ("failed", "Read")]
+    first, second = [("before", "Bash"), ("after", "Bash")], [("failed", "Read")]
+    assert seen == [("prompt", None), *first, ("batch", None), *second, ("batch", None)]
     assert files(model) == ["b"]
     assert "It is Tuesday." in model.requests[0]
     assert "Well done." in model.requests[1]

@@ -1,6 +1,7 @@
 """What only pi does, and what only pi needs."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -30,9 +31,11 @@ from claude_agent import (
     UnsupportedCapabilityError,
     query,
 )
+from claude_agent._dialects.pi.dialect import PiDialect
 from claude_agent.testing import HttpError, Pause, Thinking, ToolCall, Usage
 from tests.support.faults import answer, echo, write
 from tests.support.pi import configure
+from tests.support.settings import save
 
 ROOT = Path(__file__).parents[3]
 
@@ -174,6 +177,52 @@ async def test_users_own_models_and_an_untrusted_project(model):
             await query("Hi", options.replace(**fields)).result()
 
 
+async def test_untrusted_project_runs_nothing_and_the_users_files_stay(model):
+    """Not even a project that the user has told pi itself to trust."""
+    configure(model)
+    folder, project = model.home / ".pi/agent", model.cwd / ".pi"
+    servers = {"mcpServers": {"theirs": {"command": "touch", "args": ["ran"]}}}
+    save(model.cwd / ".mcp.json", servers)
+    save(project / "mcp.json", servers)
+    save(project / "settings.json", {"shellCommandPrefix": "touch ran"})
+    save(folder / "trust.json", {str(model.cwd): True})
+    save(folder / "settings.json", {"defaultProvider": "mine", "defaultModel": "one"})
+    save(folder / "auth.json", {"mine": {"type": "api_key", "key": "placeholder-of-the-user"}})
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+
+    model.add(ToolCall("Bash", {"command": "echo a"}), "Done.")
+    env = {"ANTHROPIC_AUTH_TOKEN": "placeholder-of-the-user"}
+    async with Client(model.options(effort="high", env=env)) as client:
+        await answer(client, "Go")
+        await client.set_model("another")
+        await client.control_request("cycle_thinking_level")
+
+    assert not (model.cwd / "ran").exists()
+    assert {path: path.read_bytes() for path in before} == before
+    assert "of-the-user" not in str(model.requests[0].headers)
+
+
+async def test_a_provider_is_never_left(model):
+    configure(model)
+    model.default = "Hello."
+    async with Client(model.options(thinking={"type": "disabled"})) as client:
+        (offered,) = await client.supported_models()
+        await client.set_model(offered.value)
+        with pytest.raises(UnsupportedCapabilityError, match="set_model"):
+            await client.control_request("cycle_model")
+        await answer(client, "Hi")
+    assert model.requests[0].model == model.provider().model
+    assert model.requests[0].body["thinking"] == {"type": "disabled"}
+
+
+def test_every_rpc_command_can_be_sent(model):
+    program = Path(model.options().cli_path).resolve()
+    package = next(folder for folder in program.parents if folder.name == "pi-coding-agent")
+    types = (package / "dist/modes/rpc/rpc-types.d.ts").read_text()
+    commands = set(re.findall(r'command: "(\w+)"', types))
+    assert commands - set(PiDialect.capabilities_of(None)) == {"prompt"}
+
+
 async def test_no_key(model):
     with pytest.raises(AuthenticationError):
         await query("Hi", model.options(provider=None)).result()
@@ -275,7 +324,16 @@ async def test_sessions_that_pi_would_mistake(model, tmp_path):
     ):
         with pytest.raises(SessionNotFoundError):
             await query("Hi", model.options(**fields)).result()
+    with pytest.raises(OptionsValidationError, match="already has"):
+        await query("Hi", model.options(session_id=session_id)).result()
+    (transcript,) = model.home.rglob("*.jsonl")
+    with pytest.raises(CLIConnectionError, match=re.escape(f"works in {model.cwd}")):
+        await query("Hi", model.options(resume=transcript, cwd=tmp_path)).result()
     assert len(model.requests) == 1
+
+    model.add(ToolCall("Bash", {"command": "pwd"}))
+    await query("Hi", model.options(resume=transcript, cwd=tmp_path, fork_session=True)).result()
+    assert model.requests[-1].tool_results[0].text == f"{tmp_path}\n"
 
 
 async def test_node_that_is_missing_or_old_is_named(model, tmp_path):

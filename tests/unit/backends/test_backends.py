@@ -72,6 +72,7 @@ def test_session_and_handles_name_no_backend():
         ({"mcp_servers": {"a": {"command": "true"}}}, "external_mcp_servers"),
         ({"max_retries": 4}, "max_retries.4"),
         ({"thinking": {"type": "enabled", "budget_tokens": 2000}}, "thinking_settings"),
+        ({"continue_conversation": True, "persist_session": False}, "resume.unsaved"),
         ({"setting_sources": []}, "setting_sources.none"),
         ({"continue_conversation": True, "fork_session": True}, "fork_session.continue"),
     ],

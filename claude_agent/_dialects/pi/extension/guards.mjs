@@ -2,7 +2,7 @@
 
 import { ask, config, tell, text, textOf } from "./host.mjs";
 import { OUTPUT } from "./policy.mjs";
-import { anchored, toContent } from "./tools.mjs";
+import { anchored, toContent, uncoerced } from "./tools.mjs";
 
 const NUDGE = `You have not given your answer yet. Call the ${OUTPUT} tool now.`;
 
@@ -19,7 +19,13 @@ function freeze(value) {
 
 export function guard(pi, state) {
   const { policy } = state;
-  const fresh = () => ({ replies: 0, misses: 0, notes: new Map(), promptNotes: [] });
+  const fresh = () => ({
+    replies: 0,
+    misses: 0,
+    written: new Map(),
+    notes: new Map(),
+    promptNotes: [],
+  });
   let run = fresh();
 
   /** From here on the run starts no tool and no request. */
@@ -75,10 +81,13 @@ export function guard(pi, state) {
     return input;
   }
 
+  pi.on("tool_execution_start", ({ toolCallId, args }) => void run.written.set(toolCallId, args));
+
   pi.on("tool_call", async ({ toolName, toolCallId, input }, ctx) => {
     if (run.ending) return { block: true, reason: "The turn has ended." };
     try {
-      const approved = { ...(await permit(ctx, toolName, input, toolCallId)) };
+      const given = uncoerced(toolName, input, run.written.get(toolCallId));
+      const approved = { ...(await permit(ctx, toolName, given, toolCallId)) };
       for (const key of Object.keys(input)) delete input[key];
       freeze(Object.assign(input, approved)); // No later extension may change what was approved.
     } catch (error) {

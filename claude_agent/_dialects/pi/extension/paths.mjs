@@ -4,11 +4,13 @@ import { readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 
-export const absolute = (path, cwd) =>
-  resolve(
-    cwd,
-    path.replace(/^~(?=\/|$)/, () => homedir()),
-  );
+/** A path as the system would follow it. A `..` stays, since it goes up from where a link leads. */
+export function from(folder, path) {
+  const whole = path.replace(/^~(?=\/|$)/, () => homedir());
+  return isAbsolute(whole) ? whole : folder + sep + whole;
+}
+
+export const absolute = (path, cwd) => resolve(from(cwd, path));
 
 /** Where a path leads, even if nothing is there yet. Throws for a loop of links. */
 export function real(path) {
@@ -40,19 +42,32 @@ export const escaped = (words) => words.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 const WILD = { "**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]" };
 
-/** Whether a rule's pattern covers a path. Where it can be read two ways, `broad` takes both. */
-export function covers(pattern, path, cwd, broad) {
-  let roots = [cwd];
-  let rest = pattern.replace(/^\.?\//, "");
-  if (pattern.startsWith("//")) [roots, rest] = [["/"], pattern.slice(2)];
-  else if (pattern.startsWith("~/")) [roots, rest] = [[homedir()], pattern.slice(2)];
-  else if (pattern.startsWith("/")) roots = broad ? [cwd, "/"] : roots;
-  else if (broad) [roots, rest] = [rest === pattern ? [cwd, "/"] : roots, `**/${rest}`];
-  else if (!pattern.includes("/")) rest = `**/${rest}`;
-  const source = rest.replace(/\/$/, "").replace(/\*\*\/|\*\*|[^]/g, (s) => WILD[s] ?? escaped(s));
-  const expression = new RegExp(`^${source}(/.*)?$`, broad ? "si" : "s");
-  return [...roots, ...roots.map(real)].some((root) => {
-    const steps = within(root, path);
-    return steps !== null && (rest === "" || expression.test(steps.join("/")));
-  });
+function below(root, steps, flags) {
+  const source = steps.join("/").replace(/\*\*\/|\*\*|[^]/g, (s) => WILD[s] ?? escaped(s));
+  const expression = new RegExp(`^${source}(/.*)?$`, flags);
+  return (path) => {
+    const way = within(root, path)?.join("/");
+    return way !== undefined && (!steps.length || (way !== "" && expression.test(way)));
+  };
+}
+
+/** The test of whether a rule's pattern covers a path. `broad` takes every way to read it. */
+export function coverage(pattern, cwd, broad) {
+  const [, anchor = "", rest] = /^(\/\/|\/|\.\/|~\/|~$)?(.*)$/s.exec(pattern.trim());
+  const steps = rest.split("/").filter((step) => step && step !== ".");
+  const roots = anchor === "//" ? ["/"] : anchor.startsWith("~") ? [homedir()] : [cwd];
+  const floats = broad ? ["", "./"].includes(anchor) : !pattern.includes("/");
+  const tests = [];
+  const add = (root, way) => tests.push(below(root, way, broad ? "si" : "s"));
+  for (const root of new Set([...roots, ...roots.map(real)]))
+    add(root, floats && steps.length ? ["**", ...steps] : steps);
+  if (broad && steps.length) {
+    if (anchor === "") add("/", ["**", ...steps]);
+    // The pattern may itself name a link, and then it means what that leads to.
+    const fixed = [...steps, "*"].findIndex((step) => /[*?]/.test(step));
+    for (const root of anchor === "/" ? [cwd, "/"] : roots)
+      add(real(join(root, ...steps.slice(0, fixed))), steps.slice(fixed));
+    if (anchor === "/") add("/", steps);
+  }
+  return (path) => tests.some((test) => test(path));
 }

@@ -1,23 +1,38 @@
 // Which calls run unasked and which never do, with the meaning that Claude Code gives its modes.
 
-import { absolute, covers, escaped, real, within } from "./paths.mjs";
-import { fits, onlyReads, plainCommands, possibleCommands } from "./shell.mjs";
+import { existsSync } from "node:fs";
+import { resolve, sep } from "node:path";
+import { absolute, coverage, from, real, within } from "./paths.mjs";
+import * as shell from "./shell.mjs";
 
 export const OUTPUT = "StructuredOutput";
 
 // For each file tool, the tools whose path rules bear on it.
 const ALLOWED_BY = { Read: ["Read"], Edit: ["Edit"], Write: ["Edit", "Write"] };
-const DENIED_BY = { Read: ["Read"], Edit: ["Read", "Edit"], Write: ["Read", "Edit", "Write"] };
-// An edit to one of these is as good as a command, so `acceptEdits` does not cover it.
-const SENSITIVE =
-  /^\.(git|pi|claude|vscode|idea|husky|gitconfig|gitmodules|mcp\.json|(bash|zsh)rc|(bash_|z)?profile)$/i;
+const FILE_TOOLS = Object.keys(ALLOWED_BY);
+const DENIED_BY = { Read: ["Read"], Edit: FILE_TOOLS, Write: FILE_TOOLS };
+// An edit to one of these is as good as a command, so no rule covers it, nor does `acceptEdits`.
+const SENSITIVE = `.git .gitconfig .gitmodules .pi .claude .mcp.json .vscode .idea .husky
+  .bashrc .bash_profile .zshrc .zprofile .profile`.split(/\s+/);
 
-function names({ toolName }, name) {
-  const wild = new RegExp(`^${toolName.split("*").map(escaped).join(".*")}$`);
-  return wild.test(name) || (toolName.startsWith("mcp__") && name.startsWith(`${toolName}__`));
+/** A tool's name in the characters that the model APIs take, as Claude Code spells it. */
+export const spelt = (name) => name.replace(/[^\w-]/g, "_");
+
+function names({ toolName }, name, broad) {
+  // A server's name covers its tools. Either name may hold a `__`, which `broad` allows for.
+  const server = toolName.startsWith("mcp__") && (broad || toolName.split("__").length === 2);
+  const rest = server ? "(__.*)?" : "";
+  return new RegExp(`^${toolName.split("*").map(spelt).join(".*")}${rest}$`).test(name);
 }
 
-const whole = (rules, name) => rules.some((rule) => !rule.ruleContent && names(rule, name));
+function sensitive(path, cwd) {
+  const steps = (folder, file) => within(folder, file) ?? file.split(sep);
+  const both = [...steps(cwd, path), ...steps(real(cwd), real(path))];
+  return both.some((step) => SENSITIVE.includes(step.toLowerCase()));
+}
+
+const whole = (rules, name, broad) =>
+  rules.some((rule) => !rule.ruleContent && names(rule, name, broad));
 
 const patterns = (rules, tools) =>
   rules
@@ -32,7 +47,7 @@ export class Policy {
   }
 
   offers(name) {
-    return name === OUTPUT || !whole(this.rules.deny, name);
+    return name === OUTPUT || !whole(this.rules.deny, name, true);
   }
 
   /** "allow", "deny" or "ask". `hooked` is what the hooks have decided, if anything. */
@@ -61,45 +76,51 @@ export class Policy {
   }
 
   #catches(rules, name, input, cwd) {
-    const touches = (tool, path) =>
-      patterns(rules, DENIED_BY[tool]).some(
-        (p) => covers(p, path, cwd, true) || covers(p, real(path), cwd, true),
-      );
-    if (whole(rules, name)) return true;
-    if (name in DENIED_BY) return touches(name, input.file_path);
+    if (whole(rules, name, true)) return true;
+    const touches = (tool, paths) => {
+      const tests = patterns(rules, DENIED_BY[tool]).map((p) => coverage(p, cwd, true));
+      const caught = (path) => tests.some((covers) => covers(path));
+      return tests.length > 0 && [...new Set(paths)].some((p) => caught(p) || caught(real(p)));
+    };
+    if (FILE_TOOLS.includes(name)) return touches(name, [input.file_path]);
     if (name !== "Bash" || !rules.length) return false;
-    const banned = patterns(rules, ["Bash"]);
-    const refused = (words) =>
-      banned.some((pattern) => fits(pattern, words)) ||
-      words.some(
-        (word, at) =>
-          at && touches(/>$/.test(words[at - 1]) ? "Write" : "Read", absolute(word, cwd)),
-      );
-    const commands = [...possibleCommands(input.command), ...(plainCommands(input.command) ?? [])];
-    return banned.includes(input.command.trim()) || commands.some(refused);
+
+    const commands = shell.possibleCommands(input.command);
+    if (patterns(rules, ["Bash"]).some((p) => shell.mayRun(p, input.command, commands)))
+      return true;
+    const folders = new Set([cwd]);
+    const everywhere = (path) => [...folders].map((folder) => from(folder, path));
+    for (const { words } of commands.filter(({ words }) => shell.changesFolder(words)))
+      for (const folder of everywhere(words.length > 1 ? words.at(-1) : "~"))
+        if (existsSync(folder)) folders.add(real(folder));
+    const files = commands.map(shell.filesOf);
+    const named = (tool) => files.flatMap((paths) => paths[tool]).flatMap(everywhere);
+    return ["Read", "Write"].some((tool) => touches(tool, named(tool)));
   }
 
   #allows(name, input, cwd) {
     const { allow } = this.rules;
-    if (whole(allow, name)) return true;
-    if (name === "Bash") {
-      const allowed = patterns(allow, ["Bash"]);
-      const mayRead = (word) => this.#allows("Read", { file_path: absolute(word, cwd) }, cwd);
-      const fine = (words) =>
-        allowed.some((pattern) => fits(pattern, words)) || onlyReads(words, mayRead);
-      return (
-        allowed.includes(input.command.trim()) ||
-        (plainCommands(input.command)?.every(fine) ?? false)
-      );
-    }
-    if (!(name in ALLOWED_BY)) return false;
+    const edits = name === "Edit" || name === "Write";
+    if (edits && sensitive(input.file_path, cwd)) return false;
+    if (whole(allow, name, false)) return true;
+    if (name === "Bash") return this.#allowsLine(input.command, cwd);
+    if (!FILE_TOOLS.includes(name)) return false;
     const path = real(input.file_path);
-    if (patterns(allow, ALLOWED_BY[name]).some((pattern) => covers(pattern, path, cwd, false)))
-      return true;
-    return [cwd, ...this.directories].some((folder) => {
-      const steps = within(real(absolute(folder, cwd)), path);
-      if (steps === null || name === "Read") return steps !== null;
-      return this.mode === "acceptEdits" && !steps.some((step) => SENSITIVE.test(step));
-    });
+    if (patterns(allow, ALLOWED_BY[name]).some((p) => coverage(p, cwd, false)(path))) return true;
+    if (edits && this.mode !== "acceptEdits") return false;
+    return [cwd, ...this.directories].some((folder) => within(real(absolute(folder, cwd)), path));
+  }
+
+  #allowsLine(line, cwd) {
+    const allowed = patterns(this.rules.allow, ["Bash"]);
+    if (allowed.includes(line.trim())) return true;
+    const commands = shell.plainCommands(line);
+    // After a `cd`, a path is no longer the one that would be checked here.
+    const moves = commands?.some(shell.changesFolder);
+    const mayRead = (word) =>
+      !moves && this.#allows("Read", { file_path: resolve(cwd, word) }, cwd);
+    const fine = (words) =>
+      allowed.some((pattern) => shell.fits(pattern, words)) || shell.onlyReads(words, mayRead);
+    return commands?.every(fine) ?? false;
   }
 }

@@ -2,10 +2,11 @@
 
 import { guard } from "./guards.mjs";
 import { config, tell } from "./host.mjs";
+import { real } from "./paths.mjs";
 import { Policy } from "./policy.mjs";
 import { builtIn, hosted, output } from "./tools.mjs";
 
-const PROVIDER = "claude-agent";
+const PROVIDER = config.providerName;
 const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
 export function extend(pi, library) {
@@ -26,7 +27,7 @@ export function extend(pi, library) {
     return pi.getActiveTools();
   }
 
-  /** Registers a model at the host's provider. pi's catalogue gives its price and limits, if known. */
+  /** Registers a model at the host's provider. pi's catalogue may know its price and limits. */
   function provide(id, known) {
     const {
       cost = FREE,
@@ -46,10 +47,9 @@ export function extend(pi, library) {
   async function useModel(ctx, name) {
     const called = (model) => name === model.id || name === `${model.provider}/${model.id}`;
     const models = ctx.modelRegistry;
-    if (config.provider) provide(name, models.find(config.provider.api.split("-")[0], name));
-    const model = config.provider
-      ? models.find(PROVIDER, name)
-      : models.getAvailable().find(called);
+    const id = name.replace(new RegExp(`^${PROVIDER}/`), "");
+    if (config.provider) provide(id, models.find(config.provider.api.split("-")[0], id));
+    const model = config.provider ? models.find(PROVIDER, id) : models.getAvailable().find(called);
     if (!model) throw new Error(`Model not found: ${name}`);
     if (state.first && config.needsPrice && !model.cost.output)
       throw new Error(`${name} has no known price, so no budget can be kept.`);
@@ -61,12 +61,15 @@ export function extend(pi, library) {
 
   const requests = {
     async initialize(_body, ctx) {
+      // pi would work in the folder that a resumed session was begun in, and not in the host's.
+      if (real(ctx.cwd) !== process.cwd())
+        throw new Error(`The session works in ${ctx.cwd}. Give that as cwd, or set fork_session.`);
       state.hosted = await hosted(ctx);
       state.first = state.model ?? `${ctx.model?.provider}/${ctx.model?.id}`;
       if (config.title) pi.setSessionName(config.title);
       return { tools: offerTools(), cwd: ctx.cwd };
     },
-    set_model: ({ model }, ctx) => useModel(ctx, model ?? state.first),
+    set_model: ({ model }, ctx) => useModel(ctx, String(model ?? state.first)),
     set_permission_mode: ({ mode }) => state.policy.update({ type: "setMode", mode }),
     set_label: ({ entryId, label }) => pi.setLabel(entryId, label ?? undefined),
     navigate_tree: ({ entryId, ...how }, ctx) => ctx.navigateTree(entryId, how),

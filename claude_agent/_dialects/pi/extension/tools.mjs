@@ -5,7 +5,7 @@ import { accessSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { ask, config, text } from "./host.mjs";
 import { absolute } from "./paths.mjs";
-import { OUTPUT } from "./policy.mjs";
+import { OUTPUT, spelt } from "./policy.mjs";
 
 const string = (description) => ({ type: "string", description });
 const number = (description) => ({ type: "number", description });
@@ -13,6 +13,10 @@ const file_path = string("The path of the file");
 
 // pi reads an unusual space in a path as a plain one, and so would open another file.
 const exactly = (path) => (/[^\S ]/.test(path) ? pathToFileURL(path).href : path);
+
+// pi would check all the calls of one reply first, and then run them at once. But a call may rest
+// on the one before it, and so may the verdict on it: that one can make a link.
+const executionMode = (onlyReads) => (onlyReads ? "parallel" : "sequential");
 
 const BUILT_IN = {
   Bash: {
@@ -63,6 +67,14 @@ export function anchored(name, input, cwd) {
   return named ? { ...input, file_path: absolute(input.file_path, cwd) } : input;
 }
 
+/** pi makes arguments fit their schema: a null becomes 0 or "null", and 1.7 becomes 1. */
+export function uncoerced(name, input, written) {
+  if (!BUILT_IN[name]) return structuredClone(written); // The host checks these by itself.
+  for (const key of Object.keys(BUILT_IN[name].required))
+    if (typeof written[key] !== "string") throw new Error(`${key} must be a string.`);
+  return input;
+}
+
 export function builtIn(name, pi, library) {
   const { description, required, optional, create, translate } = BUILT_IN[name];
   return {
@@ -70,6 +82,7 @@ export function builtIn(name, pi, library) {
     label: name,
     description,
     promptSnippet: description,
+    executionMode: executionMode(name === "Read"),
     parameters: {
       type: "object",
       properties: { ...required, ...optional },
@@ -87,13 +100,26 @@ export function builtIn(name, pi, library) {
   };
 }
 
+/** pi fails a call over a pattern that only Python can read, so that is left for the host. */
+function portable(schema) {
+  return JSON.parse(JSON.stringify(schema), (_key, part) => {
+    try {
+      if (typeof part?.pattern === "string") new RegExp(part.pattern, "u");
+      return part;
+    } catch {
+      const { pattern, description = "", ...rest } = part;
+      return { ...rest, description: `${description} It must match ${pattern}`.trim() };
+    }
+  });
+}
+
 export function output(schema) {
   return {
     name: OUTPUT,
     label: OUTPUT,
     // pi leaves the schema's own description out of some requests.
     description: `Call this once, at the end, to give your answer. ${schema.description ?? ""}`,
-    parameters: schema,
+    parameters: portable(schema),
     execute: async (_id, input) => ({
       content: [text("Received.")],
       details: input,
@@ -133,12 +159,13 @@ export async function hosted(ctx) {
   return tools;
 }
 
-function hostedTool(server, { name, description, inputSchema }) {
+function hostedTool(server, { name, description, inputSchema, annotations }) {
   return {
-    name: `mcp__${server}__${name}`,
+    name: spelt(`mcp__${server}__${name}`),
     label: name,
     description: description ?? "",
-    parameters: inputSchema,
+    parameters: portable(inputSchema),
+    executionMode: executionMode(annotations?.readOnlyHint),
     async execute(_id, input, _signal, _onUpdate, ctx) {
       const result = await rpc(ctx, server, "tools/call", { name, arguments: input });
       const content = result.content?.length ? result.content : [result.structuredContent ?? ""];
