@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from codecs import BOM_UTF16_LE
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
@@ -14,7 +15,7 @@ from typing import Any, Literal
 from ._dialects.claude.launch import inline_settings, managed_settings
 from ._dialects.claude.refusals import check_values
 from ._errors import invalid
-from ._json import JsonObject, read_object
+from ._json import JsonObject, dumps, read_object
 from ._options.options import Options
 from ._transport.locate import environment
 
@@ -132,8 +133,18 @@ def _managed(options: Options) -> list[SettingsSource]:
 
 
 def _read(tier: Tier, path: Path) -> Iterator[SettingsSource]:
-    if path.exists():
-        yield from _source(tier, path, read_object(path, f"{tier} settings"))
+    if not path.exists():
+        return
+    option = f"{tier} settings"
+    settings, data = read_object(path, option), path.read_bytes()
+    # Python reads more than the CLI, which would pass over the whole file.
+    if not (data.startswith(BOM_UTF16_LE) or json.detect_encoding(data).startswith("utf-8")):
+        raise invalid(option, f"{path}, line 1: the CLI cannot read this encoding; use UTF-8")
+    try:
+        dumps(settings)
+    except ValueError:
+        raise invalid(option, f"{path}: JSON has no NaN or Infinity") from None
+    yield from _source(tier, path, settings)
 
 
 def _source(tier: Tier, path: Path | None, settings: JsonObject) -> Iterator[SettingsSource]:

@@ -35,11 +35,6 @@ T = TypeVar("T")
 _END: Any = object()
 
 
-def _run(function: Callable[..., Awaitable[T]], /, *args: Any) -> T:
-    """Run a coroutine function to its end, in the caller's context. Ctrl-C cancels it."""
-    return current_portal().call(partial(function, *args))
-
-
 def _blocking(
     method: Callable[Concatenate[Any, P], Awaitable[T]],
 ) -> Callable[Concatenate[_Handle, P], T]:

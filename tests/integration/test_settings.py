@@ -1,6 +1,7 @@
 """`resolve_settings` agrees with the real CLI's own account of its settings."""
 
 import dataclasses
+import json
 import os
 import shutil
 import subprocess
@@ -48,7 +49,7 @@ async def test_five_tiers(model, named):
         "unknown": {"list": [2, 1], "shape": {"now": "a dict"}, "gone": None},
     }
     save(model.home / ".claude/settings.json", user)
-    save(model.cwd / ".claude/settings.json", project)
+    save(model.cwd / ".claude/settings.json", json.dumps(project).encode("utf-16"))
     save(model.cwd / ".claude/settings.local.json", b'\xef\xbb\xbf{\r\n"model": "haiku"\r\n}\r\n')
     resolved = await agreed(
         model.options(

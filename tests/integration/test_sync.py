@@ -11,6 +11,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import anyio
 import psutil
 import pytest
 from pydantic import BaseModel
@@ -25,16 +26,9 @@ from claude_agent import (
 )
 from claude_agent.testing import Pause, Text, ToolCall
 from tests.support.clis import both_loops
+from tests.support.faults import alive, echo, eventually, write
 
 user = contextvars.ContextVar("user")
-
-
-def echo(request):
-    return f"re: {request.prompt}"
-
-
-def write(path):
-    return ToolCall("Write", {"file_path": str(path), "content": "written"})
 
 
 def test_conversation(model):
@@ -114,7 +108,7 @@ def test_callbacks_see_the_senders_context_and_may_call_the_client(model):
             contextvars.Context().run(ask, name)
 
     assert seen == [("ada", True), ("bo", True)]
-    assert (model.cwd / "bo").read_text() == "written"
+    assert (model.cwd / "bo").read_text() == "from the model"
 
 
 @pytest.mark.parametrize("kind", ["sync", "async"])
@@ -155,17 +149,7 @@ def test_break_ends_the_cli(model):
         break
 
     assert children
-    wait_gone(children)
-
-
-def wait_gone(processes):
-    """Not `psutil.wait_procs`, which would reap them in the session's place."""
-    tick = threading.Event()
-    for _ in range(600):
-        if not any(process.is_running() for process in processes):
-            return
-        tick.wait(0.05)
-    pytest.fail(f"Still running: {processes}")
+    anyio.run(eventually, lambda: not alive(*children))
 
 
 @contextmanager
@@ -204,7 +188,7 @@ def test_ctrl_c_leaves_no_child(model, body):
         _, errors = process.communicate(timeout=60)
 
     assert errors.rstrip().endswith("KeyboardInterrupt") and errors.count("Traceback") == 1
-    assert children and not any(child.is_running() for child in children)
+    assert children and not alive(*children)
 
 
 def test_handles_held_at_exit_neither_hang_nor_leak(model):
@@ -228,7 +212,7 @@ def test_handles_held_at_exit_neither_hang_nor_leak(model):
         _, errors = process.communicate("\n", timeout=60)
 
     assert (process.returncode, errors) == (0, "")
-    assert children and not any(child.is_running() for child in children)
+    assert children and not alive(*children)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -75,6 +75,20 @@ def test_a_malformed_file_is_named_with_its_line(options, data, line):
 
 
 @pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ("\ufeff{}".encode("utf-16-be"), "UTF-8"),
+        ("{}".encode("utf-16-le"), "UTF-8"),
+        (b'{"a": NaN}', "NaN"),
+    ],
+)
+def test_a_file_that_only_python_can_read_is_refused(options, data, cause):
+    save(options.cwd / ".claude/settings.json", data)
+    with pytest.raises(OptionsValidationError, match=rf"settings\.json.*{cause}"):
+        resolve_settings(options)
+
+
+@pytest.mark.parametrize(
     ("changes", "named"),
     [
         ({"settings": "missing.json"}, "missing.json"),

@@ -3,11 +3,17 @@
 import asyncio
 import contextvars
 import inspect
+from functools import partial
 
 import pytest
 
 import claude_agent
 from claude_agent import CLIConnectionError, OptionsValidationError, sync
+from claude_agent._portal import current_portal
+
+
+def run(function, *args):
+    return current_portal().call(partial(function, *args))
 
 
 def public(kind):
@@ -52,7 +58,7 @@ def test_run_gives_the_value_in_the_callers_context():
     async def greet(word):
         return f"{word}, {user.get()}"
 
-    assert sync._run(greet, "Hello") == "Hello, ada"
+    assert run(greet, "Hello") == "Hello, ada"
 
 
 @pytest.mark.parametrize("error", [ValueError, TimeoutError, SystemExit, KeyboardInterrupt])
@@ -63,10 +69,10 @@ def test_an_error_reaches_the_caller_and_spares_the_loop(error):
     async def fail():
         raise error
 
-    before = sync._run(loop)
+    before = run(loop)
     with pytest.raises(error):
-        sync._run(fail)
-    assert sync._run(loop) is before
+        run(fail)
+    assert run(loop) is before
 
 
 def test_nested_calls_do_not_wait_on_a_loop_that_they_hold_up():
@@ -74,7 +80,7 @@ def test_nested_calls_do_not_wait_on_a_loop_that_they_hold_up():
         if depth == 0:
             return "bottom"
         if depth % 2:
-            return await asyncio.to_thread(sync._run, descend, depth - 1)
-        return sync._run(descend, depth - 1)
+            return await asyncio.to_thread(run, descend, depth - 1)
+        return run(descend, depth - 1)
 
-    assert sync._run(descend, 4) == "bottom"
+    assert run(descend, 4) == "bottom"
