@@ -72,10 +72,11 @@ async def main(address: str, dsn: str, count: str = "20") -> None:
         outcomes = await asyncio.gather(*asked)
 
         workers[0].kill()
+        workers[0].join()
         for chat, outcome in zip(chats, outcomes, strict=True):
             assert outcome.pending is not None
-            done = await chat.execute_update(decide, Decision(outcome.pending.id, "approve"))
-            print(done.text)
+            approval = Decision(outcome.pending.tool_use_id, "approve")
+            print((await chat.execute_update(decide, approval)).result)
             await chat.signal(ConversationWorkflow.close)
             await chat.result()
 

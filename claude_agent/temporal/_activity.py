@@ -93,7 +93,9 @@ async def _beat() -> None:
 
 
 def _for_history(error: Exception) -> ApplicationError:
-    """Other errors may quote stderr, an address or a key, so their text stays in the log."""
+    """Most errors may quote stderr, an address or a key, so their text stays in the log."""
+    if isinstance(error, ApplicationError):  # It was written for the history.
+        return error
     kind = type(error).__name__
     status = error.status if isinstance(error, e.APIError) else None
     refused = status is not None and 400 <= status < 500 and status not in (408, 409, 429)

@@ -13,10 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from temporalio.exceptions import ApplicationError
+
 from .._approvals import Approve, PendingApproval, Reject, Respond, resume_approval
 from .._approvals.ledger import Ledger
 from .._calls import call
-from .._errors import SessionNotFoundError, invalid
+from .._errors import SessionNotFoundError, TimeoutError
 from .._history import delete_session, import_session_to_store
 from .._json import JsonObject
 from .._options.options import Options
@@ -25,7 +27,7 @@ from .._transport.locate import environment
 from .._turn import Turn
 from .._types.result import TerminationReason
 from ..stores import History
-from ..stores._protocol import check_format, check_id
+from ..stores._protocol import check_format
 from ..stores._retrying import Retrying
 from ..stores._transcript import Transcript
 from ._data import Decision, PendingCall, TurnOutcome, TurnRequest
@@ -40,14 +42,10 @@ _GO_ON = (
 
 class Attempt:
     def __init__(self, request: TurnRequest, options: Options, output_type: Any) -> None:
-        if (request.prompt is None) == (request.decision is None):
-            raise invalid("request", "needs a prompt or a decision, and not both")
-        if request.decision is not None and (fault := request.decision._fault()):
-            raise invalid("decision", fault)
         assert options.session_store is not None
         self._request = request
         self._session_id = request.session_id
-        self._name = f"turn/{check_id(request.turn_id, 'turn_id')}"
+        self._name = f"turn/{request.turn_id}"
         self._options = options
         self._output_type = output_type
         self._store = options.session_store
@@ -58,13 +56,14 @@ class Attempt:
             record = await self._write("outcome", outcome=asdict(await self._play()))
         fields = record["outcome"]
         pending = fields["pending"] and PendingCall(**fields["pending"])
-        return TurnOutcome(**fields | {"pending": pending})
+        reason = TerminationReason(fields["termination_reason"])
+        return TurnOutcome(**fields | {"termination_reason": reason, "pending": pending})
 
     async def _play(self) -> TurnOutcome:
         transcript, begun = await self._transcript(), await self._read("begun")
         decision = self._request.decision
         if decision is not None:
-            pending = await self._pending(decision.call_id)
+            pending = await self._pending(decision.tool_use_id)
             undecided = await pending.status(self._store) == "pending"
             if undecided:
                 await self._write("begun", length=len(transcript.nodes))
@@ -77,7 +76,7 @@ class Attempt:
 
         # An earlier attempt has got some way. It may have stopped at a call, and not told of it.
         if held := await History(self._store).get_pending_approval(self._session_id):
-            reason = TerminationReason.AWAITING_APPROVAL.value
+            reason = TerminationReason.AWAITING_APPROVAL
             return TurnOutcome(self._session_id, reason, pending=_call_of(held))
         return await self._ask(_GO_ON + _reminder(decision), transcript)
 
@@ -89,15 +88,21 @@ class Attempt:
     async def _finish(self, turn: Turn[Any]) -> TurnOutcome:
         try:
             result = await turn.result()
+        except TimeoutError as error:
+            if turn._run.result is None:  # The CLI did not answer, and another may.
+                raise
+            # `turn_timeout` stopped it. A retry would tell the model to go on.
+            said = "The turn ran past turn_timeout, and was stopped."
+            raise ApplicationError(said, type=type(error).__name__, non_retryable=True) from None
         finally:
             await turn.aclose()  # Even if cancelled: the next turn needs the whole transcript.
         return TurnOutcome(
             self._session_id,
-            result.termination_reason.value,
-            text=result.result,
-            output=result.structured_output,
+            result.termination_reason,
+            result=result.result,
+            structured_output=result.structured_output,
             cost_usd=result.cost_usd,
-            pending=result.pending and _call_of(result.pending),
+            pending=_call_of(result.pending) if result.pending else None,
         )
 
     async def _transcript(self) -> Transcript:
@@ -118,8 +123,8 @@ class Attempt:
                 await call(delete_session, self._session_id, **local)
         return stored
 
-    async def _pending(self, call_id: str) -> PendingApproval:
-        request = await Ledger(self._store, self._session_id, call_id).request()
+    async def _pending(self, tool_use_id: str) -> PendingApproval:
+        request = await Ledger(self._store, self._session_id, tool_use_id).request()
         return PendingApproval(**request["pending"])
 
     async def _read(self, part: str) -> JsonObject | None:

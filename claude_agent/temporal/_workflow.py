@@ -10,11 +10,17 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, CancelledError
 
+from .._errors import OptionsValidationError
+from .._types.result import TerminationReason
 from ._data import ACTIVITY, Conversation, Decision, TurnOutcome, TurnRequest
 
 
 # The sandbox would import the whole SDK anew for each run. Nothing here touches the outside world.
-@workflow.defn(name="claude_agent.Conversation", sandboxed=False)
+@workflow.defn(
+    name="claude_agent.Conversation",
+    sandboxed=False,
+    failure_exception_types=[OptionsValidationError],  # Or a bad input is retried for ever.
+)
 class ConversationWorkflow:
     """Runs turns one at a time, each on any worker. Between turns it holds no process."""
 
@@ -29,10 +35,6 @@ class ConversationWorkflow:
     @workflow.run
     async def run(self, conversation: Conversation) -> Conversation:
         """Hold the conversation until `close`, and return where it stands."""
-        if min(conversation.heartbeat_timeout, conversation.turn_timeout) <= 0:
-            raise _refusal("OptionsValidationError", "The timeouts must be above 0.")
-        if conversation.max_attempts < 1:
-            raise _refusal("OptionsValidationError", "max_attempts must be 1 or more.")
         try:
             await workflow.wait_condition(self._may_end)
         except asyncio.CancelledError:
@@ -71,6 +73,7 @@ class ConversationWorkflow:
 
     @workflow.query
     def state(self) -> Conversation:
+        """Where the conversation stands."""
         return self._state
 
     # What a validator refuses never enters the history.
@@ -96,9 +99,7 @@ class ConversationWorkflow:
             raise _refusal("ApprovalError", f"A call to {pending.tool_name} must be decided first.")
 
     def _check_decision(self, decision: Decision) -> None:
-        if fault := decision._fault():
-            raise _refusal("OptionsValidationError", f"The decision is not valid: {fault}.")
-        if self._state.pending is None or self._state.pending.id != decision.call_id:
+        if self._state.pending is None or self._state.pending.tool_use_id != decision.tool_use_id:
             raise _refusal("ApprovalError", "That call is not pending. It may have been decided.")
 
     def _may_end(self) -> bool:
@@ -110,7 +111,7 @@ class ConversationWorkflow:
     ) -> TurnOutcome:
         state = self._state
         assert state.session_id is not None
-        interrupted = TurnOutcome(state.session_id, "interrupted")
+        interrupted = TurnOutcome(state.session_id, TerminationReason.INTERRUPTED)
         if self._cancelled:
             return interrupted
         # A call gets one decision, however its turn ends. If that fails, the next prompt drops it.
@@ -120,7 +121,7 @@ class ConversationWorkflow:
             TurnRequest(state.agent, state.session_id, _new_id(), prompt, decision),
             result_type=TurnOutcome,
             heartbeat_timeout=timedelta(seconds=state.heartbeat_timeout),
-            start_to_close_timeout=timedelta(seconds=state.turn_timeout),
+            start_to_close_timeout=timedelta(seconds=state.attempt_timeout),
             retry_policy=RetryPolicy(maximum_attempts=state.max_attempts),
             # The next turn must not begin while this one may still write to the session.
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,

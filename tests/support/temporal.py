@@ -51,11 +51,11 @@ def dev_server():
     return DevServer(program())
 
 
-def worker(client, queue, agents, **settings):
+def worker(client, queue, agents, *workflows, **settings):
     return Worker(
         client,
         task_queue=queue,
-        workflows=[ConversationWorkflow],
+        workflows=[ConversationWorkflow, *workflows],
         activities=[AgentActivities(agents).run_turn],
         max_heartbeat_throttle_interval=timedelta(seconds=0.2),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),
