@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 import weakref
 from collections.abc import AsyncIterable, Callable, Generator, Iterable, Mapping, Sized
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, Self
@@ -27,6 +28,9 @@ from ._types.result import OutputT, ResultMessage
 
 _AHEAD = 4
 """How far the work may get ahead of its reader, in multiples of how many run at once."""
+
+_reporting_on: ContextVar[object] = ContextVar("claude_agent_batch", default=None)
+"""The work whose `on_progress` the current code runs within."""
 
 
 @dataclass(frozen=True)
@@ -182,6 +186,7 @@ class Work(Generic[OutputT]):
     async def _report(self, item: BatchItem[OutputT]) -> None:
         if self._on_progress is None:
             return
+        _reporting_on.set(self)
         async with self._reporting:
             self._progress = replace(
                 self._progress,
@@ -252,5 +257,6 @@ class Batch(Generic[OutputT]):
     async def _close(self, error: BaseException | None) -> None:
         work = self._work
         work.stop()
-        with anyio.move_on_after(patience_for(error), shield=True):
-            await work.until(lambda: work.ended)
+        if _reporting_on.get() is not work:  # Or it would wait for itself.
+            with anyio.move_on_after(patience_for(error), shield=True):
+                await work.until(lambda: work.ended)

@@ -148,16 +148,17 @@ class Pool(Generic[OutputT]):
             raise CLIConnectionError("A pool can be opened only once. Make another.")
         self._state = "open"
         try:
-            for _ in range(self._limits.size):
-                scope = anyio.CancelScope()
-                self._scopes.add(scope)
-                keep = partial(self._keep, self._add_spare(), scope)
-                Loop().detach(keep, partial(self._scopes.discard, scope))
-            for spare in list(self._spares):
+            spares = [self._add_spare() for _ in range(self._limits.size)]
+            for spare in spares:
                 await _warmed(spare)
+            self._check_open()
         except BaseException as error:
             await self._close(error)
             raise
+        for spare in spares:  # Only now, or one could go stale while another is still starting.
+            scope = anyio.CancelScope()
+            self._scopes.add(scope)
+            Loop().detach(partial(self._keep, spare, scope), partial(self._scopes.discard, scope))
         return self
 
     async def __aexit__(
@@ -201,7 +202,8 @@ class Pool(Generic[OutputT]):
                     self._spares.remove(spare)
                     spare.session.close()
                 if died and not isinstance(spare.session.failure, BudgetExceededError):
-                    log.warning("A process of the pool ended unused: %s", spare.session.failure)
+                    said = "A process of the pool ended unused, and is replaced in %g s: %s"
+                    log.warning(said, pause, spare.session.failure)
                 await anyio.sleep(pause if died else 0)
                 pause = min(2 * pause or _FIRST_PAUSE, _LONGEST_PAUSE) if died else 0.0
                 if scope.cancel_called:  # asyncio may wake a task before it tells it so.

@@ -2,6 +2,8 @@
 
 import gc
 import itertools
+import math
+import re
 from dataclasses import replace
 
 import anyio
@@ -16,6 +18,7 @@ from claude_agent import (
     OptionsValidationError,
     Pool,
     ProcessError,
+    _batch,
     _pool,
 )
 from claude_agent.testing import HttpError, Pause, ToolCall
@@ -80,6 +83,11 @@ async def test_dead_and_stale_processes_are_replaced(model, leftovers):
         (stale,) = clis(leftovers)
         await eventually(lambda: not alive(stale) and clis(leftovers))
     assert leftovers.children() == []
+
+
+async def test_a_process_that_is_stale_before_the_rest_are_warm_does_not_fail_the_pool(model):
+    async with Pool(model.options(), size=3, max_idle=0.001) as pool:
+        assert pool.warm == 3
 
 
 @both_loops
@@ -154,9 +162,9 @@ async def test_cancelling_while_it_warms_leaves_nothing(model, leftovers):
 
 
 async def test_a_cli_that_cannot_start_is_reported_and_tried_ever_less_often(
-    model, leftovers, monkeypatch
+    model, leftovers, monkeypatch, caplog
 ):
-    broken, pauses, sleep = True, [], anyio.sleep
+    broken = True
 
     def spawn(launch):
         return replace(launch, argv=["sh", "-c", "echo no >&2; exit 3"]) if broken else launch
@@ -166,20 +174,17 @@ async def test_a_cli_that_cannot_start_is_reported_and_tried_ever_less_often(
             pytest.fail("It opened.")
     assert leftovers.children() == []
 
-    async def hurried(seconds):
-        if seconds >= _pool._FIRST_PAUSE and seconds != 2:  # That one is the writer's.
-            pauses.append(seconds)
-            seconds = 0.01
-        await sleep(seconds)
+    def pauses():
+        return re.findall(r"replaced in (\S+) s", caplog.text)
 
-    monkeypatch.setattr(anyio, "sleep", hurried)
-    monkeypatch.setattr(_pool, "_FIRST_PAUSE", 3)
+    monkeypatch.setattr(_pool, "_FIRST_PAUSE", 0.01)
+    monkeypatch.setattr(_pool, "_LONGEST_PAUSE", 0.05)
     model.default, broken = echo, False
     async with Pool(model.options(cli_path=cli(), spawn=spawn), size=1) as pool:
         broken = True
         clis(leftovers).pop().kill()
-        await eventually(lambda: len(pauses) >= 6)
-        assert pauses[:6] == [3, 6, 12, 24, 30, 30]
+        await eventually(lambda: len(pauses()) >= 6)
+        assert pauses()[:6] == ["0", "0.01", "0.02", "0.04", "0.05", "0.05"]
         with pytest.raises(ProcessError, match="code 3"):
             await pool.query("Hello").result()
         broken = False
@@ -313,6 +318,22 @@ async def test_cancelling_the_reader_of_a_batch_stops_it(model, leftovers):
 
     assert [request.prompt for request in model.requests] == ["held"]
     assert leftovers.children() == []
+
+
+@both_loops
+async def test_on_progress_can_stop_its_batch(model, monkeypatch):
+    monkeypatch.setattr(_batch, "patience_for", lambda error: math.inf)  # A wait would never end.
+
+    async def stop(progress):
+        await batch.aclose()
+
+    model.default = echo
+    async with Pool(model.options(), size=1) as pool:
+        batch = pool.map(["done", "never"], on_progress=stop)
+        assert (await anext(batch)).result.result == "re: done"
+        with pytest.raises(AbortError):
+            await anext(batch)
+    assert len(model.requests) == 1
 
 
 async def test_closing_the_pool_stops_a_batch(model, leftovers):
