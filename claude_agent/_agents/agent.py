@@ -68,6 +68,9 @@ class Agent(Generic[OutputT]):
     ) -> None:
         if not isinstance(name, str) or not NAME.fullmatch(name):
             raise invalid("name", f"expected 1 to 64 of A-Z a-z 0-9 _ -, not {name!r}")
+        for argument, text in (("instructions", instructions), ("description", description)):
+            if not isinstance(text, str | None):
+                raise invalid(argument, f"expected text, not {type(text).__name__}")
         options = Options() if options is None else options
         layers_for(options, output_type)  # Bad options, or a bad type, are reported now.
         self.name = name
@@ -141,6 +144,8 @@ class Agent(Generic[OutputT]):
 def _equip(options: Options, instructions: str | None, tools: _Tools) -> Options:
     if not isinstance(tools, list | tuple):
         raise invalid("tools", f"expected a list of names and tools, not {type(tools).__name__}")
+    if agents := [item for item in tools if isinstance(item, Agent)]:
+        raise invalid("tools", f"{agents[0]!r} is not a tool; give its .as_tool()")
     changes: dict[str, Any] = {"tools": [*(options.tools or ()), *tools]}
     if instructions is not None and options.system_prompt is None:
         changes["system_prompt"] = instructions

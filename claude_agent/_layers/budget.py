@@ -22,6 +22,8 @@ from .._types.result import ResultMessage, TerminationReason
 
 _UNLISTED = "Custom model"
 """How the CLI describes a model that is not in its table of prices."""
+_TOTALS_ONLY = {"skip_behaviors": True}
+"""Asks the CLI to leave out its analysis of how the account has been used."""
 
 
 class BudgetLayer(Layer):
@@ -85,7 +87,7 @@ class BudgetLayer(Layer):
     async def _read_total(self) -> None:
         results = self._results
         try:
-            usage = (await self._session.control("get_usage", {}))["session"]
+            usage = (await self._session.control("get_usage", _TOTALS_ONLY))["session"]
         except ClaudeAgentError as error:
             self._failure = error  # With no figure, there is no knowing that anything is left.
             return

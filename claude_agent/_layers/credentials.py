@@ -6,6 +6,7 @@ model is asked to go on. It has every tool result so far, and no reason to repea
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import anyio
 
 from .._agents.credentials import CredentialPool
+from .._dialects.claude.launch import _RIVALS
 from .._dialects.events import Event
 from .._errors import RateLimitError, invalid
 from .._options.options import RESUMING, Options
@@ -23,7 +25,6 @@ from .._types import messages as m
 from .._types.base import Received
 from .._types.result import ResultMessage
 
-_VARIABLE, _RIVAL = "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
 _GO_ON = (
     "A rate limit cut off your last request; nobody asked you to stop. Go on with the task from "
     "where it stands, and do not repeat a tool call that already has its result."
@@ -103,10 +104,8 @@ class CredentialsLayer(Layer):
                 return result
             self._moves += 1
             run.error = None
-            if run.kind == "command":
-                run.follow_with(run.blocks[0]["text"])
-            else:
-                run.follow_with(_GO_ON)
+            run.follow_with(_GO_ON)
+            run.prompt_id = str(uuid.uuid4())  # The CLI passes over an id that it has seen.
 
     def _on_rate_limit(self, delay: float) -> None:
         if self._moving:
@@ -115,7 +114,8 @@ class CredentialsLayer(Layer):
         exchange = self._session.turns.exchange
         if exchange is None or not exchange.listening or exchange.halted:
             return
-        if self._calls or self._subagents:  # The CLI's own retries are the lesser harm.
+        # A stop would also drop steering that waits. The CLI's own retries are the lesser harm.
+        if self._calls or self._subagents or exchange._waiting:
             return
         if self._may_move() and self._pool._soonest(self._key) != self._key:
             self._moving = True
@@ -147,7 +147,7 @@ class CredentialsLayer(Layer):
         if "apply_flag_settings" in can and options.provider is None:
             # Also for the key that it was launched with, which the user's settings would outrank.
             settings = options.settings if isinstance(options.settings, Mapping) else {}
-            env = {**settings.get("env", {}), _VARIABLE: key, _RIVAL: ""}
+            env = {**settings.get("env", {}), **_variables(key)}
             await session.control("apply_flag_settings", {"settings": {"env": env}})
         elif key != self._key:
             await self._relaunch(key)
@@ -183,4 +183,8 @@ def _using(key: str, options: Options) -> dict[str, Any]:
     """The changes that launch a CLI with this key, and no other."""
     if options.provider is not None:
         return {"provider": options.provider.model_copy(update={"api_key": key})}
-    return {"env": {**options.env, _VARIABLE: key, _RIVAL: None}}
+    return {"env": {**options.env, **_variables(key)}}
+
+
+def _variables(key: str) -> dict[str, str]:
+    return dict.fromkeys(_RIVALS, "") | {"ANTHROPIC_API_KEY": key}

@@ -9,7 +9,8 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from .._agents.memory import Memory
-from .._errors import ToolError
+from .._errors import OptionsValidationError, ToolError
+from .._options.conflicts import conflicts
 from .._options.options import Options
 from .._options.values import ToolsPreset
 from .._session.layer import Layer
@@ -39,6 +40,9 @@ class MemoryLayer(Layer):
         if tools := list(self._tools()):
             offered = (ToolsPreset(),) if options.tools is None else options.tools
             options = options._with(tools=(*offered, *tools))
+            clashes = conflicts({"tools": options.tools, "mcp_servers": options.mcp_servers})
+            if issues := list(clashes):
+                raise OptionsValidationError(issues)
         return options
 
     def _tools(self) -> Iterator[Tool[..., Any]]:

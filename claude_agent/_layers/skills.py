@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ from .._session.session import Session
 
 _PLUGIN = "local"
 _FILE = "SKILL.md"
+_FRONT_MATTER = re.compile(r"---\s*\n(.*?)---", re.S)
+_NAME = re.compile(r"""^name:[ \t]*(["']?)([^\s#].*?)\1(?:[ \t]+#.*)?[ \t]*$""", re.M)
 
 
 class SkillsLayer(Layer):
@@ -53,9 +56,20 @@ def _by_name(given: list[Skill | Path]) -> dict[str, Skill | Path]:
         if not skills:
             raise invalid("skills", f"{item} is not a folder with a {_FILE} in it or below it")
         for skill in skills:
-            if found.setdefault(skill.name, skill) != skill:
-                raise invalid("skills", f"two skills are named {skill.name!r}; rename one")
+            name = skill.name if isinstance(skill, Skill) else _name_of(skill)
+            if found.setdefault(name, skill) != skill:
+                raise invalid("skills", f"two skills are named {name!r}; rename one")
     return found
+
+
+def _name_of(folder: Path) -> str:
+    """What the CLI calls the skill in a folder."""
+    try:
+        text = (folder / _FILE).read_text("utf-8-sig", "replace")
+    except OSError as error:
+        raise invalid("skills", f"cannot read {folder / _FILE}: {error.strerror}") from None
+    named = (front := _FRONT_MATTER.match(text)) and _NAME.search(front[1])
+    return re.sub(r"[^A-Za-z0-9_-]", "-", named[2] if named else folder.name)
 
 
 def _folders_in(root: Path) -> Iterator[Path]:

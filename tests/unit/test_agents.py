@@ -36,6 +36,8 @@ NOTES = {"drink": "Takes tea, with no milk.", "city": "Lives in Zürich."}
         lambda: Agent("two words"),
         lambda: Agent("a", tools="Read"),
         lambda: Agent("a", options={}),
+        lambda: Agent("a", instructions=["Review."], options=Options(system_prompt="Style.")),
+        lambda: Agent("a", description=5),
         lambda: Skill(name="../up", description="d", prompt="p"),
         lambda: Skill(name="a\n", description="d", prompt="p"),
         lambda: Skill(name="a", description=" ", prompt="p"),
@@ -66,6 +68,11 @@ def test_bad_key_is_not_repeated():
 def test_keys_read_from_a_file_are_trimmed_and_counted_once():
     pool = CredentialPool(["a-key\r\n", "a-key", "b-key"])
     assert (len(pool), pool._soonest()) == (2, "a-key")
+
+
+def test_agent_among_tools_is_pointed_to_as_tool():
+    with pytest.raises(OptionsValidationError, match=r"<Agent helper> .*as_tool\(\)"):
+        Agent("lead", tools=[Agent("helper")])
 
 
 def test_agent_adds_to_its_options():

@@ -1,15 +1,17 @@
 """Agents that call agents, on the real CLI."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 import pytest
 from pydantic import BaseModel
 
 from claude_agent import Agent, Budget, Client, create_sdk_mcp_server, query, tool
-from claude_agent.testing import HttpError, ToolCall
+from claude_agent.testing import HttpError, Pause, ToolCall
 from tests.support.clis import both_loops
 from tests.support.costs import PRICED, costing
+from tests.support.faults import Leftovers
 
 
 class Verdict(BaseModel):
@@ -126,6 +128,37 @@ async def test_child_stops_with_its_caller(model):
     assert result.termination_reason == "interrupted"
     assert (result.cost_usd, budget.spent_usd) == pytest.approx((0.09, 0.09))
     assert len(model.requests) == 2
+
+
+@both_loops
+async def test_cancelling_a_run_ends_every_agent_below_it(model, tmp_path):
+    leftovers, pause, budget = Leftovers(tmp_path), Pause(), Budget(usd=1)
+    model.add(costing(3, ask("middle")), costing(6, ask("inner")), [pause, ToolCall("step")])
+    middle = agent(model, "middle", tools=[agent(model, "inner", tools=[step]).as_tool()])
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(agent(model, "lead", budget, tools=[middle.as_tool()]).run, "Go")
+        await pause.reached()
+        tasks.cancel_scope.cancel()
+
+    await leftovers.gone()
+    assert len(model.requests) == 3
+    assert budget.spent_usd == pytest.approx(0.09, abs=0.001)
+
+
+def test_threads_share_an_agent_and_a_budget_but_not_their_costs(model):
+    def script(request):
+        if "You are helper." in request.system:
+            return costing(int(request.prompt), "Helped.")
+        if request.tool_results:
+            return costing(3, "Done.")
+        return costing(3, ToolCall("helper", {"task": request.prompt}))
+
+    model.default, budget = script, Budget(usd=1)
+    lead = agent(model, "lead", budget, tools=[agent(model, "helper").as_tool()])
+    with ThreadPoolExecutor() as threads:
+        runs = threads.submit(lead.run_sync, "6"), threads.submit(anyio.run, lead.run, "30")
+    assert [run.result().cost_usd for run in runs] == pytest.approx([0.12, 0.36])
+    assert budget.spent_usd == 0.48
 
 
 def test_sync_runs_start_afresh_with_no_tools(model):

@@ -84,6 +84,13 @@ async def test_worst_overshoot_is_one_reply_for_each_run(model):
     assert (len(model.requests), budget.spent_usd) == (2, 0.06)
 
 
+@pytest.mark.parametrize("call", [ToolCall("nonesuch"), ToolCall("Write", {"wrong": 1})])
+async def test_calls_that_never_run_are_no_way_round(model, call):
+    model.default = costing(3, call)
+    result = await query("Go", under(Budget(usd=0.02), model, tools=["Write"])).result()
+    assert (result.termination_reason, len(model.requests)) == ("budget_exhausted", 1)
+
+
 @pytest.mark.parametrize("end", ["cancelled", "crashed"])
 async def test_run_without_a_result_is_still_charged(model, end):
     budget, pause = Budget(usd=1), Pause()

@@ -60,6 +60,14 @@ async def test_memory_is_written_once_across_a_change_of_key(model, tmp_path):
     assert await store.load() == {"drink": "Takes tea.", "city": "Lyon"}
 
 
+async def test_model_with_no_price_is_refused(model):
+    provider = model.provider().model_copy(update={"model": "mystery-9"})
+    options = model.options(backend="pi", provider=provider, budget=Budget(usd=1))
+    with pytest.raises(UnsupportedCapabilityError, match="no price for mystery-9"):
+        await query("Hi", options).result()
+    assert model.requests == []
+
+
 async def test_skills_are_refused(model):
     skills = [Skill(name="a", description="b", prompt="c")]
     with pytest.raises(UnsupportedCapabilityError, match="'skills'"):

@@ -67,6 +67,26 @@ async def test_write_tools_can_forget(model, tmp_path):
     assert await store.load() == {}
 
 
+async def test_resumed_session_sees_the_notes_as_they_are_now(model, tmp_path):
+    notes = FileMemoryStore(tmp_path / "memory.json")
+    await notes.write("city", "Lives in Oslo.")
+    model.add(ToolCall("memory_write", {"name": "city", "text": "Moved."}), "Noted.", "Hello.")
+    options = model.options(tools=[], memory=Memory(store=notes, write=True))
+    first = await query("I have moved", options).result()
+    await query("Hi", options.replace(resume=first.session_id)).result()
+
+    assert "Oslo" in model.requests[0].system
+    assert "Moved." in model.requests[-1].system
+    assert "Oslo" not in model.requests[-1].system
+
+
+async def test_memory_tools_do_not_displace_a_server_named_local(model, tmp_path):
+    memory = Memory(store=FileMemoryStore(tmp_path / "memory.json"), read=True)
+    options = model.options(memory=memory, mcp_servers={"local": {"command": "true"}})
+    with pytest.raises(OptionsValidationError, match="mcp_servers"):
+        await query("Hi", options).result()
+
+
 async def test_skills_from_code_and_folders_are_loaded_and_used(model, tmp_path, monkeypatch):
     (scratch := tmp_path / "tmp").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(scratch))
@@ -98,6 +118,18 @@ async def test_skills_from_code_and_folders_are_loaded_and_used(model, tmp_path,
     assert report.read_text() == "Clean."
     assert list(scratch.iterdir()) == []
     assert (folder / "SKILL.md").exists()
+
+
+async def test_folder_goes_by_the_name_that_the_cli_gives_it(model, tmp_path):
+    fronts = {"v1.2 (old)": "", "a": "name: plain # Note\n", "b": 'name: "In quotes"\n'}
+    for folder, front in fronts.items():
+        (tmp_path / folder).mkdir()
+        text = f"---\n{front}description: A skill\n---\nname: body\nText of {folder}.\n"
+        (tmp_path / folder / "SKILL.md").write_text(text, newline="\r\n")
+    names = ["v1-2--old-", "plain", "In-quotes"]
+    model.add([ToolCall("Skill", {"skill": f"local:{name}"}) for name in names], "Done.")
+    await query("Hi", model.options(tools=[], skills=[tmp_path])).result()
+    assert [folder for folder in fronts if f"Text of {folder}." not in model.requests[-1]] == []
 
 
 async def test_missing_folder_and_clashing_names_are_refused(model, tmp_path):
