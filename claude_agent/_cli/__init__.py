@@ -6,8 +6,9 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from typing import TextIO
 
-from .._errors import ClaudeAgentError
+from .._errors import ClaudeAgentError, OptionsValidationError
 from .exits import Exit, exit_for
 from .parser import build_parser
 from .text import inert
@@ -23,26 +24,34 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return Exit.INTERRUPTED
     except BrokenPipeError:
-        # Python flushes both once more as it exits, and would complain.
-        with open(os.devnull, "wb") as nowhere:
-            for stream in (sys.stdout, sys.stderr):
-                os.dup2(nowhere.fileno(), stream.fileno())
+        _discard(sys.stdout, sys.stderr)
         return Exit.PIPE_CLOSED
+    except OSError as error:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard(sys.stdout)
+        return _refuse(str(error), Exit.FAILED)
     return code
+
+
+def _discard(*streams: TextIO) -> None:
+    """Python flushes each once more as it exits, and would complain."""
+    with open(os.devnull, "wb") as nowhere:
+        for stream in streams:
+            os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def _dispatch(argv: Sequence[str] | None) -> int:
     args = build_parser().parse_args(argv)
     try:
         return int(args.run(args))
+    except OptionsValidationError as error:
+        return _refuse(str(error.issues[0] if len(error.issues) == 1 else error), Exit.BAD_INPUT)
     except ClaudeAgentError as error:
         return _refuse(str(error), exit_for(error))
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        return _refuse(str(error), Exit.FAILED)
     except ModuleNotFoundError as error:
-        if str(error.name).partition(".")[0] != "rich":
+        if str(error.name).partition(".")[0] not in ("rich", "markdown_it"):
             raise
         remedy = "Install this package with its extra [cli], or run `pip install rich`."
         return _refuse(f"this command needs rich. {remedy}", Exit.FAILED)

@@ -75,9 +75,8 @@ class Approver:
         if sys.platform != "win32":
             import termios
 
-            termios.tcflush(
-                self._descriptor, termios.TCIFLUSH
-            )  # What was typed ahead is no answer.
+            # What was typed ahead is no answer.
+            termios.tcflush(self._descriptor, termios.TCIFLUSH)
         choices = styled("  ", ("y", "bold"), "es, ", ("n", "bold"), "o, or ", ("a", "bold"))
         screen.print(choices + styled(f"lways for {one_line(name)} ", ("[n] ", "dim")), end="")
         typed: bytes = b""
@@ -88,4 +87,4 @@ class Approver:
         finally:
             if not typed.endswith(b"\n"):
                 screen.print()
-        return typed.decode(errors="replace").strip().lower()
+        return str(typed, errors="replace").strip().lower()

@@ -20,7 +20,7 @@ from .batch_progress import Outcome, Progress, keys_of, open_progress
 from .exits import Exit, exit_for
 from .flags import options_from
 from .screen import Screen
-from .text import dollars, one_line
+from .text import denied, dollars, one_line
 
 
 def main(args: Namespace) -> int:
@@ -104,6 +104,9 @@ class _Batch:
             self._screen.print()
         said = f"{mark} {completed:,} of {total:,} completed"
         self._screen.wrapped((said, style), ("".join(f" · {fact}" for fact in facts), "dim"))
+        if tools := [tool for outcome in self._outcomes.values() for tool in outcome.denied]:
+            again = " --restart runs completed prompts again." * resumable
+            self._screen.wrapped((denied(tools) + again, "yellow"))
         if completed < total and resumable:
             self._screen.wrapped(("  The same command runs the rest.", "dim"))
         if sys.stdout.isatty() and completed and resumable:
@@ -147,6 +150,7 @@ class _Batch:
             result=None if failure else result.result,
             output=None if failure else result.structured_output,
             error=None if failure is None else str(failure),
+            denied=sorted({denial.tool_name for denial in result.permission_denials}),
             cost_usd=result.cost_usd,
             session_id=result.session_id,
         )

@@ -34,6 +34,8 @@ def decode(data: bytes, name: str) -> str:
 def read_jobs(path: Path) -> list[Job]:
     """Raises `OptionsValidationError`."""
     name = "stdin" if str(path) == "-" else str(path)
+    if path.suffix.lower() in (".csv", ".tsv"):  # Its header and quotes would be sent as well.
+        raise invalid(name, "a table is not read; save its prompts as plain lines or JSON Lines")
     try:
         data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     except OSError as error:
@@ -43,6 +45,8 @@ def read_jobs(path: Path) -> list[Job]:
     lines = [(number, line) for number, line in enumerate(texts, 1) if line]
     if not lines:
         raise invalid(name, "holds no prompts")
+    if lines[0][1] == "[":
+        raise invalid(name, "is one JSON array; make it JSON Lines, as with `jq -c '.[]'`")
     is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json") or any(
         re.match(r'\{\s*"(prompt|id)"\s*:', line) for _, line in lines
     )

@@ -29,6 +29,8 @@ class Outcome(BaseModel):
     result: str | None = None
     output: Any = None
     error: str | None = None
+    denied: list[str] = []
+    """The tools that the agent called, and was not permitted to."""
     cost_usd: float = 0.0
     session_id: str | None = None
 
@@ -58,7 +60,7 @@ class Progress:
 
     def add(self, key: str, outcome: Outcome) -> None:
         if self._file is not None:
-            _append(self._file, {"key": key, "outcome": outcome.model_dump(exclude_none=True)})
+            _append(self._file, {"key": key, "outcome": outcome.model_dump(exclude_defaults=True)})
 
 
 @contextmanager

@@ -60,7 +60,7 @@ async def _examine(backend: Any, verbose: bool) -> list[_Finding]:
     dialect = dialect_for(backend)
     program, newest = dialect.program, dialect.capabilities_of(None)
     try:
-        findings = [_Finding(_GOOD, "CLI", find(program))]
+        findings = [_Finding(_GOOD, "CLI", path := find(program))]
     except ClaudeAgentError as error:
         return [_Finding(_BAD, "CLI", "not found", str(error))]
     # The user's settings may hold the key, but their hooks and servers have no reason to run.
@@ -78,7 +78,8 @@ async def _examine(backend: Any, verbose: bool) -> list[_Finding]:
             findings.append(_Finding(_GOOD, "Version", version + tested))
             remedy = _INSTALL.format(variable=program.variable) if program.package else ""
             findings.append(_capabilities(can, newest, remedy, verbose))
-            findings.append(await _login(client, program.name))
+            on_path = shutil.which(program.name) == path
+            findings.append(await _login(client, program.name if on_path else path))
     except ClaudeAgentError as error:
         findings.append(_Finding(_BAD, "Start", "the CLI did not get ready", str(error)))
     return findings
@@ -94,8 +95,8 @@ def _capabilities(can: Capabilities, newest: Capabilities, remedy: str, verbose:
     names = sorted(newest, key=lambda name: name[0].isupper())
     known, lacking = [n for n in names if n in can], [n for n in names if n not in can]
     if not lacking:
-        detail = listed("has", known) if verbose else ""
-        return _Finding(_GOOD, "Capabilities", "all that are known", detail=detail)
+        detail = listed("has", known) if verbose else "--verbose lists them"
+        return _Finding(_GOOD, "Capabilities", f"all {len(names)}", detail=detail)
     detail = f"{listed('has', known)}\n" * verbose + listed("lacks", lacking)
     return _Finding(_WEAK, "Capabilities", f"{len(known)} of {len(names)}", remedy, detail)
 

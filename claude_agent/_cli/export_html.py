@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import html
-import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
 from .._types.history import SessionInfo
-from .story import Call, Passage, Story, facts_of, sections, when
+from .story import Call, Passage, Story, facts_of, when
 from .text import count, inert, one_line, pretty, subject
 
 _PAGE = """<!doctype html>
@@ -32,12 +35,11 @@ _PAGE = """<!doctype html>
 </body>
 </html>
 """
-_EMPHASIS = re.compile(r"(`)([^`\n]+)(`)|(\*\*)([^*\n]+)(\*\*)|^(#{1,6} )(.+)()", re.M)
 _PICTURE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]+")
 
 
 def to_html(session: SessionInfo, story: Story) -> str:
-    cwd = os.path.join(session.cwd, "") if session.cwd else ""
+    cwd = session.cwd
     calls = count(sum(isinstance(item, Call) for item in story), "tool call")
     return _PAGE.format(
         title=_text(one_line(session.summary)),
@@ -50,18 +52,17 @@ def to_html(session: SessionInfo, story: Story) -> str:
 def _passage(passage: Passage) -> str:
     if passage.image is not None and (picture := _picture(passage.image.source)):
         return picture
-    body = "".join(
-        _block(part) if code else f'<p dir="auto">{_prose(part)}</p>'
-        for code, part in sections(passage.text)
-    )
+    if passage.kind == "prompt":  # It is often a pasted log or diff, and no Markdown.
+        time = when(passage.time) if passage.time else ""
+        body = f"<h2>You <time>{time}</time></h2><p>{_text(passage.text)}</p>"
+    else:
+        body = _markdown().render(inert(passage.text))
     if passage.kind == "thinking":
         return f'<details class="thinking"><summary>Thinking</summary>{body}</details>'
-    if passage.kind == "prompt":
-        body = f"<h2>You <time>{when(passage.time) if passage.time else ''}</time></h2>{body}"
-    return f'<section class="{passage.kind}">{body}</section>'
+    return f'<section class="{passage.kind}" dir="auto">{body}</section>'
 
 
-def _call(call: Call, cwd: str) -> str:
+def _call(call: Call, cwd: str | None) -> str:
     use, result = call
     state = "no result" if result is None else "failed" if result.is_error else ""
     rows = [(name, _block(pretty(value))) for name, value in use.input.items()]
@@ -73,7 +74,7 @@ def _call(call: Call, cwd: str) -> str:
         body += f'<div class="result">{_block(result.text)}{pictures}</div>'
     return (
         f'<details class="call{" failed" * bool(state)}"{" open" * bool(state)}><summary>'
-        f"<b>{_text(use.name)}</b><code>{_text(subject(use.input).removeprefix(cwd)[:300])}</code>"
+        f"<b>{_text(use.name)}</b><code>{_text(subject(use.input, cwd)[:300])}</code>"
         f"<i>{state}</i></summary>{body}</details>"
     )
 
@@ -86,15 +87,19 @@ def _picture(source: Any) -> str:
     return f'<img alt="An image" src="{address}">' if _PICTURE.fullmatch(address) else ""
 
 
-def _prose(text: str) -> str:
-    """Set off what Markdown would, but keep every character: `a**b**c` may be arithmetic."""
+@cache
+def _markdown() -> MarkdownIt:
+    """Renders layout and emphasis. HTML, links and images stay the text that they were."""
 
-    def set_off(found: re.Match[str]) -> str:
-        tag = "code" if found[1] else "b"
-        opening, inner, closing = (part for part in found.groups() if part is not None)
-        return f"<{tag}><span>{opening}</span>{inner}<span>{closing}</span></{tag}>"
+    def emphasis(renderer: Any, tokens: Sequence[Token], index: int, *more: Any) -> Any:
+        markup = tokens[index].markup  # Underscores are more often a name, as in __init__.py.
+        return markup if "_" in markup else renderer.renderToken(tokens, index, *more)
 
-    return _EMPHASIS.sub(set_off, _text(text))
+    parser = MarkdownIt("js-default", {"breaks": True})
+    parser.disable(["link", "image", "autolink", "reference", "entity"])
+    for rule in ("em_open", "em_close", "strong_open", "strong_close"):
+        parser.add_render_rule(rule, emphasis)
+    return parser
 
 
 def _block(text: str) -> str:

@@ -13,7 +13,6 @@ from .._options.options import Options
 
 _FLAGS = {
     "allowed_tools": "allow",
-    "continue_conversation": "continue",
     "output_format": "schema",
     "turn_timeout": "timeout",
     "usd": "budget",

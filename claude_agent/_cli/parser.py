@@ -6,11 +6,13 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NoReturn, get_args
 
 from .. import __version__
 from .._options.options import Options
 from . import demo, install
+from .exits import Exit
+from .text import inert
 
 _BACKENDS = get_args(Options.model_fields["backend"].annotation)
 _EXITS = (
@@ -19,10 +21,21 @@ _EXITS = (
 )
 
 
+class _Parser(ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        # A script that abbreviated a flag would break when a like one is added.
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        lost = message.endswith(("required: COMMAND", "required: ACTION"))
+        hint = f"{self.prog}: {inert(message)}\nSee `{self.prog} --help`.\n"
+        self.exit(Exit.BAD_INPUT, self.format_help() if lost else hint)
+
+
 def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(prog="claude-agent", description="Drive an agent CLI.")
+    parser = _Parser(prog="claude-agent", description="Drive an agent CLI.")
     parser.add_argument("--version", action="version", version=__version__)
-    verbs = parser.add_subparsers(required=True, metavar="COMMAND")
+    verbs = parser.add_subparsers(required=True, title="commands", metavar="COMMAND")
     for add_to in (demo.add_to, install.add_to, _doctor, _run, _batch, _sessions):
         add_to(verbs)
     return parser
@@ -50,6 +63,7 @@ def _run(verbs: Any) -> None:
     add = parser.add_argument
     add("prompt", nargs="?", metavar="PROMPT", help="text that is piped in is added to it")
     add("--json", action="store_true", help="print each message as a line of JSON")
+    add = parser.add_mutually_exclusive_group().add_argument
     add("--resume", metavar="ID", help="go on with this session")
     add("--continue", action="store_true", dest="latest", help="go on with the newest session")
     _agent_flags(parser)
@@ -85,7 +99,7 @@ def _agent_flags(parser: ArgumentParser) -> None:
 def _sessions(verbs: Any) -> None:
     summary = "list, show, search and export saved sessions"
     parent = verbs.add_parser("sessions", help=summary, description=summary)
-    actions = parent.add_subparsers(required=True, metavar="ACTION")
+    actions = parent.add_subparsers(required=True, title="actions", metavar="ACTION")
     listing = _verb(actions, "list", "list sessions, newest first", "sessions.listing")
     show = _verb(actions, "show", "print a session's transcript", "sessions.show")
     search = _verb(actions, "search", "find the sessions that hold some text", "sessions.search")

@@ -12,6 +12,7 @@ import anyio
 
 from .._dialects import dialect_for
 from .._errors import invalid
+from .._history import list_sessions
 from .._json import dumps
 from .._layers.output import TOOL as OUTPUT_TOOL
 from .._options.options import Options
@@ -23,17 +24,20 @@ from .batch_input import decode
 from .exits import Exit, exit_for
 from .flags import options_from
 from .screen import Screen
-from .text import count, dollars, pretty
+from .sessions import find
+from .text import count, denied, dollars, pretty
 from .transcript import Transcript
 
 
 def main(args: Namespace) -> int:
     resume = args.resume
     if args.backend == "claude" and re.fullmatch("[0-9a-f-]{1,35}", resume or ""):
-        from .sessions import find
-
         resume = find(resume).session_id
     options = options_from(args, resume=resume, continue_conversation=args.latest)
+    if args.backend == "claude" and args.latest:  # The CLI would begin a new one without a word.
+        directory = os.path.abspath(args.cwd or ".")
+        if not list_sessions(directory, limit=1):
+            raise invalid("--continue", f"there is no session in {directory}; leave the flag out")
     prompt = _prompt(args.prompt)
     with keyboard() as descriptor:
         return anyio.run(_Run(options, args.json, descriptor).play, prompt)
@@ -147,8 +151,7 @@ class _Run:
         mark = ("✓ completed", "green") if outcome == "completed" else (f"✗ {outcome}", "red")
         self._screen.wrapped(mark, ("".join(f" · {fact}" for fact in facts), "dim"))
         if result is not None and result.permission_denials and self._descriptor is None:
-            names = sorted({denial.tool_name for denial in result.permission_denials})
-            remedy = "With no terminal to ask on, only --allow approves a call."
-            self._screen.wrapped((f"  Denied: {', '.join(names)}. {remedy}", "yellow"))
+            names = (denial.tool_name for denial in result.permission_denials)
+            self._screen.wrapped((denied(names), "yellow"))
         if self._session_id:
             self._screen.wrapped((f"  To go on: --resume {self._session_id}", "dim"))

@@ -28,6 +28,9 @@ class Screen(Console):
     def indented(self, content: RenderableType, columns: int) -> None:
         self.print(Padding(content, (0, 0, 0, columns), expand=False))
 
+    def show_cursor(self, show: bool = True) -> bool:
+        return False  # Never hide it: a process that is killed could not bring it back.
+
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError
 

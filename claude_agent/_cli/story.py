@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -16,9 +16,12 @@ from .._types.blocks import (
     ToolUseBlock,
 )
 from .._types.history import SessionInfo, SessionMessage
-from .text import inert, one_line
+from .text import one_line
 
-_FENCED = re.compile(r"^(`{3,})[^`\n]*\n(.*?)\n\1[ \t]*$", re.M | re.S)
+_NOTIFICATION = re.compile(
+    r"<task-notification>.*?<summary>(.*?)</summary>(?:.*?<result>(.*)</result>)?", re.S
+)
+"""How the CLI tells the model of a background task, in what looks like a prompt."""
 
 
 class Passage(NamedTuple):
@@ -50,6 +53,8 @@ def story_of(messages: Sequence[SessionMessage]) -> Story:
 
 def _passage(message: SessionMessage, block: ContentBlock) -> Passage:
     match block:
+        case TextBlock() if message.type == "user" and (task := _NOTIFICATION.match(block.text)):
+            return Passage("note", "\n\n".join(filter(None, task.groups())))
         case TextBlock():
             text = block.text.strip("\n") if block.text.strip() else ""
             return Passage(
@@ -71,10 +76,3 @@ def facts_of(session: SessionInfo) -> list[str]:
 
 def when(time: datetime) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M}"
-
-
-def sections(text: str) -> Iterator[tuple[bool, str]]:
-    """Inert text, split at its code fences. With each part comes whether it is code."""
-    for index, part in enumerate(_FENCED.split(inert(text))):
-        if index % 3 != 1 and part.strip():
-            yield index % 3 == 2, part.strip("\n")

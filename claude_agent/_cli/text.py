@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._json import printable
@@ -29,12 +30,17 @@ def pretty(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
-def subject(arguments: Mapping[str, Any]) -> str:
-    """What a tool call is about, on one line."""
+def subject(arguments: Mapping[str, Any], cwd: str | None) -> str:
+    """What a tool call is about, on one line. A path below `cwd` is made relative."""
     for name in _SUBJECTS:
         if isinstance(arguments.get(name), str):
-            return one_line(arguments[name])
+            return one_line(arguments[name].removeprefix(os.path.join(cwd or "", "")))
     return one_line(json.dumps(arguments, ensure_ascii=False)) if arguments else ""
+
+
+def denied(tools: Iterable[str]) -> str:
+    remedy = "With nobody to ask, only --allow approves a call."
+    return f"  Denied: {', '.join(sorted(set(tools)))}. {remedy}"
 
 
 def dollars(amount: float) -> str:

@@ -13,6 +13,8 @@ from .screen import Screen, styled
 from .text import count, inert, subject
 
 _RESULT_LINES = 3
+_LAUNCHED = "Async agent launched"
+"""The start of a result that is all instructions to the model."""
 
 
 class Transcript:
@@ -61,6 +63,8 @@ class Transcript:
             self.begin(call.id)  # Other calls have come between, so say whose result this is.
             self.done.clipped(indent[2:], (f"○ {call.name}  {self._about(call)}", "dim"))
         lines = inert(result.text).replace(self._cwd, "").strip("\n").split("\n")
+        if lines[0].startswith(_LAUNCHED) and not self._full:
+            lines = ["running in the background"]
         shown = lines if self._full or len(lines) <= _RESULT_LINES + 1 else lines[:_RESULT_LINES]
         show = self.done.wrapped if self._full or result.is_error else self.done.clipped
         for number, line in enumerate(shown):
@@ -95,4 +99,4 @@ class Transcript:
             self._spinner = None
 
     def _about(self, call: ToolUseBlock) -> str:
-        return subject(call.input).removeprefix(self._cwd)
+        return subject(call.input, self._cwd)

@@ -96,3 +96,26 @@ def test_a_closed_pipe_stops_the_batch_and_loses_nothing(model, command):
         assert b"Traceback" not in process.stderr.read()
     assert asked(model) == {"a"}
     assert '"result":"A"' in (model.cwd / "in.txt.progress").read_text()
+
+
+def test_after_sigkill_and_an_edit_only_what_is_new_or_unfinished_runs(model, command):
+    (model.cwd / "in.txt").write_text("kept\ndropped\ncut off\n")
+    echo, pause = model.default, Pause()
+    model.default = lambda request: pause if request.prompt == "cut off" else echo(request)
+    with command.start("batch", "in.txt", "-j", "1") as process:
+        pause.reached_sync()
+        process.kill()
+
+    (model.cwd / "in.txt").write_text("new\ncut off\nkept\n")
+    model.default = echo
+    asked(model)
+    done = command("batch", "in.txt")
+    assert rows(done, "id", "result") == [[1, "NEW"], [2, "CUT OFF"], [3, "KEPT"]]
+    assert asked(model) == {"new", "cut off"}
+
+
+def test_a_denied_call_is_reported(model, command):
+    model.add(ToolCall("Write", {"file_path": str(model.cwd / "a"), "content": "a"}), "I may not.")
+    done = command("batch", "-", stdin="Write it")
+    assert rows(done, "status", "denied") == [["completed", ["Write"]]]
+    assert "Denied: Write. With nobody to ask, only --allow" in done.stderr

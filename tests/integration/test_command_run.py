@@ -1,6 +1,7 @@
 """`claude-agent run`, `demo` and `doctor`, as subprocesses with a scratch environment."""
 
 import json
+import os
 import re
 import subprocess
 
@@ -13,7 +14,8 @@ from tests.support.pi import configure, use_pi
 
 WITHOUT_RICH = (
     "-c",
-    "import runpy, sys; sys.modules['rich'] = None; runpy.run_module('claude_agent')",
+    "import runpy, sys; sys.modules.update(rich=None, markdown_it=None); "
+    "runpy.run_module('claude_agent')",
 )
 COLOUR = re.compile(r"\x1b\[(\d+;)*[39]\d[;m]")
 
@@ -48,6 +50,9 @@ def test_the_answer_goes_to_stdout_and_the_work_to_stderr(model, command):
     assert "Count these" in model.requests[-1]
     assert again.stderr == ""
 
+    model.add("Still nine.")
+    assert f"--resume {session}" in command("run", "--continue", "Sure?").stderr
+
 
 def test_schema_from_a_file_that_windows_saved(model, command):
     schema = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
@@ -67,6 +72,7 @@ def test_schema_from_a_file_that_windows_saved(model, command):
         ([], HttpError(401), 5, "Authentication failed"),
         ([], HttpError(400, f"Bad {HOSTILE}"), 1, "The model's API failed"),
         (["--resume", "00000000-0000-4000-8000-000000000000"], "Hi", 2, "No conversation found"),
+        (["--continue"], "Hi", 2, "--continue: there is no session"),
     ],
 )
 def test_the_exit_code_tells_the_outcome(model, command, flags, reply, code, said):
@@ -110,7 +116,7 @@ def test_ctrl_c_at_a_question_and_no_color(model, command):
     assert "--resume" in terminal.text
     assert "Traceback" not in terminal.text
     assert not COLOUR.search(terminal.text)
-    assert terminal.text.rfind("\x1b[?25h") > terminal.text.rfind("\x1b[?25l")  # The cursor.
+    assert "\x1b[?25l" not in terminal.text  # It would hide the cursor.
     assert not (model.cwd / "a").exists()
 
 
@@ -123,6 +129,30 @@ def test_text_streams_and_a_closed_pipe_stops_the_agent(model, command):
         pause.release()
         assert process.wait() == 141
         assert process.stderr.read().strip() == b""
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_is_named(model, command):
+    model.add("Hello.")
+    with open("/dev/full", "wb") as full, command.start("run", "Hi", stdout=full) as process:
+        assert process.wait() == 1
+        assert process.stderr.read().endswith(b"claude-agent: [Errno 28] No space left on device\n")
+
+
+def test_a_background_subagent_reads_as_one_live_and_afterwards(model, command):
+    def reply(request):
+        if any(message["role"] == "assistant" for message in request.messages):
+            return "Done."
+        task = {"subagent_type": "general-purpose", "description": "Count", "prompt": "Count"}
+        return "Nine files." if request.prompt == "Count" else ToolCall("Agent", task)
+
+    model.default = reply
+    done = command("run", "Delegate")
+    assert "● Agent  Count\n  └ running in the background\n" in done.stderr
+
+    shown = command("sessions", "show", done.stderr.split()[-1]).stdout
+    assert re.findall("▌ (.*)", shown) == ["Delegate"]
+    assert "<task-notification>" not in shown
 
 
 def test_demo_needs_no_rich_and_says_that_the_model_is_scripted(command):
@@ -139,8 +169,9 @@ def test_demo_needs_no_rich_and_says_that_the_model_is_scripted(command):
         assert said in done.stdout
 
 
-def test_without_rich_the_remedy_is_named(command):
-    done = command("doctor", python=WITHOUT_RICH)
+@pytest.mark.parametrize("args", [["doctor"], ["sessions", "list"]])
+def test_without_rich_the_remedy_is_named(command, args):
+    done = command(*args, python=WITHOUT_RICH)
     assert done.returncode == 1
     assert "pip install rich" in done.stderr
 
@@ -167,6 +198,7 @@ def test_doctor_names_each_remedy(model, command):
     done = command("doctor")
     assert done.returncode == 1
     assert "✗ Login: no key or login is set\n    Set ANTHROPIC_API_KEY" in done.stdout
+    assert f"start `{command.env['CLAUDE_AGENT_CLI']}`" in done.stdout  # It is not on the PATH.
 
     command.env |= {"PATH": str(model.cwd), "CLAUDE_AGENT_CLI": str(model.cwd / "absent")}
     done = command("doctor")

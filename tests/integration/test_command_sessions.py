@@ -2,7 +2,6 @@
 
 import base64
 import json
-from html.parser import HTMLParser
 
 import pytest
 from markdown_it import MarkdownIt
@@ -11,7 +10,7 @@ from claude_agent import Image, sync
 from claude_agent._cli import main
 from claude_agent.testing import ScriptedModel, ToolCall
 from tests.support.clis import cli
-from tests.support.command import HOSTILE, SHOWN
+from tests.support.command import HOSTILE, SHOWN, Page
 
 MARKDOWN = "# big\n  - item\n1. one\n![x](http://127.0.0.1:9/x) *a* `b` &amp;\n===\n```\n<b>\n```"
 BREAKOUT = "````\n</pre></details><img src=x onerror=alert(1)>"
@@ -48,20 +47,6 @@ def sessions(saved, monkeypatch, capsys):
     return sessions
 
 
-class Page(HTMLParser):
-    def __init__(self, markup):
-        super().__init__()
-        self.tags, self.sources, self.text = set(), [], ""
-        self.feed(markup)
-
-    def handle_starttag(self, tag, attrs):
-        self.tags.add(tag)
-        self.sources += [value for name, value in attrs if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data.replace("\xa0", " ")
-
-
 def test_list_and_search(saved, sessions):
     _, first, second = saved
     [row] = sessions("list").splitlines()
@@ -88,19 +73,24 @@ def test_html_is_self_contained_and_text_stays_text(saved, sessions):
     assert not page.tags & {"script", "link", "a", "iframe"}
     assert [source[:22] for source in page.sources] == ["data:image/png;base64,"]
     assert page.text.count(SHOWN) == 4  # The title, the heading, the prompt and the answer.
-    for text in ("<i>.txt", BREAKOUT.split("\n")[1], "*a* `b` &amp;", "last line"):
+    for text in (
+        "<i>.txt",
+        BREAKOUT.split("\n")[1],
+        "![x](http://127.0.0.1:9/x) a b &amp;",
+        "last line",
+    ):
         assert text in page.text
 
 
-def test_markdown_renders_as_the_same_text(saved, sessions, tmp_path):
+def test_in_markdown_text_stays_text(saved, sessions, tmp_path):
     sessions("export", saved[1], "-o", str(file := tmp_path / "out.md"))
     assert file.read_text() == sessions("export", saved[1], "--format", "markdown")
     page = Page(
         MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(file.read_text())
     )
 
-    assert page.tags == {"h1", "h2", "h3", "p", "br", "pre", "code", "blockquote"}
+    assert not page.tags & {"script", "a", "img", "b", "i"}
     assert page.text.count(SHOWN) == 3
-    for text in (MARKDOWN.partition("\n```")[0], "<b>", BREAKOUT.split("\n")[1], "<i>.txt"):
+    for text in ("![x](http://127.0.0.1:9/x)", "<b>", BREAKOUT.split("\n")[1], "<i>.txt"):
         assert text in page.text
     assert "No such file" in sessions("export", saved[1], "-o", "absent/out.md", code=1)

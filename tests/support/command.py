@@ -6,6 +6,7 @@ import select
 import subprocess
 import sys
 from contextlib import contextmanager
+from html.parser import HTMLParser
 
 HOSTILE = "<script>alert(1)</script> [red]loud[/] :smile: \x1b]0;title\x07\x1b[2J\x9b1m\u202e"
 SHOWN = r"<script>alert(1)</script> [red]loud[/] :smile: \x1b]0;title\x07\x1b[2J\x9b1m\u202e"
@@ -87,3 +88,17 @@ class Terminal:
             return False
         self._data += data
         return bool(data)
+
+
+class Page(HTMLParser):
+    def __init__(self, markup):
+        super().__init__()
+        self.tags, self.sources, self.text = set(), [], ""
+        self.feed(markup)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.sources += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data

@@ -48,6 +48,7 @@ def test_every_bad_line_is_named():
     [
         (b"fine\ncaf\xe9\n", [], "in.txt, line 2: not UTF-8"),
         (b"\n \n", [], "holds no prompts"),
+        (b'[\n"a"\n]', [], "is one JSON array"),
         (b"{}", ["--schema", "in.txt"], "--schema: in.txt is empty"),
         (b'{\n"type": }', ["--schema", "in.txt"], "--schema: in.txt, line 2"),
         (b'{"type": "text"}', ["--schema", "in.txt"], "--schema: not a JSON Schema"),
@@ -64,11 +65,34 @@ def test_bad_input_is_refused_and_left_alone(capsys, data, flags, said):
     assert Path("in.txt").read_bytes() == data
 
 
+def test_a_table_is_not_taken_for_prompts(capsys):
+    Path("in.CSV").write_text('prompt\n"a, b"\n')
+    assert main(["batch", "in.CSV"]) == 2
+    assert capsys.readouterr().err.startswith("claude-agent: in.CSV: a table is not read;")
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        ([], "commands:"),
+        (["sessions"], "actions:"),
+        (["run", "Hi", "--mod=haiku"], "unrecognized arguments: --mod=haiku\nSee `claude-agent"),
+        (["run", "Hi", "--resume", "a", "--continue"], "not allowed with argument --resume"),
+        (["batch", "in.txt", "-j", "0"], "expected a whole number above 0"),
+    ],
+)
+def test_bad_flags(capsys, args, said):
+    with pytest.raises(SystemExit, match="2"):
+        main(args)
+    assert said in capsys.readouterr().err
+
+
 def test_the_sample_progress_is_picked_up_unless_the_settings_changed(capsys):
     Path("in.txt").write_text("one\n")
     shutil.copy(SAMPLE, "in.txt.progress")
     assert main(["batch", "in.txt"]) == 0
-    assert json.loads(capsys.readouterr().out)["result"] == "ONE"
+    row = json.loads(capsys.readouterr().out)
+    assert (row["result"], row["denied"]) == ("ONE", ["Write"])
 
     assert main(["batch", "in.txt", "--model", "haiku"]) == 2
     assert "another --model; --restart" in capsys.readouterr().err
