@@ -1,16 +1,33 @@
+import os
+
 import pytest
 
-from tests.support.clis import PINNED, VERSIONS
+from tests.support.clis import PINNED, VERSIONS, at_least
 
 
 def pytest_addoption(parser):
     parser.addoption("--all", action="store_true", help="also test the older CLI versions")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "since(version): the oldest CLI that `every_cli` gives")
+
+
 def pytest_generate_tests(metafunc):
     if "every_cli" in metafunc.fixturenames:
         versions = VERSIONS if metafunc.config.getoption("--all") else [PINNED]
+        for marker in metafunc.definition.iter_markers("since"):
+            versions = [version for version in versions if at_least(version, *marker.args)]
         metafunc.parametrize("every_cli", versions, indirect=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With CLAUDE_AGENT_NO_SKIP set, as in CI, a test that would be skipped fails."""
+    report = yield
+    if report.skipped and os.environ.get("CLAUDE_AGENT_NO_SKIP"):
+        report.outcome, report.longrepr = "failed", f"No skip is allowed. {report.longrepr[-1]}"
+    return report
 
 
 @pytest.fixture

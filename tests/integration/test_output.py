@@ -106,9 +106,8 @@ async def test_faults_go_back_to_the_model_and_no_work_is_repeated(model):
     assert "n: must be even" in model.requests[-1].tool_results[0].text
 
 
+@pytest.mark.since("2.0.65")
 async def test_retries_are_bounded_and_the_client_goes_on(model, every_cli):
-    if not at_least(every_cli, "2.0.65"):
-        pytest.skip("This CLI refuses output_format.")
     async with Client(model.options(output_retries=1), output_type=Even) as client:
         for wrong, fault in ((3, "must be even"), ("many", "valid integer")):
             model.requests.clear()

@@ -9,7 +9,14 @@ import psutil
 
 from claude_agent import AuthenticationError, Client, query
 from claude_agent.testing import HttpError, Pause, ScriptedModel, Text
-from tests.support.faults import alive, command_in, endless_command, eventually, host_command
+from tests.support.faults import (
+    alive,
+    but_watchdogs,
+    command_in,
+    endless_command,
+    eventually,
+    host_command,
+)
 
 ROUNDS = 3
 
@@ -57,7 +64,7 @@ async def host_killed(model):
         try:
             command = await command_in(model.cwd)
             family = psutil.Process(host.pid).children()
-            (cli,) = (p for p in family if "claude-agent-watchdog" not in p.cmdline())
+            (cli,) = but_watchdogs(family)
         finally:
             host.kill()
     began = time.monotonic()

@@ -91,6 +91,14 @@ def alive(*processes):
     return [process for process in processes if runs(process)]
 
 
+def but_watchdogs(processes):
+    def works(process):
+        with suppress(psutil.NoSuchProcess):
+            return "claude-agent-watchdog" not in process.cmdline()
+
+    return [process for process in processes if works(process)]
+
+
 class Leftovers:
     """What has appeared since this was made: children of this process, and files in `folder`."""
 
@@ -102,7 +110,7 @@ class Leftovers:
         return [child for child in psutil.Process().children() if child not in self._before]
 
     def cli(self):
-        (found,) = (c for c in self.children() if "claude-agent-watchdog" not in c.cmdline())
+        (found,) = but_watchdogs(self.children())
         return found
 
     def files(self):

@@ -201,10 +201,6 @@ async def test_whatever_a_tool_does_the_model_hears_of_it(model, every_cli):
         return anyio.from_thread.run_sync(lambda: "The loop turned.")
 
     @tool
-    async def slow() -> None:
-        await anyio.sleep_forever()
-
-    @tool
     def act(what: str, times: int = 1) -> object:
         if what == "raise":
             raise KeyError("hush")
@@ -219,18 +215,15 @@ async def test_whatever_a_tool_does_the_model_hears_of_it(model, every_cli):
         (ToolCall("act", {"what": "dict"}), False, '{"paid":true}'),
         (ToolCall("act", {"what": "raise"}), True, "KeyError"),
         (ToolCall("act", {"what": "explain"}), True, "No such order."),
-        (ToolCall("act", {"what": "exit"}), True, "SystemExit"),
+        (ToolCall("act", {"what": "exit"}), True, "RuntimeError"),
         (ToolCall("act", {"what": "object"}), True, "Error"),
         (ToolCall("act", {"what": "text", "times": "many"}), True, "times"),
         (ToolCall("act", {}), True, "what"),
-        (ToolCall("slow"), True, "timed out"),
     ]
     huge = ToolCall("act", {"what": "text", "times": 1_000_000})
     model.add(*(call for call, _, _ in expected), huge, "Done.")
-    server = create_sdk_mcp_server("desk", tools=[blocking, slow, act])
-    options = model.options(
-        mcp_servers={"desk": server}, allowed_tools=["mcp__desk"], callback_timeout=1
-    )
+    server = create_sdk_mcp_server("desk", tools=[blocking, act])
+    options = model.options(mcp_servers={"desk": server}, allowed_tools=["mcp__desk"])
     assert (await query("Go", options).result()).result == "Done."
 
     *heard, last = (request.tool_results[0] for request in model.requests[1:])
@@ -238,3 +231,16 @@ async def test_whatever_a_tool_does_the_model_hears_of_it(model, every_cli):
         assert (result.is_error, text in result.text) == (is_error, True), (call, result.text)
     assert "12345" in last.text or "exceeds maximum" in last.text
     assert "hush" not in model.requests[-1]
+
+
+async def test_slow_tool_is_cut_short(model, every_cli):
+    @tool
+    async def slow() -> None:
+        await anyio.sleep_forever()
+
+    model.add(ToolCall("slow"), "Done.")
+    servers = {"desk": create_sdk_mcp_server("desk", tools=[slow])}
+    options = model.options(mcp_servers=servers, allowed_tools=["mcp__desk"], callback_timeout=0.05)
+    assert (await query("Go", options).result()).result == "Done."
+    (result,) = model.requests[1].tool_results
+    assert (result.is_error, "timed out" in result.text) == (True, True)

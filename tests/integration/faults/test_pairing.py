@@ -17,7 +17,7 @@ from claude_agent import (
     tool,
 )
 from claude_agent.testing import Pause, Text, ToolCall
-from tests.support.clis import at_least, both_loops
+from tests.support.clis import both_loops
 from tests.support.faults import answer, echo, eventually, fake_options
 
 pytestmark = both_loops
@@ -148,9 +148,8 @@ class Background:
 
 
 @pytest.mark.parametrize("kind", ["subagent", "command"])
+@pytest.mark.since("2.1.104")
 async def test_prompt_after_background_work(model, every_cli, kind):
-    if not at_least(every_cli, "2.1.104"):
-        pytest.skip("This version begins no turns of its own.")
     model.default = work = Background(kind, model.cwd)
     async with Client(model.options(allowed_tools=["Bash"])) as client:
         everything = client.receive_messages()
@@ -188,9 +187,8 @@ async def test_cli_that_dies_of_background_work_gives_no_false_answer():
             await answer(client, "Next")
 
 
+@pytest.mark.since("2.1.104")
 async def test_query_waits_for_a_background_subagent(model, every_cli):
-    if not at_least(every_cli, "2.1.104"):
-        pytest.skip("This version does not report its subagents.")
     model.default = work = Background("subagent", model.cwd)
     work.follow_up.release()
     turn = query("Start", model.options())

@@ -30,6 +30,7 @@ from tests.support.clis import both_loops
 from tests.support.faults import (
     alive,
     answer,
+    but_watchdogs,
     command_in,
     echo,
     endless_command,
@@ -160,7 +161,7 @@ async def test_death_of_the_host(model, tmp_path, monkeypatch, anyio_backend, ev
             host.send_signal(death)
 
     # The watchdog comes last, since it waits out the grace period.
-    work = [p for p in alive(*family) if "claude-agent-watchdog" not in p.cmdline()]
+    work = but_watchdogs(family)
     await eventually(lambda: not alive(*work) and not list(tmp_path.glob("claude-agent-*")))
     assert len(model.requests) == 1
 
