@@ -1,8 +1,6 @@
 """The tests of guards and input that hold on Claude Code, run on pi."""
 
 # ruff: noqa: F401
-import pytest
-
 from tests.integration.faults.test_api_errors import test_retries_run_out
 from tests.integration.faults.test_guards import (
     test_approval_that_comes_after_the_timeout_does_not_count,
@@ -27,9 +25,3 @@ from tests.integration.test_output import (
     test_root_that_is_no_object,
 )
 from tests.support.pi import every_cli
-from tests.support.settings import save
-
-
-@pytest.fixture(autouse=True)
-def quick_retries(model):
-    save(model.home / ".pi/agent/settings.json", {"retry": {"baseDelayMs": 200}})
