@@ -21,6 +21,7 @@ from ..stores._directories import StrPath, check_path
 from ..stores._jsonl import append_lines, make_folder, parse_lines, read_lines
 from ..stores._protocol import StoredSession, check_id, check_page, check_subpath
 from ..stores._summary import LABELS, summarize
+from ..stores._transcript import DEFERRAL, Transcript
 
 T = TypeVar("T")
 
@@ -58,6 +59,14 @@ def folder_name(directory: str) -> str:
         number, digit = divmod(number, 36)
         digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
     return f"{name[:_LONGEST_FOLDER]}-{digits or 0}"
+
+
+def deferred_call_in(path: Path) -> str | None:
+    """The call that a transcript has stopped at. Few ever have one, and only those are parsed."""
+    with suppress(OSError), path.open("rb", buffering=1 << 16) as file:
+        if any(DEFERRAL.encode() in line for line in file):
+            return Transcript(list(read_lines(path))).deferred_call()
+    return None
 
 
 class CliFiles:

@@ -42,8 +42,8 @@ async def import_session_to_store(
     if type(batch_size) is not int or batch_size < 1:
         raise invalid("batch_size", "expected a whole number, 1 or more")
     target = Retrying(store)
-    session_id: str
-    session_id, parts = await call(lambda: finish(_read(session, directory, config_dir)))
+    found: tuple[str, Parts] = await call(lambda: finish(_read(session, directory, config_dir)))
+    session_id, parts = found
     summary = await call(summarize, {}, parts[""])
     cwd = summary.get("cwd") or (canonical(directory) if directory else "")
     for subpath, entries in parts.items():

@@ -24,7 +24,7 @@ from .._types.approval import ApprovalStatus, PendingApproval
 from .._types.base import log
 from .._types.hooks import HookMatcher
 from .._types.result import ResultMessage, TerminationReason
-from .held import DEFER, HeldCallLayer, mark
+from .held import DEFER, HeldCallLayer, checked_for_held_call, mark, refused_by_old_clis
 from .mirror import MirrorLayer
 
 _SAME_TOOL = {"Agent": "Task", "Task": "Agent"}
@@ -85,8 +85,9 @@ class ApprovalLayer(HeldCallLayer):
             options = options._with_hook("PreToolUse", HookMatcher(hooks=[self._guard]))
         if self._needs_approval("Bash"):
             options = options._with_hook("PreSkillShellCommand", HookMatcher(hooks=[_refuse]))
-        # Rules that came with an approval must pass the check of the CLI's version too.
-        return options._with(require_approval=tuple(self._rules))
+        if self._decided is not None:
+            return refused_by_old_clis(options)
+        return await checked_for_held_call(options) if options.fork_session else options
 
     async def around_turn(
         self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]

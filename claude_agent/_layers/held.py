@@ -3,6 +3,7 @@
 The CLI takes up a deferred call as it starts, and simply runs it if the tool is allowed. So such
 a call is deferred again, unless the caller has hooks that may have deferred it and may decide
 it. Even those cannot decide a call that `require_approval` held: it has a mark by its transcript.
+An old CLI takes the call up before it has heard of any hook, so that CLI is refused instead.
 """
 
 from __future__ import annotations
@@ -13,13 +14,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .._calls import call as in_thread
 from .._dialects.events import Event
+from .._errors import SessionStoreError
+from .._history.files import CliFiles, deferred_call_in, finish
 from .._json import JsonObject
 from .._options.options import Options
 from .._session.layer import Layer
 from .._session.session import Session
+from .._transport.locate import environment
 from .._types.hooks import HookMatcher
 from .._types.messages import SystemMessage
+from ..stores._directories import canonical, with_worktrees
 
 DEFER: JsonObject = {"hookSpecificOutput": {"permissionDecision": "defer"}}
 
@@ -34,9 +40,10 @@ class HeldCallLayer(Layer):
 
         async def guard(call: Any) -> JsonObject | None:
             theirs = any(matcher._matches(call.tool_name) for matcher in matchers)
-            held = (self.starting and not theirs) or os.path.exists(_mark_of(call))
-            return DEFER if held else None
+            marked = os.path.exists(_mark_of(call.transcript_path, call.tool_use_id))
+            return DEFER if marked or (self.starting and not theirs) else None
 
+        options = await checked_for_held_call(options, left_to_hooks=bool(matchers))
         return options._with_hook("PreToolUse", HookMatcher(hooks=[guard]))
 
     def observe(self, event: Event) -> None:
@@ -44,9 +51,26 @@ class HeldCallLayer(Layer):
             self.starting = False
 
 
+async def checked_for_held_call(options: Options, *, left_to_hooks: bool = False) -> Options:
+    """The same options, which an old CLI refuses if their session ends at a held call."""
+
+    def holds() -> bool:
+        path = _transcript_of(options)
+        if path is None or (call_id := deferred_call_in(path)) is None:
+            return False
+        return not left_to_hooks or _mark_of(path, call_id).exists()
+
+    return refused_by_old_clis(options) if await in_thread(holds) else options
+
+
+def refused_by_old_clis(options: Options) -> Options:
+    """Put `require_approval` in use, if only with a name that no tool has."""
+    return options._with(require_approval=options.require_approval or (".",))
+
+
 def mark(call: Any) -> None:
     with suppress(OSError):
-        path = _mark_of(call)
+        path = _mark_of(call.transcript_path, call.tool_use_id)
         if path.is_absolute():
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             path.touch()
@@ -57,6 +81,22 @@ def digest(tool_use_id: str) -> str:
     return hashlib.sha256(tool_use_id.encode(errors="replace")).hexdigest()[:32]
 
 
-def _mark_of(call: Any) -> Path:
+def _mark_of(transcript: str | Path, tool_use_id: object) -> Path:
     """In the folder that a session shares with its forks."""
-    return Path(call.transcript_path).parent / "held-calls" / digest(str(call.tool_use_id))
+    return Path(transcript).parent / "held-calls" / digest(str(tool_use_id))
+
+
+def _transcript_of(options: Options) -> Path | None:
+    """The file that the CLI will resume."""
+    if isinstance(options.resume, os.PathLike):
+        return Path(options.resume)
+    env, cwd = environment(options), options.cwd or os.getcwd()
+    home = env.get("HOME") or os.path.expanduser("~")
+    config_dir = Path(cwd, env.get("CLAUDE_CONFIG_DIR") or Path(home, ".claude"))
+    if options.resume:
+        return CliFiles.under(config_dir, with_worktrees(cwd)).find(options.resume)
+    files = CliFiles.under(config_dir, [canonical(cwd)])
+    with suppress(SessionStoreError):  # They may be another user's, under `spawn`.
+        for newest in finish(files.list_sessions(limit=1)):
+            return files.find(newest.session_id)
+    return None

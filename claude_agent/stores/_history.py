@@ -174,8 +174,9 @@ class History:
             summary = await self._work(summarize, {}, await self._store.load(stored.session_id))
         facts: JsonObject = {name: printable(value) for name, value in summary.items() if value}
         titles = (facts.get(name) for name in ("custom_title", "ai_title", "first_prompt"))
+        facts["created_at"] = views.time_of(facts.get("created_at"))
         return SessionInfo(
-            **facts | {"created_at": views.time_of(facts.get("created_at"))},
+            **facts,
             session_id=stored.session_id,
             summary=next(filter(None, titles), ""),
             last_modified=datetime.fromtimestamp(stored.modified, UTC),

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from .._json import JsonObject
 from ._summary import blocks_of
 
+DEFERRAL = "hook_deferred_tool"
 _SPOKEN = ("user", "assistant")
 
 
@@ -101,7 +102,7 @@ def without_deferrals(entries: Iterable[JsonObject]) -> Iterator[JsonObject]:
 def _deferred_in(entry: JsonObject) -> str | None:
     """The id of the call that this entry marks as deferred, if it is such a mark."""
     attachment = entry.get("attachment")
-    if isinstance(attachment, dict) and attachment.get("type") == "hook_deferred_tool":
+    if isinstance(attachment, dict) and attachment.get("type") == DEFERRAL:
         return str(attachment.get("toolUseID"))
     return None
 

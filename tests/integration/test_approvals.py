@@ -16,7 +16,6 @@ from claude_agent import (
     Reject,
     Respond,
     UnsupportedCapabilityError,
-    create_sdk_mcp_server,
     query,
     resume_approval,
     sync,
@@ -24,7 +23,7 @@ from claude_agent import (
 )
 from claude_agent.stores import History, InMemorySessionStore
 from claude_agent.testing import ToolCall
-from tests.support.clis import both_loops, cli
+from tests.support.clis import PINNED, both_loops, cli
 
 
 def touch(name):
@@ -236,7 +235,7 @@ async def test_what_cannot_be_enforced_is_refused(model, options):
     assert model.requests == []
 
 
-async def test_old_cli_is_refused_the_rules_that_come_with_an_approval(model, options):
+async def test_old_cli_cannot_resume_an_approval_even_with_no_rules(model, options):
     options = options.replace(require_approval=["Write"])
     call = ToolCall("Write", {"file_path": str(model.cwd / "a"), "content": "ran"})
     pending = await hold(model, options, call)
@@ -265,19 +264,24 @@ async def test_hook_can_still_deny_an_approved_call(model, options):
     assert runs(model) == {}
 
 
-@pytest.mark.parametrize("rule", ["mcp__my.desk", "mcp__my.desk__cancel", "cancel"])
+@pytest.mark.parametrize("rule", ["mcp__desk", "mcp__desk__order.cancel", "order.cancel"])
 async def test_tool_of_a_server_is_held_by_any_of_its_names(model, options, rule):
-    @tool
-    def cancel() -> str:
-        """Cancel the order."""
-        (model.cwd / "a").write_text("ran")
-        return "Cancelled."
+    from mcp.server import Server
+    from mcp_types import CallToolResult, ListToolsResult, Tool
 
-    desk = create_sdk_mcp_server("my.desk", tools=[cancel])
+    async def list_tools(context, params):
+        return ListToolsResult(tools=[Tool(name="order.cancel", input_schema={"type": "object"})])
+
+    async def call_tool(context, params):
+        with (model.cwd / "a").open("a") as file:
+            file.write("ran")
+        return CallToolResult(content=[])
+
+    desk = Server("desk", on_list_tools=list_tools, on_call_tool=call_tool)
     options = options.replace(
-        mcp_servers={"my.desk": desk}, require_approval=[rule], allowed_tools=["mcp__my_desk"]
+        mcp_servers={"desk": desk}, require_approval=[rule], allowed_tools=["mcp__desk"]
     )
-    pending = await hold(model, options, ToolCall("mcp__my_desk__cancel"))
+    pending = await hold(model, options, ToolCall("mcp__desk__order_cancel"))
     await resume_approval(pending, Approve(), options).result()
 
     assert runs(model) == {"a": 1}
@@ -352,10 +356,21 @@ async def test_no_cli_runs_it_from_the_files(model, options, every_cli):
     pending = await hold(model, options.replace(cli_path=cli()))
     for mark in model.home.rglob("held-calls/*"):
         mark.unlink()  # As if the transcript alone had been copied here.
-    bare = model.options(allowed_tools=["Bash"], resume=pending.session_id)
-
-    assert (await query("Next", bare).result()).result == "OK"
-    assert runs(model) == {}
+    transcript = next(model.home.rglob(f"{pending.session_id}.jsonl"))
+    original = transcript.read_bytes()
+    for way in (
+        {"continue_conversation": True},
+        {"resume": pending.session_id},
+        {"resume": transcript, "fork_session": True, "session_store": InMemorySessionStore()},
+    ):
+        turn = query("Next", model.options(allowed_tools=["Bash"], **way))
+        if every_cli == PINNED:
+            assert (await turn.result()).result == "OK"
+        else:
+            with pytest.raises(UnsupportedCapabilityError):
+                await turn.result()
+        assert runs(model) == {}
+        transcript.write_bytes(original)
 
 
 async def test_skill_cannot_run_a_shell_command(model, options):

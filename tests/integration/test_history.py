@@ -15,6 +15,7 @@ from claude_agent import (
     OptionsValidationError,
     ProcessError,
     SessionNotFoundError,
+    UnsupportedCapabilityError,
     fork_session,
     get_session_info,
     get_session_messages,
@@ -134,11 +135,13 @@ async def test_subagents_in_files_stores_and_forks(model, tenant, store):
 
 @both_loops
 async def test_continue_and_fork_from_a_store(model, store, every_cli, tmp_path, monkeypatch):
-    if not at_least(every_cli, "2.1.104"):
-        pytest.skip("this CLI cannot mirror")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     model.default = "OK"
     options = model.options(session_store=store, continue_conversation=True)
+    if not at_least(every_cli, "2.1.104"):
+        with pytest.raises(UnsupportedCapabilityError, match="session_store"):
+            await talk(options, "one")
+        return
     first = await talk(options, "one")
     await store.append("newer", [{"type": "user", "uuid": "u"}], batch_id="b", directory="/other")
     assert await talk(options, "two") == first
