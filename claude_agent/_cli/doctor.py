@@ -60,7 +60,7 @@ async def _examine(backend: Any, verbose: bool) -> list[_Finding]:
     dialect = dialect_for(backend)
     program, newest = dialect.program, dialect.capabilities_of(None)
     try:
-        findings = [_Finding(_GOOD, "CLI", path := find(program))]
+        findings = [_Finding(_GOOD, "CLI", find(program))]
     except ClaudeAgentError as error:
         return [_Finding(_BAD, "CLI", "not found", str(error))]
     # The user's settings may hold the key, but their hooks and servers have no reason to run.
@@ -78,8 +78,7 @@ async def _examine(backend: Any, verbose: bool) -> list[_Finding]:
             findings.append(_Finding(_GOOD, "Version", version + tested))
             remedy = _INSTALL.format(variable=program.variable) if program.package else ""
             findings.append(_capabilities(can, newest, remedy, verbose))
-            on_path = shutil.which(program.name) == path
-            findings.append(await _login(client, program.name if on_path else path))
+            findings.append(await _login(client))
     except ClaudeAgentError as error:
         findings.append(_Finding(_BAD, "Start", "the CLI did not get ready", str(error)))
     return findings
@@ -101,7 +100,7 @@ def _capabilities(can: Capabilities, newest: Capabilities, remedy: str, verbose:
     return _Finding(_WEAK, "Capabilities", f"{len(known)} of {len(names)}", remedy, detail)
 
 
-async def _login(client: Client, program: str) -> _Finding:
+async def _login(client: Client) -> _Finding:
     if "account_info" in client.capabilities:
         account = await client.account_info()
         if (account.model_extra or {}).get("apiProvider", "firstParty") != "firstParty":
@@ -114,7 +113,7 @@ async def _login(client: Client, program: str) -> _Finding:
         return _Finding(_WEAK, "Login", "this CLI does not say", "Try `claude-agent run`.")
     elif await client.supported_models():  # These CLIs list only the models they have a key for.
         return _Finding(_GOOD, "Login", "a key or login is set (not tried)")
-    remedy = f"Set ANTHROPIC_API_KEY, or start `{program}` and type /login."
+    remedy = "Set ANTHROPIC_API_KEY, or start the CLI above and type /login."
     return _Finding(_BAD, "Login", "no key or login is set", remedy)
 
 

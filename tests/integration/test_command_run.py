@@ -85,6 +85,17 @@ def test_the_exit_code_tells_the_outcome(model, command, flags, reply, code, sai
     assert "\x1b" not in done.stderr
 
 
+def test_a_hook_of_the_users_that_ends_the_turn(model, command):
+    hook = {"type": "command", "command": """echo '{"continue": false}'"""}
+    model.add(ToolCall("Bash", {"command": "true"}))
+    (model.home / ".claude").mkdir()
+    settings = {"hooks": {"PostToolUse": [{"hooks": [hook]}]}}
+    (model.home / ".claude" / "settings.json").write_text(json.dumps(settings))
+    done = command("run", "Go")
+    assert (done.returncode, len(model.requests)) == (4, 1)
+    assert "A hook ended the turn" in done.stderr
+
+
 def test_approvals_on_a_terminal(model, command):
     paths = [model.cwd / name for name in ("yes", "default", "always", "unasked")]
     model.add(write(paths[0], HOSTILE), *map(write, paths[1:]), HOSTILE)
@@ -198,7 +209,6 @@ def test_doctor_names_each_remedy(model, command):
     done = command("doctor")
     assert done.returncode == 1
     assert "✗ Login: no key or login is set\n    Set ANTHROPIC_API_KEY" in done.stdout
-    assert f"start `{command.env['CLAUDE_AGENT_CLI']}`" in done.stdout  # It is not on the PATH.
 
     command.env |= {"PATH": str(model.cwd), "CLAUDE_AGENT_CLI": str(model.cwd / "absent")}
     done = command("doctor")

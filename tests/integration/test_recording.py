@@ -1,6 +1,7 @@
 """Recording the real CLI, and replaying what was recorded."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,7 @@ from claude_agent import (
     CLINotFoundError,
     Options,
     query,
+    sync,
     tool,
 )
 from claude_agent.testing import HttpError, Pause, Recorder, Replayer, ReplayError, Text, ToolCall
@@ -115,3 +117,23 @@ async def test_one_recorder_serves_one_session_at_a_time(model, path):
             await query("Meanwhile", model.options(), transport=recorder).result()
         assert (await (await client.query("Hi")).result()).result == "Fine."
     assert (await query("Hi", transport=Replayer(path)).result()).result == "Fine."
+
+
+def test_typed_output_through_the_sync_api(model, path):
+    def program(transport, options):
+        turn = sync.query("Count", options, output_type=list[int], transport=transport)
+        return turn.result().output
+
+    model.add(*(ToolCall("StructuredOutput", {"value": value}) for value in (["x"], [1, 2])))
+    assert program(Recorder(path), model.options()) == [1, 2]
+    with Replayer(path) as transport:
+        assert program(transport, Options()) == [1, 2]
+
+
+def test_the_guides_own_test_passes(scripted_model):
+    """Running its block only defines it."""
+    guide = (Path(__file__).parents[2] / "docs" / "testing.md").read_text()
+    [block] = (b for b in re.findall(r"```python\n(.*?)```", guide, re.S) if "def test_" in b)
+    exec(block, names := {})
+    names["test_nothing_is_written_without_permission"](scripted_model)
+    assert len(scripted_model.requests) == 2
