@@ -28,7 +28,7 @@ from ._turn import SoleTurn, Turn
 from ._types.base import Given, log
 from ._types.hooks import Seconds
 from ._types.prompts import Content, Prompt
-from ._types.result import OutputT, ResultMessage, TerminationReason
+from ._types.result import OutputT, interrupted
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -66,11 +66,7 @@ class _PooledTurn(SoleTurn[OutputT]):
             await super().interrupt()
         elif not self._box.ended:
             self._run.stop()
-            self._run.result = ResultMessage(
-                subtype="error_during_execution",
-                termination_reason=TerminationReason.INTERRUPTED,
-                is_error=True,
-            )
+            self._run.result = interrupted()
             self._box.put((0, self._run.result, 0, self._box))
             self._run.finish(None)
 

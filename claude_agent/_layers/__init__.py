@@ -20,7 +20,8 @@ def layers_for(options: Options, output_type: Any = None) -> Sequence[Layer]:
         from .tracing import tracing_layers
 
         layers += tracing_layers(options)
-    if "claude_agent._agents.agent" in sys.modules:  # Or no tool can be an agent.
+    # No tool is an agent until `Agent` is imported. One that comes later still keeps the budget.
+    if "claude_agent._agents.agent" in sys.modules or options.budget is not None:
         from .delegation import DelegationLayer
 
         layers.append(DelegationLayer(options.budget))

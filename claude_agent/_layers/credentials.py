@@ -14,7 +14,7 @@ from typing import Any
 import anyio
 
 from .._agents.credentials import CredentialPool
-from .._dialects.claude.launch import _RIVALS
+from .._dialects.claude.launch import RIVALS
 from .._dialects.events import Event
 from .._errors import RateLimitError, invalid
 from .._options.options import RESUMING, Options
@@ -115,7 +115,7 @@ class CredentialsLayer(Layer):
         if exchange is None or not exchange.listening or exchange.halted:
             return
         # A stop would also drop steering that waits. The CLI's own retries are the lesser harm.
-        if self._calls or self._subagents or exchange._waiting:
+        if self._calls or self._subagents or exchange.waiting:
             return
         if self._may_move() and self._pool._soonest(self._key) != self._key:
             self._moving = True
@@ -187,4 +187,4 @@ def _using(key: str, options: Options) -> dict[str, Any]:
 
 
 def _variables(key: str) -> dict[str, str]:
-    return dict.fromkeys(_RIVALS, "") | {"ANTHROPIC_API_KEY": key}
+    return dict.fromkeys(RIVALS, "") | {"ANTHROPIC_API_KEY": key}

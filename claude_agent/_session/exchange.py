@@ -38,7 +38,8 @@ class Exchange:
         self._connection = connection
         self._post = post
         self._patient = patient
-        self._waiting: set[str] = set()
+        self.waiting: set[str] = set()
+        """The ids of the prompt and the steering that the CLI has yet to take up."""
         self._delegated = False
         self._lingering = False
         self._held = False
@@ -80,7 +81,7 @@ class Exchange:
         self._running.cancel()
         if interrupt:
             self._interrupt()
-        if self._lingering and not self._waiting:
+        if self._lingering and not self.waiting:
             if self.result is not None:
                 self._release()
                 self.result.termination_reason = TerminationReason.INTERRUPTED
@@ -92,8 +93,8 @@ class Exchange:
             self._end()
 
     def on_started(self, prompt_id: str) -> None:
-        if prompt_id in self._waiting:
-            self._waiting.remove(prompt_id)
+        if prompt_id in self.waiting:
+            self.waiting.remove(prompt_id)
             self.listening = True
             if self.halted:  # An interrupt that overtakes its prompt does nothing.
                 self._interrupt()
@@ -101,9 +102,9 @@ class Exchange:
                 self.steer(self.run.steers.pop(0))
 
     def on_dropped(self, prompt_id: str) -> None:
-        if prompt_id in self._waiting:
-            self._waiting.remove(prompt_id)
-            if not self._waiting and (self._lingering or not self.listening):
+        if prompt_id in self.waiting:
+            self.waiting.remove(prompt_id)
+            if not self.waiting and (self._lingering or not self.listening):
                 self._end()
 
     def on_delegated(self) -> None:
@@ -115,7 +116,7 @@ class Exchange:
             self.halt()
 
     def on_idle(self) -> None:
-        if self._lingering and not self._waiting:
+        if self._lingering and not self.waiting:
             self._end()
 
     def on_message(self, message: Message, size: int) -> None:
@@ -132,7 +133,7 @@ class Exchange:
             result.termination_reason = TerminationReason.BLOCKED
         self.result, self.result_size, self._held = result, size, True
         self.listening = self._lingering = self._delegated and result.success and not self.halted
-        if not self._waiting and not self._lingering:
+        if not self.waiting and not self._lingering:
             self._end()
 
     def _release(self) -> None:
@@ -141,7 +142,7 @@ class Exchange:
         self._held = False
 
     def _send(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
-        self._waiting.add(prompt_id)
+        self.waiting.add(prompt_id)
         self._connection.dialect.prompt(prompt_id, blocks, kind)
 
     def _interrupt(self) -> None:

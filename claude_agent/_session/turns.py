@@ -21,7 +21,7 @@ from .._types.messages import (
     TaskStartedMessage,
     UserMessage,
 )
-from .._types.result import ResultMessage, TerminationReason
+from .._types.result import ResultMessage, TerminationReason, interrupted
 from .connection import Connection
 from .exchange import Exchange, UnstoppableError
 from .layer import Layer
@@ -91,7 +91,7 @@ class Turns:
             return
         run.stop()
         if run is not self.latest:
-            self._conclude(run, self._interrupted())
+            self._conclude(run, interrupted(self.session_id))
             self._finish(run, None)
         elif self.exchange is not None:
             self.exchange.halt(interrupt=interrupt)
@@ -159,7 +159,7 @@ class Turns:
         if self._failure is not None:
             raise self._failure
         if run.stopping:
-            return self._interrupted()
+            return interrupted(self.session_id)
         waits = self._options.wait_for_background_agents
         patient = self._single if waits is None else waits
         exchange = self.exchange = Exchange(run, self.connection, self.post, patient=patient)
@@ -167,10 +167,11 @@ class Turns:
         for event, size in early:
             self.handle(event, size)
         try:
-            result = await exchange.complete(self._options.turn_timeout) or self._interrupted()
+            result = await exchange.complete(self._options.turn_timeout)
         except UnstoppableError as unstoppable:
             self._end_session(unstoppable.reason)
             raise run.error or unstoppable.reason from None
+        result = result or interrupted(self.session_id)
         if result.terminal_reason == "api_error":
             run.error = run.error or result._error()
         elif isinstance(run.error, APIError):
@@ -189,15 +190,6 @@ class Turns:
         if run in self._runs:
             self._runs.remove(run)
         run.finish(error)
-
-    def _interrupted(self) -> ResultMessage:
-        """The result of a turn that was stopped while the CLI had none to give."""
-        return ResultMessage(
-            subtype="error_during_execution",
-            termination_reason=TerminationReason.INTERRUPTED,
-            is_error=True,
-            session_id=self.session_id,
-        )
 
     def handle(self, event: e.Event, size: int) -> None:
         exchange = self.exchange

@@ -105,3 +105,13 @@ class ResultMessage(Message, Generic[OutputT]):
         if self.terminal_reason == "api_error":
             return api_error(self.api_error_status, detail)
         return ResultError(f"The turn failed: {detail}", result=self)
+
+
+def interrupted(session_id: str | None = None) -> ResultMessage:
+    """The result of a turn that was stopped while the CLI had none to give."""
+    return ResultMessage(
+        subtype="error_during_execution",
+        termination_reason=TerminationReason.INTERRUPTED,
+        is_error=True,
+        session_id=session_id,
+    )

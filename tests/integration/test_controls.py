@@ -19,7 +19,7 @@ from claude_agent import (
     create_sdk_mcp_server,
     tool,
 )
-from claude_agent.testing import Pause, ToolCall
+from claude_agent.testing import HttpError, Pause, ToolCall
 from tests.support.clis import at_least, cli
 from tests.support.surface import DESK, bash, save, say, write
 
@@ -177,6 +177,19 @@ async def test_command(model):
         await say(client)
     assert any(isinstance(message, CompactBoundaryMessage) for message in messages)
     assert "In short, a tale." in model.requests[-1]
+
+
+async def test_compaction_that_fails_is_no_success(model, every_cli):
+    model.add("A long tale.", "And its end.")
+    model.default = HttpError(400)
+    async with Client(model.options(max_retries=0)) as client:
+        await say(client)
+        await say(client)
+        failed = await (await client.command("/compact")).result()
+        model.default = "In short, a tale."
+        done = await (await client.command("/compact briefly")).result()
+    assert (failed.termination_reason, done.termination_reason) == ("error", "completed")
+    assert "compact" in failed.errors[0]
 
 
 async def test_steer_joins_the_turn_and_a_prompt_waits(model):

@@ -21,11 +21,13 @@ from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from ..._types.messages import (
     APIRetryMessage,
+    CompactBoundaryMessage,
     Message,
     StreamEvent,
     TaskNotificationMessage,
     TaskStartedMessage,
 )
+from ..._types.result import TerminationReason
 from .. import events as e
 from ..base import Dialect, Program, PromptKind, version_key
 from . import audit, decode, launch, versions
@@ -68,6 +70,8 @@ class ClaudeDialect(Dialect):
         self._pairing = Pairing(emit)
         self._results = decode.Results()
         self._subagents: set[str] = set()
+        self._compacting: str | None = None
+        """The id of a `/compact` that has not yet been seen to work."""
         self._ready = False
         self._confirmed = False
 
@@ -110,6 +114,9 @@ class ClaudeDialect(Dialect):
             frame["priority"] = "later"  # Do not join a turn that the CLI began by itself.
         content = blocks[0].get("text", blocks) if len(blocks) == 1 else blocks
         self._pairing.waiting[prompt_id] = kind
+        if kind != "steer":
+            compacts = kind == "command" and str(content).split()[0] == "/compact"
+            self._compacting = prompt_id if compacts else None
         self.send(frame | {"session_id": "", "message": {"role": "user", "content": content}})
 
     def request(self, request_id: str, subtype: str, body: JsonObject) -> None:
@@ -214,6 +221,8 @@ class ClaudeDialect(Dialect):
                     self.emit(e.Delegated())
             case TaskNotificationMessage():
                 self._subagents.discard(message.task_id)
+            case CompactBoundaryMessage():
+                self._compacting = None
             # The CLI would retry for minutes. One retry leaves room to refresh a token.
             case APIRetryMessage(error_status=401) if message.attempt > 1:
                 self.emit(e.Doomed(api_error(401, "the API answered 401 twice.")))
@@ -226,7 +235,13 @@ class ClaudeDialect(Dialect):
         if not self._ready and result.is_error:
             said = "; ".join(result.errors) or result.result or result.subtype
             raise _no_session(said) or CLIConnectionError(f"The CLI could not start: {said}")
-        self.emit(result if self._pairing.on_result(frame) else e.Unasked(result))
+        asked = self._pairing.on_result(frame)
+        if asked and self._compacting and self._compacting not in self._pairing.waiting:
+            self._compacting = None
+            if result.success:  # As the CLI calls any command that has failed.
+                result.termination_reason, result.is_error = TerminationReason.ERROR, True
+                result.errors = [result.result or "The conversation could not be compacted."]
+        self.emit(result if asked else e.Unasked(result))
 
 
 def _no_session(said: str) -> SessionNotFoundError | None:

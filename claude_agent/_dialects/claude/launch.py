@@ -21,7 +21,7 @@ _READ_EARLY = ("settings", "setting-sources")
 # The only beta that `--betas` takes. It also tells the CLI of the larger context window.
 _LONG_CONTEXT = "context-1m-2025-08-07"
 # Each of these would send another credential than a provider's, or send the request elsewhere.
-_RIVALS = (
+RIVALS = (
     "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN",
     "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
 )  # fmt: skip
@@ -162,4 +162,4 @@ def _provider_variables(options: Options) -> dict[str, str]:
     if (provider := options.provider) is None:
         return {}
     chosen = {"ANTHROPIC_BASE_URL": provider.base_url, "ANTHROPIC_API_KEY": provider._key}
-    return dict.fromkeys(_RIVALS, "") | chosen
+    return dict.fromkeys(RIVALS, "") | chosen
