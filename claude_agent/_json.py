@@ -51,20 +51,29 @@ def printable(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
+def decode(data: bytes, option: str, source: str) -> str:
+    """Read UTF-8, or the UTF-16 that Windows calls Unicode, without any BOM.
+
+    Raises `OptionsValidationError`, naming `option`, the source and the line.
+    """
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise invalid(option, f"{source}, line {line}: not UTF-8; save it as UTF-8") from None
+
+
 def read_object(path: Path, option: str) -> JsonObject:
     """Read a file that holds one JSON object, however an editor saved it.
 
     Raises `OptionsValidationError`, naming `option`, the file and the line.
     """
     try:
-        data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
-        value = json.loads(text) if text.strip() else {}
+        text = decode(path.read_bytes(), option, str(path))
     except OSError as error:
         raise invalid(option, f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise invalid(option, f"{path}, line {line}: not UTF-8; save it as UTF-8") from None
+    try:
+        value = json.loads(text) if text.strip() else {}
     except json.JSONDecodeError as error:
         raise invalid(option, f"{path}, line {error.lineno}: {error.msg}") from None
     except (RecursionError, ValueError) as error:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .._errors import Issue, OptionsValidationError, invalid
-from .._json import printable
+from .._json import decode, printable
 from .._types.base import suggest
 
 _MOST_ISSUES = 20
@@ -22,15 +22,6 @@ class Job(NamedTuple):
     prompt: str
 
 
-def decode(data: bytes, name: str) -> str:
-    """UTF-8, or the UTF-16 that Windows calls Unicode. Any BOM is dropped."""
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise invalid(f"{name}, line {line}", "not UTF-8; save it as UTF-8") from None
-
-
 def read_jobs(path: Path) -> list[Job]:
     """Raises `OptionsValidationError`."""
     name = "stdin" if str(path) == "-" else str(path)
@@ -41,7 +32,8 @@ def read_jobs(path: Path) -> list[Job]:
     except OSError as error:
         raise invalid(name, f"cannot be read: {error.strerror}") from None
     # Files that were joined end to end have a BOM where each began.
-    texts = (line.lstrip("\ufeff").strip() for line in re.split("\r\n?|\n", decode(data, name)))
+    whole = decode(data, "", name)
+    texts = (line.lstrip("\ufeff").strip() for line in re.split("\r\n?|\n", whole))
     lines = [(number, line) for number, line in enumerate(texts, 1) if line]
     if not lines:
         raise invalid(name, "holds no prompts")

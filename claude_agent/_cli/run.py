@@ -13,14 +13,13 @@ import anyio
 from .._dialects import dialect_for
 from .._errors import invalid
 from .._history import list_sessions
-from .._json import dumps
+from .._json import decode, dumps
 from .._layers.output import TOOL as OUTPUT_TOOL
 from .._options.options import Options
 from .._query import query
 from .._types.messages import APIRetryMessage, AssistantMessage, Message, UserMessage
 from .._types.result import ResultMessage
 from .approve import Approver, keyboard
-from .batch_input import decode
 from .exits import Exit, exit_for
 from .flags import options_from
 from .screen import Screen
@@ -46,7 +45,7 @@ def main(args: Namespace) -> int:
 def _prompt(given: str | None) -> str:
     parts = [] if given in (None, "-") else [str(given)]
     if sys.stdin and (given == "-" or not sys.stdin.isatty()):
-        parts.append(decode(sys.stdin.buffer.read(), "stdin").rstrip())
+        parts.append(decode(sys.stdin.buffer.read(), "", "stdin").rstrip())
     if not (prompt := "\n\n".join(filter(str.strip, parts))):
         raise invalid("PROMPT", "give one as an argument, or pipe it in")
     return prompt

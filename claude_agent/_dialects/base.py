@@ -12,6 +12,7 @@ from typing import ClassVar, Literal
 from .._errors import ClaudeAgentError, CLIVersionError, ProcessError, UnsupportedCapabilityError
 from .._json import JsonObject
 from .._options.options import Options
+from .._options.resolve import python_tools
 from .._types.capabilities import Capabilities
 from .._types.hooks import Hook, HookMatcher
 from .._types.launch import Launch
@@ -144,6 +145,11 @@ class Dialect(ABC):
                 actual_version=version,
                 required_version=minimum,
             )
+        # The SDK builds these two out of other options. A refusal must name what was asked for.
+        if options.output_format is not None:
+            self.require("output_format")
+        if python_tools(options):
+            self.require("python_tools")
         for name in options._in_use():
             if name not in HOST_OPTIONS:
                 self.require(name)

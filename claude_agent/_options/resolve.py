@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .._errors import Issue, OptionsValidationError, invalid
-from .._json import JsonObject, read_object
+from .._json import JsonObject, decode, read_object
 from .._tools.server import create_sdk_mcp_server
 from .._tools.tool import Tool
 from .._types.hooks import HookMatcher
@@ -64,9 +64,10 @@ def _read_files(options: Options) -> Options:
             raise OptionsValidationError(issues) from None
     if isinstance(file := options.system_prompt, Path):
         try:
-            options = options._with(system_prompt=file.read_text("utf-8-sig"))
-        except (OSError, UnicodeDecodeError) as error:
-            raise invalid("system_prompt", f"cannot read {file} as UTF-8: {error}") from None
+            text = decode(file.read_bytes(), "system_prompt", str(file))
+        except OSError as error:
+            raise invalid("system_prompt", f"cannot read {file}: {error.strerror}") from None
+        options = options._with(system_prompt=text.replace("\r\n", "\n"))
     return options
 
 

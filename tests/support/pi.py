@@ -31,8 +31,7 @@ def _path_with_node():
 def use_pi(monkeypatch):
     """Make `backend="pi"` find the pinned pi, in this process and those that it starts."""
     if (path := _path_with_node()) is None:
-        give_up = pytest.fail if os.environ.get("CLAUDE_AGENT_NO_SKIP") else pytest.skip
-        give_up("pi needs Node.js 22.19 or later; run scripts/install-node")
+        pytest.skip("pi needs Node.js 22.19 or later; run scripts/install-node")
     monkeypatch.setenv("PATH", path)
     monkeypatch.setenv("CLAUDE_AGENT_PI", executable := install(PiDialect.program))
     return executable
@@ -46,9 +45,5 @@ def configure(model):
     (folder / "models.json").write_text(json.dumps({"providers": {"mine": mine}}))
 
 
-@pytest.fixture
-def every_cli(request):
-    """For tests that are shared with Claude Code: they run on pi once, even with --all."""
-    if request.param != PINNED:
-        pytest.skip("One version of pi is tested.")
-    return request.param
+once = pytest.mark.since(PINNED)
+"""For tests that are shared with Claude Code: they run on pi once, even with --all."""

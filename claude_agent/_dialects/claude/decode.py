@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Literal
 
 from ..._json import JsonObject
 from ..._types import messages as m
@@ -83,6 +84,20 @@ class Results:
         return result
 
 
+Effect = Literal["reply", "compaction"]
+
+
+def unmask(result: ResultMessage, due: Effect) -> None:
+    """The CLI calls a failed command a success, and also a prompt that a hook has blocked."""
+    if not result.success:
+        return
+    if due == "compaction":
+        result.termination_reason, result.is_error = TerminationReason.ERROR, True
+        result.errors = [result.result or "The conversation could not be compacted."]
+    elif result.usage.get("input_tokens") == result.usage.get("output_tokens") == 0:
+        result.termination_reason = TerminationReason.BLOCKED
+
+
 def _name_api_failure(result: ResultMessage) -> None:
     """Older versions report a failure of the API only in words."""
     text = result.result or ""
@@ -98,6 +113,8 @@ def _name_api_failure(result: ResultMessage) -> None:
 
 
 def _reason(result: ResultMessage) -> TerminationReason:
+    if mapping(getattr(result, "prompt_ending", None)).get("kind") == "blocked_by_hook":
+        return TerminationReason.BLOCKED
     for word in (result.subtype, result.terminal_reason, result.stop_reason):
         if word in _REASONS:
             return _REASONS[word]

@@ -21,13 +21,13 @@ from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from ..._types.messages import (
     APIRetryMessage,
+    AssistantMessage,
     CompactBoundaryMessage,
     Message,
     StreamEvent,
     TaskNotificationMessage,
     TaskStartedMessage,
 )
-from ..._types.result import TerminationReason
 from .. import events as e
 from ..base import Dialect, Program, PromptKind, version_key
 from . import audit, decode, launch, versions
@@ -70,8 +70,8 @@ class ClaudeDialect(Dialect):
         self._pairing = Pairing(emit)
         self._results = decode.Results()
         self._subagents: set[str] = set()
-        self._compacting: str | None = None
-        """The id of a `/compact` that has not yet been seen to work."""
+        self._due: tuple[str, decode.Effect] | None = None
+        """The last prompt's id, and what it has yet to bring about to count as a success."""
         self._ready = False
         self._confirmed = False
 
@@ -114,9 +114,10 @@ class ClaudeDialect(Dialect):
             frame["priority"] = "later"  # Do not join a turn that the CLI began by itself.
         content = blocks[0].get("text", blocks) if len(blocks) == 1 else blocks
         self._pairing.waiting[prompt_id] = kind
-        if kind != "steer":
-            compacts = kind == "command" and str(content).split()[0] == "/compact"
-            self._compacting = prompt_id if compacts else None
+        if kind == "command" and str(content).split()[0] == "/compact":
+            self._due = prompt_id, "compaction"
+        elif kind != "steer":
+            self._due = (prompt_id, "reply") if literal else None
         self.send(frame | {"session_id": "", "message": {"role": "user", "content": content}})
 
     def request(self, request_id: str, subtype: str, body: JsonObject) -> None:
@@ -221,8 +222,10 @@ class ClaudeDialect(Dialect):
                     self.emit(e.Delegated())
             case TaskNotificationMessage():
                 self._subagents.discard(message.task_id)
+            case AssistantMessage() if self._due and self._due[1] == "reply":
+                self._due = None
             case CompactBoundaryMessage():
-                self._compacting = None
+                self._due = None
             # The CLI would retry for minutes. One retry leaves room to refresh a token.
             case APIRetryMessage(error_status=401) if message.attempt > 1:
                 self.emit(e.Doomed(api_error(401, "the API answered 401 twice.")))
@@ -236,11 +239,9 @@ class ClaudeDialect(Dialect):
             said = "; ".join(result.errors) or result.result or result.subtype
             raise _no_session(said) or CLIConnectionError(f"The CLI could not start: {said}")
         asked = self._pairing.on_result(frame)
-        if asked and self._compacting and self._compacting not in self._pairing.waiting:
-            self._compacting = None
-            if result.success:  # As the CLI calls any command that has failed.
-                result.termination_reason, result.is_error = TerminationReason.ERROR, True
-                result.errors = [result.result or "The conversation could not be compacted."]
+        if asked and self._due and self._due[0] not in self._pairing.waiting:
+            decode.unmask(result, self._due[1])
+            self._due = None
         self.emit(result if asked else e.Unasked(result))
 
 

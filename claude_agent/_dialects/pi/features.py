@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from ..._errors import invalid
 from ..._json import JsonObject
 from ..._options.options import Options
-from ..._options.resolve import python_tools
 from ..._options.values import SystemPromptPreset, ThinkingConfig, ToolsPreset
 
 Require = Callable[..., None]
@@ -47,14 +46,6 @@ def built_ins(options: Options) -> list[str]:
     given = options.tools if isinstance(options.tools, tuple) else [ToolsPreset()]
     groups = (TOOLS if isinstance(item, ToolsPreset) else [item] for item in given)
     return list(dict.fromkeys(name for group in groups for name in group if isinstance(name, str)))
-
-
-def check_first(options: Options, require: Require) -> None:
-    """Features that the SDK builds out of others, so that a refusal names what was asked for."""
-    if options.output_format is not None:
-        require("output_format")
-    if python_tools(options):
-        require("python_tools")
 
 
 def check_values(options: Options, require: Require) -> None:

@@ -29,7 +29,6 @@ class PigDialect(RpcDialect):
         return Capabilities(version, features.PIG)
 
     def check(self, options: Options) -> None:
-        features.check_first(options, self.require)
         super().check(options)
         features.check_values(options, self.require)
         if not features.built_ins(options):  # Its --no-tools is about custom tools.

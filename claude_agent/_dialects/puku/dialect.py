@@ -12,7 +12,6 @@ from pathlib import Path
 
 from ..._json import JsonObject
 from ..._options.options import Options
-from ..._options.resolve import python_tools
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from ..._types.messages import Message, UnknownMessage
@@ -57,10 +56,8 @@ class PukuDialect(ClaudeDialect):
         super().require(feature, remedy or "puku-cli does not declare it; do without.")
 
     def check(self, options: Options) -> None:
-        if options.output_format is not None:
-            self.require("output_format")
         servers = options.mcp_servers if isinstance(options.mcp_servers, Mapping) else {}
-        if python_tools(options) or any("instance" in config for config in servers.values()):
+        if any("instance" in config for config in servers.values()):
             self.require("python_tools")
         if options.wait_for_background_agents:
             self.require("wait_for_background_agents")

@@ -24,4 +24,4 @@ from tests.integration.test_output import (
     test_retries_are_bounded_and_the_client_goes_on,
     test_root_that_is_no_object,
 )
-from tests.support.pi import every_cli
+from tests.support.pi import once

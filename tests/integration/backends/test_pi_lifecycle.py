@@ -29,7 +29,9 @@ from tests.support.faults import (
     eventually,
     host_command,
 )
-from tests.support.pi import configure, every_cli
+from tests.support.pi import configure, once
+
+pytestmark = once
 
 
 def pytest_generate_tests(metafunc):

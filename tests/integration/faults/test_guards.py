@@ -168,6 +168,16 @@ async def test_broken_prompt_hook_blocks_the_prompt(model, every_cli):
     assert blocked.termination_reason == "blocked"
 
 
+async def test_prompt_that_a_hook_in_settings_blocks_is_no_success(model, every_cli):
+    hook = {"type": "command", "command": "if grep -q secret; then exit 2; fi"}
+    model.default = echo
+    settings = {"hooks": {"UserPromptSubmit": [{"hooks": [hook]}]}}
+    async with Client(model.options(settings=settings)) as client:
+        turns = [await client.query(prompt) for prompt in ("a secret", "Hello", "a secret")]
+        reasons = [(await turn.result()).termination_reason for turn in turns]
+    assert reasons == ["blocked", "completed", "blocked"]
+
+
 async def test_ask_every_tool_sees_what_the_cli_would_approve(model, every_cli):
     ran, asked = [], []
 
