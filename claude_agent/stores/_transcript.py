@@ -30,6 +30,8 @@ class Transcript:
         if leaf is None:
             leaf = next(self._leaves(), end - 1)
         chain = self._ancestors(leaf)
+        if len(chain) == len(self.nodes):
+            return list(self.nodes)
         replies = {_reply_id(self.nodes[at]) for at in chain} - {None}
         answered = {call for at in chain for call in _answered(self.nodes[at])}
         kept: dict[str, JsonObject] = {}
