@@ -27,7 +27,10 @@ from ._types.result import OutputT, ResultMessage
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
-__all__ = ["Client", "Turn", "query"]
+    from ._approvals.decisions import Decision
+    from ._types.approval import PendingApproval
+
+__all__ = ["Client", "Turn", "query", "resume_approval"]
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -227,6 +230,29 @@ def query(
     portal = current_portal()
     ask = partial(async_query, _prompt(prompt), options, output_type=output_type)
     return Turn(_on(portal, partial(ask, transport=transport)), portal)
+
+
+@overload
+def resume_approval(
+    pending: PendingApproval,
+    decision: Decision,
+    options: Options,
+    *,
+    output_type: TypeForm[OutputT],
+) -> Turn[OutputT]: ...
+@overload
+def resume_approval(
+    pending: PendingApproval, decision: Decision, options: Options, *, output_type: None = None
+) -> Turn[Any]: ...
+def resume_approval(
+    pending: PendingApproval, decision: Decision, options: Options, *, output_type: Any = None
+) -> Turn[Any]:
+    """Decide a pending call, and go on with its turn. It is claimed when the turn is first used."""
+    from ._approvals import resume_approval as resume
+
+    portal = current_portal()
+    turn = _on(portal, partial(resume, pending, decision, options, output_type=output_type))
+    return Turn(turn, portal)
 
 
 class _Items(Generic[T]):

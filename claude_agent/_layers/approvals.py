@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import re
 from collections.abc import Awaitable, Callable
 from fnmatch import fnmatchcase
 from typing import Any
@@ -150,7 +149,7 @@ class ApprovalLayer(HeldCallLayer):
             parts = tool.split("__")
             for cut in range(2, len(parts)):
                 names += "__".join(parts[:cut]), "__".join(parts[cut:])
-        return any(fnmatchcase(name, _spelt(rule)) for name in names for rule in self._rules)
+        return any(fnmatchcase(name, rule) for name in names for rule in self._rules)
 
     async def _hold(self, result: ResultMessage) -> None:
         call = result.deferred_tool_use or {}
@@ -210,11 +209,6 @@ class ApprovalLayer(HeldCallLayer):
             except SessionStoreError:
                 log.exception("The outcome of an approval was not stored, so it counts as failed")
             self._showing_life.cancel()
-
-
-def _spelt(name: str) -> str:
-    """As the CLI gives it to hooks: `_` stands for any character that the API would refuse."""
-    return re.sub(r"[^A-Za-z0-9_*-]", "_", name)
 
 
 def _refuse_near_misses(options: Options) -> None:

@@ -18,12 +18,15 @@ from pydantic import BaseModel
 
 from claude_agent import (
     AbortError,
+    ApprovalError,
+    Approve,
     HookMatcher,
     PermissionResultAllow,
     ResultMessage,
     sync,
     tool,
 )
+from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import Pause, Text, ToolCall
 from tests.support.clis import both_loops
 from tests.support.faults import alive, echo, eventually, write
@@ -233,3 +236,15 @@ def test_a_forked_child_gets_a_loop_of_its_own(model):
     """
     with script(model, body) as process:
         assert process.communicate(timeout=60) == ("True\nre: child\nre: parent\n", "")
+
+
+def test_approval_is_resumed_once(model):
+    model.add(write(path := model.cwd / "note"), "Written.")
+    options = model.options(require_approval=["Write"], session_store=InMemorySessionStore())
+    pending = sync.query("Go", options).result().pending
+    assert not path.exists()
+
+    assert sync.resume_approval(pending, Approve(), options).result().result == "Written."
+    assert path.read_text() == "from the model"
+    with pytest.raises(ApprovalError, match="already been decided"):
+        sync.resume_approval(pending, Approve(), options).result()

@@ -37,6 +37,7 @@ def test_each_member_has_a_twin_with_the_same_parameters(name):
 
 def test_entry_points_take_the_same_parameters():
     assert parameters(sync.query) == parameters(claude_agent.query)
+    assert parameters(sync.resume_approval) == parameters(claude_agent.resume_approval)
     assert parameters(sync.Client.__init__) == parameters(claude_agent.Client.__init__)
 
 
