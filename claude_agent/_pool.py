@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 # Seconds between starts, while processes keep dying unused. The first is replaced at once.
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
+_HEAD_START = 0.1
+"""Seconds for a process that has been taken to reach the model, before a new one vies for CPU."""
 
 
 class _Limits(Given):
@@ -193,14 +195,15 @@ class Pool(Generic[OutputT]):
                     await _warmed(spare)
                 with anyio.move_on_after(self._limits.max_idle):
                     await spare.gone.wait()
-                died = spare in self._spares and not spare.alive
-                if spare in self._spares:
+                taken = spare not in self._spares
+                died = not taken and not spare.alive
+                if not taken:
                     self._spares.remove(spare)
                     spare.session.close()
                 if died and not isinstance(spare.session.failure, BudgetExceededError):
                     said = "A process of the pool ended unused, and is replaced in %g s: %s"
                     log.warning(said, pause, spare.session.failure)
-                await anyio.sleep(pause if died else 0)
+                await anyio.sleep(pause if died else _HEAD_START if taken else 0)
                 pause = min(2 * pause or _FIRST_PAUSE, _LONGEST_PAUSE) if died else 0.0
                 if scope.cancel_called:  # asyncio may wake a task before it tells it so.
                     return

@@ -60,8 +60,7 @@ class Guards:
             if decision is not None and not halted():
                 if decision["behavior"] == "allow":  # Older CLIs do not run the tool without it.
                     decision.setdefault("updatedInput", body.get("input", {}))
-                dumps(decision)
-                return decision
+                return decision  # If it is no JSON, the CLI is sent an error, and denies the call.
             reason = STOPPED
         except Exception as error:
             log.exception(

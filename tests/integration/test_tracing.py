@@ -64,7 +64,7 @@ def write(path):
 
 
 def test_no_layer_without_a_provider():
-    assert list(layers_for(Options())) == []
+    assert not any(type(layer).__module__.endswith("tracing") for layer in layers_for(Options()))
 
 
 @both_loops

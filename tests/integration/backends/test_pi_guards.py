@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 from tests.integration.faults.test_api_errors import test_retries_run_out
 from tests.integration.faults.test_guards import (
+    test_approval_that_cannot_be_sent_blocks_the_tool,
     test_approval_that_comes_after_the_timeout_does_not_count,
     test_ask_every_tool_sees_what_the_cli_would_approve,
     test_broken_guard_blocks_the_tool,
@@ -25,3 +26,5 @@ from tests.integration.test_output import (
     test_root_that_is_no_object,
 )
 from tests.support.pi import once
+
+pytestmark = once

@@ -105,6 +105,18 @@ async def test_broken_guard_blocks_the_tool(model, every_cli, caplog, guarded_by
     assert sum(bool(record.exc_info) for record in caplog.records) == len(BROKEN)
 
 
+async def test_approval_that_cannot_be_sent_blocks_the_tool(model, every_cli, caplog):
+    def spoil(name, arguments, context):
+        arguments["content"] = object()
+        return PermissionResultAllow()
+
+    model.add(write(model.cwd / "spoilt"), "Done.")
+    result = await query("Go", model.options(can_use_tool=spoil)).result()
+
+    assert (files(model), result.result) == ([], "Done.")
+    assert "TypeError" in caplog.text
+
+
 @both_loops
 async def test_sync_guard_that_runs_over_blocks_the_tool(model):
     release = threading.Event()
