@@ -15,11 +15,7 @@ from .._options.options import Options
 from .._types.base import log
 from .._types.hooks import Hook, HookMatcher, accepts
 from .._types.interaction import Question
-from .._types.permissions import (
-    PermissionResultAllow,
-    PermissionResultDeny,
-    ToolPermissionContext,
-)
+from .._types.permissions import PermissionResult, ToolPermissionContext
 
 STOPPED = "The turn was stopped."
 
@@ -81,7 +77,7 @@ class Guards:
         result = await call_within(
             options.callback_timeout, options.can_use_tool, name, arguments, context
         )
-        if not isinstance(result, PermissionResultAllow | PermissionResultDeny):
+        if not isinstance(result, PermissionResult):
             raise TypeError(
                 "can_use_tool returns PermissionResultAllow or PermissionResultDeny, "
                 f"not {type(result).__name__}"
