@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from .._errors import JSONDecodeError, ProtocolError
 from .._json import JsonObject, dumps, loads
 from .._types.base import log
@@ -47,4 +49,8 @@ class Framer:
 
 
 def encode(frame: JsonObject) -> bytes:
-    return f"{dumps(frame)}\n".encode()
+    """Raises `TypeError` or `ValueError` for what JSON cannot hold."""
+    try:
+        return to_json(frame, ensure_ascii=True, inf_nan_mode="null") + b"\n"
+    except PydanticSerializationError:  # It is quicker, but takes no lone surrogate.
+        return f"{dumps(frame)}\n".encode()

@@ -37,7 +37,9 @@ class SQLiteSessionStore(SqlStore):
         # Only ever a new file: closing a descriptor of one in use would drop SQLite's locks.
         with suppress(FileExistsError), _creating:
             self._path.touch(0o600, exist_ok=False)
-        return sqlite3.connect(self._path, 10, isolation_level=None, check_same_thread=False)
+        return sqlite3.connect(
+            self._path, timeout=10, isolation_level=None, check_same_thread=False
+        )
 
     def _has_schema(self, execute: Execute) -> bool:
         query = "SELECT 1 FROM sqlite_master WHERE name = 'claude_agent_format'"
