@@ -12,17 +12,30 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator, Field, GetPydanticSchema
+from pydantic_core import core_schema
 
 from .._json import dumps
 from .._tools.tool import Tool
-from .._types.hooks import accepts
+from .._types.hooks import HookMatcher, accepts
 from .mcp import check_servers
 from .names import well_formed
-from .values import FrozenDict, SandboxSettings, SystemPromptPreset, ThinkingConfig, ToolsPreset
+from .values import (
+    AgentDefinition,
+    FrozenDict,
+    SandboxSettings,
+    SystemPromptPreset,
+    ThinkingConfig,
+    ToolsPreset,
+)
 
 StrPath = str | os.PathLike[str]
 SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
+
+
+def _only(check: Callable[[Any], object]) -> GetPydanticSchema:
+    """As pydantic's `PlainValidator`, which spends time on a schema for the type as well."""
+    return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(check))
 
 
 def _word(text: str) -> str:
@@ -115,13 +128,13 @@ def _tool(item: object) -> object:
     raise ValueError(f"expected a name or a function decorated with @tool, not {item!r}")
 
 
-def _model(kind: type) -> PlainValidator:
+def _model(kind: type) -> GetPydanticSchema:
     def check(value: object) -> object:
         if not isinstance(value, kind | Mapping):
             raise ValueError(f"expected {kind.__name__} or a dict, not {type(value).__name__}")
         return kind(**value) if isinstance(value, Mapping) else value
 
-    return PlainValidator(check)
+    return _only(check)
 
 
 def _resume(value: object) -> object:
@@ -170,7 +183,7 @@ def takes(*names: str) -> AfterValidator:
 
 def instance_of(module: str, name: str) -> Any:
     """The type of a field that holds an object, which is imported only when there is one."""
-    return Annotated[Any, PlainValidator(lambda value: _instance(value, module, name))]
+    return Annotated[Any, _only(lambda value: _instance(value, module, name))]
 
 
 def _instance(value: object, module: str, name: str) -> object:
@@ -193,7 +206,7 @@ def _skill(item: object) -> object:
     return _instance(item, "claude_agent._agents.skills", "Skill")
 
 
-skills = PlainValidator(_skills)
+skills = _only(_skills)
 frozen = AfterValidator(lambda value: FrozenDict(value))  # pydantic is slow to inspect a class.
 as_tuple = AfterValidator(lambda value: tuple(value))
 
@@ -201,24 +214,26 @@ Word = Annotated[str, AfterValidator(_word)]
 Count = Annotated[int, Field(strict=True, ge=0)]
 Limit = Annotated[int, Field(strict=True, gt=0)]
 Dollars = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
-Uuid = Annotated[str, PlainValidator(_uuid)]
-AbsolutePath = Annotated[StrPath, PlainValidator(_path)]
-Executable = Annotated[StrPath, PlainValidator(_executable)]
-Plugin = Annotated[StrPath | Mapping[str, Any], PlainValidator(_plugin)]
-JsonMapping = Annotated[Mapping[str, Any], PlainValidator(_json_object)]
-Settings = Annotated[Mapping[str, Any] | StrPath, PlainValidator(_settings)]
-McpServers = Annotated[Mapping[str, Any] | StrPath, PlainValidator(_servers)]
-Resume = Annotated[StrPath, PlainValidator(_resume)]
+Uuid = Annotated[str, _only(_uuid)]
+AbsolutePath = Annotated[StrPath, _only(_path)]
+Executable = Annotated[StrPath, _only(_executable)]
+Plugin = Annotated[StrPath | Mapping[str, Any], _only(_plugin)]
+JsonMapping = Annotated[Mapping[str, Any], _only(_json_object)]
+Settings = Annotated[Mapping[str, Any] | StrPath, _only(_settings)]
+McpServers = Annotated[Mapping[str, Any] | StrPath, _only(_servers)]
+Resume = Annotated[StrPath, _only(_resume)]
 Environment = Annotated[Mapping[str, str | None], AfterValidator(_environment)]
 Flags = Annotated[Mapping[str, str | None], AfterValidator(_flags)]
 Sandbox = Annotated[SandboxSettings | Mapping[str, Any], _model(SandboxSettings)]
+Subagent = Annotated[AgentDefinition, _model(AgentDefinition)]
+Matcher = Annotated[HookMatcher, _model(HookMatcher)]
 Thinking = Annotated[ThinkingConfig | Mapping[str, Any], _model(ThinkingConfig)]
 LineCallback = Annotated[Callable[[str], object], AfterValidator(_sync), takes("line")]
 SystemPrompt = Annotated[
     str | Sequence[str] | os.PathLike[str] | SystemPromptPreset | Mapping[str, Any],
-    PlainValidator(_system_prompt),
+    _only(_system_prompt),
 ]
 Tools = Annotated[
     Sequence[str | Tool[..., Any] | ToolsPreset] | ToolsPreset | Mapping[str, Any],
-    PlainValidator(_tools),
+    _only(_tools),
 ]

@@ -3,62 +3,16 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
-
-from pydantic import AfterValidator, StrictBool
+from collections.abc import Mapping
+from typing import Any
 
 from .._errors import Issue, OptionsValidationError, invalid
 from .._tools.server import SdkMcpServer
 from .._tools.tool import NAME
-from .._types.base import CamelGiven, suggest
-from .names import as_the_cli_spells
+from .._types.base import suggest
 from .values import FrozenDict
 
 Servers = Mapping[str, Mapping[str, Any]]
-_Pattern = Annotated[str, AfterValidator(as_the_cli_spells)]
-
-
-class _Policy(CamelGiven):
-    allow: Sequence[_Pattern] | None = None
-    deny: Sequence[_Pattern] = ()
-
-
-class _Config(CamelGiven):
-    tools: _Policy | None = None
-
-
-class _External(_Config):
-    timeout: int | None = None
-    always_load: StrictBool | None = None
-
-
-class _Stdio(_External):
-    type: Literal["stdio"]
-    command: str
-    args: Sequence[str] = ()
-    env: Mapping[str, str] | None = None
-
-
-class _Remote(_External):
-    type: Literal["sse", "http"]
-    url: str
-    headers: Mapping[str, str] | None = None
-    headers_helper: str | None = None
-    oauth: Mapping[str, Any] | None = None
-
-
-class _Hosted(_Config):
-    type: Literal["sdk"]
-    name: str | None = None
-
-
-_KINDS: dict[str, type[_Config]] = {
-    "stdio": _Stdio,
-    "sse": _Remote,
-    "http": _Remote,
-    "sdk": _Hosted,
-}
 
 
 def check_servers(servers: object) -> Servers:
@@ -84,17 +38,19 @@ def hosted(servers: Servers) -> dict[str, Any]:
 
 
 def _check(server: object) -> dict[str, Any]:
+    from .mcp_configs import KINDS
+
     config: dict[str, Any] = dict(server) if isinstance(server, Mapping) else {"instance": server}
     guess = "sdk" if "instance" in config else "http" if "url" in config else "stdio"
     kind = str(config.setdefault("type", guess))
-    if kind not in _KINDS:
-        raise invalid("type", f"expected one of {', '.join(_KINDS)}{suggest(kind, _KINDS)}")
+    if kind not in KINDS:
+        raise invalid("type", f"expected one of {', '.join(KINDS)}{suggest(kind, KINDS)}")
     if kind != "sdk":
-        return _KINDS[kind](**config)._to_wire()
+        return KINDS[kind](**config)._to_wire()
     instance = config.pop("instance", None)
     if not _is_server(instance):
         raise invalid("", "expected a config, create_sdk_mcp_server(...) or a server of `mcp`")
-    return _Hosted(**config)._to_wire() | {"instance": instance}
+    return KINDS[kind](**config)._to_wire() | {"instance": instance}
 
 
 def _is_server(value: object) -> bool:

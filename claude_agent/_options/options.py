@@ -16,7 +16,7 @@ from . import fields as f
 from .cautions import warn_of_unfired
 from .conflicts import conflicts
 from .names import ToolRules
-from .values import AgentDefinition, Effort, FrozenDict
+from .values import Effort, FrozenDict
 
 if TYPE_CHECKING:
     from .._agents.budget import Budget
@@ -115,7 +115,7 @@ class Options(Given):
     """Server objects and stdio, SSE or HTTP configs by name, or the path of a JSON file."""
     strict_mcp_config: StrictBool = False
     """Leave out the MCP servers of the user's settings and of plugins."""
-    agents: Annotated[Mapping[f.Word, AgentDefinition], f.frozen] = FrozenDict()
+    agents: Annotated[Mapping[f.Word, f.Subagent], f.frozen] = FrozenDict()
     """Subagents, by name."""
     agent: f.Word | None = None
     """Run the main conversation as this subagent."""
@@ -144,7 +144,7 @@ class Options(Given):
     """Permits a backend on which no guard can be enforced, so that every call simply runs."""
     permission_prompt_tool_name: f.Word | None = None
     """An MCP tool that decides in place of `can_use_tool`."""
-    hooks: Annotated[Mapping[HookEvent, Annotated[Sequence[HookMatcher], f.as_tuple]], f.frozen] = (
+    hooks: Annotated[Mapping[HookEvent, Annotated[Sequence[f.Matcher], f.as_tuple]], f.frozen] = (
         FrozenDict()
     )
     sandbox: f.Sandbox | None = None
