@@ -17,7 +17,7 @@ from ._dialects.claude.refusals import check_values
 from ._errors import invalid
 from ._json import JsonObject, dumps, read_object
 from ._options.options import Options
-from ._transport.locate import environment
+from ._transport.locate import config_dir_of, home_of
 
 Tier = Literal["user", "project", "local", "inline", "managed"]
 Keys = tuple[str, ...]
@@ -83,11 +83,11 @@ def resolve_settings(options: Options | None = None) -> ResolvedSettings:
 
 
 def _files(options: Options) -> Iterator[SettingsSource]:
-    env, cwd = environment(options), Path(options.cwd or Path.cwd()).resolve()
-    home = Path(env.get("USERPROFILE" if sys.platform == "win32" else "HOME") or Path.home())
+    cwd = Path(options.cwd or Path.cwd()).resolve()
+    home = home_of(options)
     root = _checkout(cwd)
     places: list[tuple[Tier, Path]] = [
-        ("user", cwd / (env.get("CLAUDE_CONFIG_DIR") or home / ".claude") / "settings.json"),
+        ("user", config_dir_of(options, cwd) / "settings.json"),
         ("project", cwd / ".claude/settings.json"),
         ("local", cwd / ".claude/settings.local.json"),
         ("local", (cwd if root == home.resolve() else root) / ".claude/settings.local.json"),

@@ -17,8 +17,8 @@ from .._errors import ApprovalError, SessionStoreError
 from .._json import JsonObject
 from .._layers.held import digest
 from .._types.approval import ApprovalStatus, PendingApproval
-from ..stores._protocol import SessionStore, check_format
-from ..stores._retrying import Retrying
+from ..stores._protocol import SessionStore
+from ..stores._records import Records
 
 PERIOD = 10.0
 _MISSED_PERIODS = 3
@@ -28,59 +28,50 @@ _FORMAT = 1
 class Ledger:
     def __init__(self, store: SessionStore, session_id: str, tool_use_id: str) -> None:
         self.tool_use_id = tool_use_id
-        self._store = Retrying(store)
-        self._session_id = session_id
-        self._name = f"approval/{digest(tool_use_id)}"
+        self._records = Records(store, session_id, "approval", digest(tool_use_id), _FORMAT)
         self._token = uuid.uuid4().hex
 
     async def open(self, pending: PendingApproval, rules: Sequence[str]) -> None:
-        await self._write("request", pending=pending.model_dump(), require_approval=list(rules))
+        await self._records.write(
+            "request", pending=pending.model_dump(), require_approval=list(rules)
+        )
 
     async def request(self) -> JsonObject:
-        if (record := await self._read("request")) is None:
+        if (record := await self._records.read("request")) is None:
             raise ApprovalError(
                 f"The store has no approval for call {self.tool_use_id} of session "
-                f"{self._session_id}. Use the store that the session ran with."
+                f"{self._records.session_id}. Use the store that the session ran with."
             )
         return record
 
     async def claim(self, decision: str, **details: object) -> bool:
         """Return whether this ledger has the right to decide."""
         claim = {"token": self._token, "at": time.time(), "period": PERIOD, "decision": decision}
-        return bool((await self._write("claim", **claim, **details))["token"] == self._token)
+        stored = await self._records.write("claim", **claim, **details)
+        return bool(stored["token"] == self._token)
 
     async def is_claimed(self) -> bool:
-        return await self._read("claim") is not None
+        return await self._records.read("claim") is not None
 
     async def show_life(self) -> None:
         while True:
             await anyio.sleep(PERIOD)
             with suppress(SessionStoreError):
-                await self._write(f"alive/{int(time.time() // PERIOD)}")
+                await self._records.write(f"alive/{int(time.time() // PERIOD)}")
 
     async def close(self, status: ApprovalStatus) -> None:
-        await self._write("outcome", status=status)
+        await self._records.write("outcome", status=status)
 
     async def status(self) -> ApprovalStatus:
         await self.request()
-        if (claim := await self._read("claim")) is None:
+        if (claim := await self._records.read("claim")) is None:
             return "pending"
         if claim["decision"] == "abandon":
             return "abandoned"
-        if (outcome := await self._read("outcome")) is not None:
+        if (outcome := await self._records.read("outcome")) is not None:
             return "done" if outcome["status"] == "done" else "failed"
-        now = int(time.time() // claim["period"])
+        now, claimed_in = int(time.time() // claim["period"]), claim["at"] // claim["period"]
         for period in range(now, now - _MISSED_PERIODS - 1, -1):
-            if period <= claim["at"] // claim["period"] or await self._read(f"alive/{period}"):
+            if period <= claimed_in or await self._records.read(f"alive/{period}"):
                 return "running"
         return "failed"
-
-    async def _write(self, part: str, **fields: object) -> JsonObject:
-        record = {"version": _FORMAT, **fields}
-        return await self._store.claim(self._session_id, f"{self._name}/{part}", record)
-
-    async def _read(self, part: str) -> JsonObject | None:
-        record = await self._store.get_record(self._session_id, f"{self._name}/{part}")
-        if record is not None:
-            check_format(record.get("version"), _FORMAT, "The record of this approval")
-        return record

@@ -107,10 +107,7 @@ class ApprovalLayer(HeldCallLayer):
             stopped = result.termination_reason is TerminationReason.INTERRUPTED
             if self._answers and not stopped and run.error is None:
                 run.error = ApprovalError(_NOT_TAKEN_UP)
-            try:
-                await self._mirror.flush()  # Whoever sees "done" may go on from the transcript.
-            except SessionStoreError as error:
-                run.error = run.error or error
+            await self._mirror.flush_for(run)  # Whoever sees "done" may go on from the transcript.
             await self._settle("failed" if self._answers or stopped else "done")
         return result
 

@@ -22,7 +22,7 @@ from .._json import JsonObject
 from .._options.options import Options
 from .._session.layer import Layer
 from .._session.session import Session
-from .._transport.locate import environment
+from .._transport.locate import config_dir_of
 from .._types.hooks import HookMatcher
 from .._types.messages import SystemMessage
 from ..stores._directories import canonical, with_worktrees
@@ -90,9 +90,8 @@ def _transcript_of(options: Options) -> Path | None:
     """The file that the CLI will resume."""
     if isinstance(options.resume, os.PathLike):
         return Path(options.resume)
-    env, cwd = environment(options), options.cwd or os.getcwd()
-    home = env.get("HOME") or os.path.expanduser("~")
-    config_dir = Path(cwd, env.get("CLAUDE_CONFIG_DIR") or Path(home, ".claude"))
+    cwd = options.cwd or os.getcwd()
+    config_dir = config_dir_of(options, cwd)
     if options.resume:
         return CliFiles.under(config_dir, with_worktrees(cwd)).find(options.resume)
     files = CliFiles.under(config_dir, [canonical(cwd)])

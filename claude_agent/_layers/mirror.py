@@ -102,11 +102,15 @@ class MirrorLayer(Layer):
         self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
     ) -> ResultMessage:
         result = await proceed()
+        await self.flush_for(run)
+        return result
+
+    async def flush_for(self, run: Run) -> None:
+        """`flush`, with any failure raised to the run's reader after its result."""
         try:
             await self.flush()
         except SessionStoreError as error:
             run.error = run.error or error
-        return result
 
     async def flush(self, patience: float | None = None) -> None:
         """Store all that has arrived. What cannot be stored waits for the next flush."""

@@ -25,6 +25,17 @@ def environment(options: Options) -> dict[str, str]:
     return {name: value for name, value in merged.items() if value is not None}
 
 
+def home_of(options: Options) -> Path:
+    """The home directory as the CLI will see it."""
+    variable = "USERPROFILE" if os.name == "nt" else "HOME"
+    return Path(environment(options).get(variable) or Path.home())
+
+
+def config_dir_of(options: Options, cwd: str | os.PathLike[str]) -> Path:
+    """Where Claude Code, started in `cwd`, keeps the user's settings and transcripts."""
+    return Path(cwd, environment(options).get("CLAUDE_CONFIG_DIR") or home_of(options) / ".claude")
+
+
 def cache_of(program: Program) -> Path:
     """Where `claude-agent install` keeps a folder for each version of a program."""
     home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")

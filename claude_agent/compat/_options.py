@@ -7,11 +7,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from .._dialects.claude.launch import thinking_budget
+from .._dialects.claude.launch import thinking_flags
 from .._errors import Issue, OptionsValidationError, invalid
 from .._json import read_object
 from .._options.options import Options
-from .._options.values import ThinkingConfig
 from ._callbacks import adapt_matcher, adapt_permission
 from ._inputs import ClaudeAgentOptions
 from ._stores import adapt_store
@@ -125,12 +124,8 @@ def _launch(values: dict[str, Any]) -> None:
 
 def _thinking_as_flags(options: Options) -> Options:
     """So a model that cannot think as it is asked to still runs, and is not refused."""
-    flags: dict[str, object] = {"effort": options.effort}
-    flags["max-thinking-tokens"] = thinking_budget(options)
-    if isinstance(thinking := options.thinking, ThinkingConfig):
-        flags["thinking"] = None if thinking.budget_tokens else thinking.type
-        flags["thinking-display"] = thinking.display
-    if not (used := {name: str(value) for name, value in flags.items() if value is not None}):
+    used = {name: str(value) for name, value in thinking_flags(options) if value is not None}
+    if not used:
         return options
     extra = {**used, **options.extra_args}
     return options.replace(effort=None, max_thinking_tokens=None, thinking=None, extra_args=extra)

@@ -10,7 +10,6 @@ import os
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from temporalio.exceptions import ApplicationError
@@ -23,11 +22,11 @@ from .._history import delete_session, import_session_to_store
 from .._json import JsonObject
 from .._options.options import Options
 from .._query import query
-from .._transport.locate import environment
+from .._transport.locate import config_dir_of
 from .._turn import Turn
 from .._types.result import TerminationReason
 from ..stores import History
-from ..stores._protocol import check_format
+from ..stores._records import Records
 from ..stores._retrying import Retrying
 from ..stores._transcript import Transcript
 from ._data import Decision, PendingCall, TurnOutcome, TurnRequest
@@ -45,33 +44,32 @@ class Attempt:
         assert options.session_store is not None
         self._request = request
         self._session_id = request.session_id
-        self._name = f"turn/{request.turn_id}"
         self._options = options
         self._output_type = output_type
         self._store = options.session_store
-        self._records = Retrying(self._store)
+        self._records = Records(self._store, self._session_id, "turn", request.turn_id, _FORMAT)
 
     async def run(self) -> TurnOutcome:
-        if (record := await self._read("outcome")) is None:
-            record = await self._write("outcome", outcome=asdict(await self._play()))
+        if (record := await self._records.read("outcome")) is None:
+            record = await self._records.write("outcome", outcome=asdict(await self._play()))
         fields = record["outcome"]
         pending = fields["pending"] and PendingCall(**fields["pending"])
         reason = TerminationReason(fields["termination_reason"])
         return TurnOutcome(**fields | {"termination_reason": reason, "pending": pending})
 
     async def _play(self) -> TurnOutcome:
-        transcript, begun = await self._transcript(), await self._read("begun")
+        transcript, begun = await self._transcript(), await self._records.read("begun")
         decision = self._request.decision
         if decision is not None:
             pending = await self._pending(decision.tool_use_id)
             undecided = await pending.status(self._store) == "pending"
             if undecided:
-                await self._write("begun", length=len(transcript.nodes))
+                await self._records.write("begun", length=len(transcript.nodes))
             if undecided or begun is None:  # If another has decided it, this says so.
                 resume = partial(resume_approval, output_type=self._output_type)
                 return await self._finish(resume(pending, _verdict(decision), self._options))
         elif begun is None or not _has_prompt(transcript.nodes[begun["length"] :]):
-            await self._write("begun", length=len(transcript.nodes))
+            await self._records.write("begun", length=len(transcript.nodes))
             return await self._ask(str(self._request.prompt), transcript)
 
         # An earlier attempt has got some way. It may have stopped at a call, and not told of it.
@@ -106,19 +104,15 @@ class Attempt:
         )
 
     async def _transcript(self) -> Transcript:
-        if (stored := Transcript(await self._records.load(self._session_id))).nodes:
+        if (stored := Transcript(await Retrying(self._store).load(self._session_id))).nodes:
             return stored
         # A first attempt that died on this machine may have left a file that the store never
         # got. The CLI would refuse to begin a session with that id again.
-        env = environment(self._options)
-        home = Path(env.get("HOME") or Path.home())
-        local: dict[str, Any] = {
-            "directory": self._options.cwd or os.getcwd(),
-            "config_dir": env.get("CLAUDE_CONFIG_DIR") or home / ".claude",
-        }
+        cwd = self._options.cwd or os.getcwd()
+        local: dict[str, Any] = {"directory": cwd, "config_dir": config_dir_of(self._options, cwd)}
         with suppress(SessionNotFoundError):
             await import_session_to_store(self._session_id, self._store, **local)
-            stored = Transcript(await self._records.load(self._session_id))
+            stored = Transcript(await Retrying(self._store).load(self._session_id))
             if not stored.nodes:  # It holds no conversation.
                 await call(delete_session, self._session_id, **local)
         return stored
@@ -126,16 +120,6 @@ class Attempt:
     async def _pending(self, tool_use_id: str) -> PendingApproval:
         request = await Ledger(self._store, self._session_id, tool_use_id).request()
         return PendingApproval(**request["pending"])
-
-    async def _read(self, part: str) -> JsonObject | None:
-        record = await self._records.get_record(self._session_id, f"{self._name}/{part}")
-        if record is not None:
-            check_format(record.get("version"), _FORMAT, "The record of this turn")
-        return record
-
-    async def _write(self, part: str, **fields: object) -> JsonObject:
-        record = {"version": _FORMAT, **fields}
-        return await self._records.claim(self._session_id, f"{self._name}/{part}", record)
 
 
 def _has_prompt(nodes: list[JsonObject]) -> bool:

@@ -51,11 +51,7 @@ def _flags(options: Options, can: Capabilities) -> Flags:
         yield "system-prompt", None if _system_prompt_file(options, can) else ""
     yield "model", options.model or (options.provider and options.provider.model)
     yield "fallback-model", options.fallback_model
-    yield "effort", options.effort
-    yield "max-thinking-tokens", thinking_budget(options)
-    if isinstance(thinking := options.thinking, ThinkingConfig):
-        yield "thinking", None if thinking.budget_tokens else thinking.type
-        yield "thinking-display", thinking.display
+    yield from thinking_flags(options)
     yield "betas", _LONG_CONTEXT if _LONG_CONTEXT in options.betas else None
     yield "max-turns", options.max_turns
     yield "max-budget-usd", options.max_budget_usd
@@ -132,6 +128,14 @@ def _insist_on_sandbox(settings: JsonObject) -> JsonObject:
         # Otherwise commands run unconfined, and only stderr says so.
         settings["sandbox"] = {"failIfUnavailable": True} | sandbox
     return settings
+
+
+def thinking_flags(options: Options) -> Flags:
+    yield "effort", options.effort
+    yield "max-thinking-tokens", thinking_budget(options)
+    if isinstance(thinking := options.thinking, ThinkingConfig):
+        yield "thinking", None if thinking.budget_tokens else thinking.type
+        yield "thinking-display", thinking.display
 
 
 def thinking_budget(options: Options) -> int | None:
