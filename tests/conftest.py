@@ -1,5 +1,6 @@
 import os
 import signal
+from collections import Counter
 
 import pytest
 
@@ -31,6 +32,14 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CLAUDE_AGENT_NO_SKIP"):
         report.outcome, report.longrepr = "failed", f"No skip is allowed. {report.longrepr[-1]}"
     return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", ())
+    reasons = Counter(report.longrepr[-1].removeprefix("Skipped: ") for report in skipped)
+    if reasons:
+        wants = "; ".join(f"{count} need {reason}" for reason, count in reasons.most_common())
+        terminalreporter.write_line(f"Skipped: {wants}.")
 
 
 @pytest.fixture

@@ -142,7 +142,7 @@ def test_text_streams_and_a_closed_pipe_stops_the_agent(model, command):
         assert process.stderr.read().strip() == b""
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="/dev/full (Linux)")
 def test_a_full_disk_is_named(model, command):
     model.add("Hello.")
     with open("/dev/full", "wb") as full, command.start("run", "Hi", stdout=full) as process:

@@ -20,6 +20,7 @@ from claude_agent import (
 )
 from claude_agent.hooks import PermissionRequestOutput
 from claude_agent.testing import ToolCall
+from tests.support.needs import needs_sandbox
 from tests.support.surface import DESK, bash, on, read, run, save, say, sent, write
 
 
@@ -176,6 +177,7 @@ async def test_on_elicitation(model):
         assert json.loads((await say(client)).result) == {"action": "decline"}
 
 
+@needs_sandbox
 async def test_sandbox_stops_a_write_outside_its_folder(model):
     outside = model.home / "outside"
     command = f"echo a > inside; echo b > {outside}"

@@ -3,13 +3,13 @@
 import dataclasses
 import json
 import os
-import shutil
 import subprocess
 
 import pytest
 
 from claude_agent import Client, OptionsValidationError, SandboxSettings, resolve_settings
 from tests.support.clis import cli
+from tests.support.needs import needs_sandbox
 from tests.support.settings import managed, save  # noqa: F401
 
 EVERY = ["local", "user", "project"]
@@ -91,7 +91,7 @@ async def test_where_the_files_are_looked_for(model, place):
     assert f"{place}/settings.local.json" in resolved.effective["seen"]
 
 
-@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+@needs_sandbox
 async def test_the_machines_policy(model, managed):  # noqa: F811
     def with_a_private_etc(launch):
         mounts = ["--dev-bind", "/", "/", "--tmpfs", "/etc", "--bind", str(managed)]

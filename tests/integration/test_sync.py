@@ -218,7 +218,7 @@ def test_handles_held_at_exit_neither_hang_nor_leak(model):
     assert children and not alive(*children)
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="fork (POSIX)")
 def test_a_forked_child_gets_a_loop_of_its_own(model):
     model.default = echo
     body = """

@@ -17,8 +17,7 @@ import uuid
 from functools import cache
 from pathlib import Path
 
-import pytest
-
+from tests.support import needs
 from tests.support.store_host import open_store as open_store
 
 DURABLE = ["files", "sqlite", "postgres", "redis"]
@@ -113,15 +112,9 @@ class Redis(Server):
 @cache
 def postgres():
     debian = sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))
-    return Postgres(_installed(shutil.which("initdb") or (debian and debian[-1]), "postgresql"))
+    return Postgres(needs.found(shutil.which("initdb") or (debian and debian[-1]), needs.POSTGRES))
 
 
 @cache
 def redis():
-    return Redis(_installed(shutil.which("redis-server"), "redis-server"))
-
-
-def _installed(program, package):
-    if not program:
-        pytest.skip(f"{package} is not installed")
-    return program
+    return Redis(needs.found(shutil.which("redis-server"), needs.REDIS))

@@ -11,6 +11,7 @@ from claude_agent import ClaudeAgentError
 from claude_agent._dialects.pi.dialect import PiDialect, check_node
 from claude_agent._transport.install import install, node_version
 from claude_agent._transport.locate import cache_of
+from tests.support import needs
 from tests.support.clis import PINNED
 
 
@@ -30,9 +31,7 @@ def _path_with_node():
 
 def use_pi(monkeypatch):
     """Make `backend="pi"` find the pinned pi, in this process and those that it starts."""
-    if (path := _path_with_node()) is None:
-        pytest.skip("pi needs Node.js 22.19 or later; run scripts/install-node")
-    monkeypatch.setenv("PATH", path)
+    monkeypatch.setenv("PATH", needs.found(_path_with_node(), needs.NODE))
     monkeypatch.setenv("CLAUDE_AGENT_PI", executable := install(PiDialect.program))
     return executable
 

@@ -19,7 +19,8 @@ from temporalio.worker import Worker
 from claude_agent import Options, tool
 from claude_agent.stores import PostgresSessionStore
 from claude_agent.temporal import AgentActivities, ConversationWorkflow
-from tests.support.databases import Server, _installed
+from tests.support import needs
+from tests.support.databases import Server
 
 _SETTINGS = (
     "frontend.enableServerVersionCheck=false",
@@ -30,7 +31,7 @@ _SETTINGS = (
 def program():
     cached = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "claude-agent")
     found = shutil.which("temporal", path=cached / "temporal" / "bin") or shutil.which("temporal")
-    return _installed(found, "Temporal's command line (scripts/install-temporal)")
+    return needs.found(found, needs.TEMPORAL)
 
 
 class DevServer(Server):

@@ -219,7 +219,8 @@ async def test_connect_resumes_after_the_cli_is_killed(model, leftovers, every_c
 
 async def written(model, text):
     """The CLI writes its transcript a moment after each message."""
-    await eventually(lambda: any(text in path.read_text() for path in model.home.rglob("*.jsonl")))
+    projects = model.home / ".claude/projects"  # Elsewhere, lock folders come and go in mid-search.
+    await eventually(lambda: any(text in path.read_text() for path in projects.glob("*/*.jsonl")))
 
 
 async def test_callback_cannot_wait_for_a_later_turn_of_its_client(model):
