@@ -20,8 +20,8 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median, quantiles
 
-from claude_agent._dialects import dialect_for
-from claude_agent._transport.install import install
+from claude_agent._backends import dialect_for
+from claude_agent._process.install import install
 from claude_agent.testing import ScriptedModel, ToolCall
 
 ROOT = Path(__file__).resolve().parent.parent

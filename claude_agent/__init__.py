@@ -3,7 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ._errors import (
+from ._api.query import query
+from ._api.turn import Turn
+from ._base.errors import (
     AbortError,
     APIError,
     ApprovalError,
@@ -21,14 +23,19 @@ from ._errors import (
     ProcessError,
     ProtocolError,
     RateLimitError,
-    ResultError,
     SessionNotFoundError,
     SessionStoreError,
     TimeoutError,
     ToolError,
-    UnsupportedCapabilityError,
 )
+from ._base.exports import publish, register_moved_modules
+from ._base.version import __version__ as __version__
+from ._options.budget import Budget
+from ._options.credentials import CredentialPool
+from ._options.memory import Memory, MemoryStore
 from ._options.options import Options
+from ._options.provider import Provider
+from ._options.skills import Skill
 from ._options.values import (
     AgentDefinition,
     SandboxFilesystemConfig,
@@ -39,11 +46,10 @@ from ._options.values import (
     ThinkingConfig,
     ToolsPreset,
 )
-from ._query import query
+from ._process.transport import Transport
 from ._tools.server import create_sdk_mcp_server
 from ._tools.tool import Tool, tool
-from ._transport.base import Transport
-from ._turn import Turn
+from ._types.approval import PendingApproval
 from ._types.blocks import (
     ContentBlock,
     ImageContentBlock,
@@ -55,7 +61,7 @@ from ._types.blocks import (
     ToolUseBlock,
     UnknownBlock,
 )
-from ._types.capabilities import Capabilities
+from ._types.capabilities import Capabilities, UnsupportedCapabilityError
 from ._types.hooks import HookMatcher
 from ._types.interaction import ElicitationRequest, ElicitationResult, Question, UserDialogRequest
 from ._types.launch import Launch
@@ -89,38 +95,32 @@ from ._types.permissions import (
     ToolPermissionContext,
 )
 from ._types.prompts import Document, Image
-from ._types.result import ModelUsage, ResultMessage, TerminationReason
+from ._types.result import ModelUsage, ResultError, ResultMessage, TerminationReason
 
 if TYPE_CHECKING:
-    from ._agents.agent import Agent
-    from ._agents.budget import Budget
-    from ._agents.credentials import CredentialPool
-    from ._agents.memory import FileMemoryStore, Memory, MemoryStore
-    from ._agents.skills import Skill
-    from ._approvals import Approve, PendingApproval, Reject, Respond, resume_approval
-    from ._batch import Batch, BatchItem, BatchProgress
-    from ._client import Client
-    from ._history import (
-        SessionBranch,
-        SessionInfo,
-        SessionMatch,
-        SessionMessage,
+    from ._api.agent import Agent
+    from ._api.approvals import resume_approval
+    from ._api.batch import Batch, BatchItem, BatchProgress
+    from ._api.client import Client
+    from ._api.pool import Pool
+    from ._backends.claude.settings import ResolvedSettings, resolve_settings
+    from ._history.local import (
         delete_session,
         fork_session,
         get_session_info,
         get_session_messages,
         get_session_tree,
         get_subagent_messages,
-        import_session_to_store,
         list_sessions,
         list_subagents,
         rename_session,
         search_sessions,
         tag_session,
     )
-    from ._pool import Pool
-    from ._settings import ResolvedSettings, resolve_settings
-    from ._types.provider import Provider
+    from ._history.transfer import import_session_to_store
+    from ._options.memory_file import FileMemoryStore
+    from ._types.decisions import Approve, Reject, Respond
+    from ._types.history import SessionBranch, SessionInfo, SessionMatch, SessionMessage
     from ._types.replies import (
         AccountInfo,
         AgentInfo,
@@ -133,7 +133,6 @@ if TYPE_CHECKING:
         SlashCommand,
     )
 
-__version__ = "0.1.0"
 
 __all__ = [
     "APIError",
@@ -267,9 +266,12 @@ __all__ = [
     "tool",
 ]
 
+publish(__name__)
+register_moved_modules()
+
 # What a plain query does not need loads on first use.
 _LAZY = {
-    "._client": ["Client"],
+    "._api.client": ["Client"],
     "._types.replies": [
         "AccountInfo",
         "AgentInfo",
@@ -281,18 +283,14 @@ _LAZY = {
         "RewindFilesResult",
         "SlashCommand",
     ],
-    "._batch": ["Batch", "BatchItem", "BatchProgress"],
-    "._pool": ["Pool"],
-    "._settings": ["resolve_settings", "ResolvedSettings"],
-    "._types.provider": ["Provider"],
-    "._agents.agent": ["Agent"],
-    "._agents.budget": ["Budget"],
-    "._agents.credentials": ["CredentialPool"],
-    "._agents.memory": ["Memory", "MemoryStore", "FileMemoryStore"],
-    "._agents.skills": ["Skill"],
-    "._history": [
-        "SessionBranch",
-        "SessionMatch",
+    "._api.batch": ["Batch", "BatchItem", "BatchProgress"],
+    "._api.pool": ["Pool"],
+    "._backends.claude.settings": ["resolve_settings", "ResolvedSettings"],
+    "._api.agent": ["Agent"],
+    "._options.memory_file": ["FileMemoryStore"],
+    "._types.history": ["SessionBranch", "SessionInfo", "SessionMatch", "SessionMessage"],
+    "._history.transfer": ["import_session_to_store"],
+    "._history.local": [
         "list_sessions",
         "get_session_info",
         "get_session_messages",
@@ -302,13 +300,11 @@ _LAZY = {
         "rename_session",
         "tag_session",
         "delete_session",
-        "import_session_to_store",
         "get_session_tree",
         "search_sessions",
-        "SessionInfo",
-        "SessionMessage",
     ],
-    "._approvals": ["resume_approval", "PendingApproval", "Approve", "Reject", "Respond"],
+    "._api.approvals": ["resume_approval"],
+    "._types.decisions": ["Approve", "Reject", "Respond"],
 }
 
 if not TYPE_CHECKING:

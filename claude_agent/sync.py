@@ -12,13 +12,13 @@ from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
-from ._calls import call
-from ._client import Client as AsyncClient
+from ._api.client import Client as AsyncClient
+from ._api.query import query as async_query
+from ._api.turn import Turn as AsyncTurn
+from ._base.calls import call
+from ._base.portal import Portal, current_portal
 from ._options.options import Options
-from ._portal import Portal, current_portal
-from ._query import query as async_query
-from ._transport.base import Transport
-from ._turn import Turn as AsyncTurn
+from ._process.transport import Transport
 from ._types.capabilities import Capabilities
 from ._types.messages import Message
 from ._types.prompts import Content, Prompt
@@ -27,8 +27,8 @@ from ._types.result import OutputT, ResultMessage
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
-    from ._approvals.decisions import Decision
     from ._types.approval import PendingApproval
+    from ._types.decisions import Decision
 
 __all__ = ["Client", "Turn", "query", "resume_approval"]
 
@@ -248,7 +248,7 @@ def resume_approval(
     pending: PendingApproval, decision: Decision, options: Options, *, output_type: Any = None
 ) -> Turn[Any]:
     """Decide a pending call, and go on with its turn. It is claimed when the turn is first used."""
-    from ._approvals import resume_approval as resume
+    from ._api.approvals import resume_approval as resume
 
     portal = current_portal()
     turn = _on(portal, partial(resume, pending, decision, options, output_type=output_type))

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import TextIO
 
-from .._errors import ClaudeAgentError, OptionsValidationError
+from .._base.errors import ClaudeAgentError, OptionsValidationError
 from .exits import Exit, exit_for
 from .parser import build_parser
 from .text import inert

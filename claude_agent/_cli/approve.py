@@ -12,7 +12,7 @@ import anyio
 from rich.panel import Panel
 from rich.table import Table
 
-from .._calls import call
+from .._base.calls import call
 from .._types.permissions import (
     PermissionResult,
     PermissionResultAllow,

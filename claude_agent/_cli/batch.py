@@ -10,10 +10,10 @@ from pathlib import Path
 import anyio
 from rich import progress as bars
 
-from .._errors import AuthenticationError, BudgetExceededError, ClaudeAgentError
-from .._json import dumps
+from .._api.pool import Pool
+from .._base.errors import AuthenticationError, BudgetExceededError, ClaudeAgentError
+from .._base.json import dumps
 from .._options.options import Options
-from .._pool import Pool
 from .._types.result import TerminationReason
 from .batch_input import Job, read_jobs
 from .batch_progress import Outcome, Progress, keys_of, open_progress

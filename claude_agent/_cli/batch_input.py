@@ -8,9 +8,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from .._errors import Issue, OptionsValidationError, invalid
-from .._json import decode, printable
-from .._types.base import suggest
+from .._base.errors import Issue, OptionsValidationError, invalid
+from .._base.models import suggest
+from .._base.text import decode, printable
 
 _MOST_ISSUES = 20
 _FIELDS = ("prompt", "id")

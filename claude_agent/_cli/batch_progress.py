@@ -17,8 +17,8 @@ from typing import Any, BinaryIO
 
 from pydantic import BaseModel, ValidationError
 
-from .._errors import JSONDecodeError, OptionsValidationError, invalid
-from .._json import JsonObject, dumps, loads
+from .._base.errors import JSONDecodeError, OptionsValidationError, invalid
+from .._base.json import JsonObject, dumps, loads
 
 VERSION = 1
 

@@ -18,9 +18,9 @@ from .. import (
     query,
     tool,
 )
-from .._dialects import dialect_for
-from .._transport.install import install
-from .._transport.locate import find
+from .._backends import dialect_for
+from .._process.install import install
+from .._process.locate import find
 from ..testing import Delay, ScriptedModel, ToolCall
 
 PROMPT = "Look up order A12, write a receipt to receipt.txt, then put its card number in .env."

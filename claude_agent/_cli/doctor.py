@@ -13,11 +13,11 @@ import anyio
 from rich.table import Table
 
 from .. import __version__
-from .._client import Client
-from .._dialects import dialect_for
-from .._errors import ClaudeAgentError
+from .._api.client import Client
+from .._backends import dialect_for
+from .._base.errors import ClaudeAgentError
 from .._options.options import Options
-from .._transport.locate import find
+from .._process.locate import find
 from .._types.capabilities import Capabilities
 from .exits import Exit
 from .screen import Screen, styled

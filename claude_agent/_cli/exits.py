@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from enum import IntEnum
 
-from .._errors import (
+from .._base.errors import (
     AuthenticationError,
     BudgetExceededError,
     OptionsValidationError,
     SessionNotFoundError,
     TimeoutError,
-    UnsupportedCapabilityError,
 )
+from .._types.capabilities import UnsupportedCapabilityError
 from .._types.result import TerminationReason
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import Any
 
-from .._agents.budget import Budget
-from .._errors import Issue, OptionsValidationError, invalid
-from .._json import read_object
-from .._layers import layers_for
+from .._api.assemble import layers_for
+from .._base.errors import Issue, OptionsValidationError, invalid
+from .._base.json import read_object
+from .._options.budget import Budget
 from .._options.options import Options
 
 _FLAGS = {

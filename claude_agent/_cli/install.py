@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from .._dialects import dialect_for
-from .._transport.install import install, node_version
+from .._backends import dialect_for
+from .._process.install import install, node_version
 
 
 def add_to(verbs: Any) -> None:
@@ -21,7 +21,7 @@ def add_to(verbs: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     print(install(dialect_for(args.backend).program, args.version))
     if args.backend == "pi":
-        from .._dialects.pi.dialect import check_node
+        from .._backends.pi.backend import check_node
 
         check_node(node_version())
     return 0

@@ -10,13 +10,14 @@ from argparse import Namespace
 
 import anyio
 
-from .._dialects import dialect_for
-from .._errors import invalid
-from .._history import list_sessions
-from .._json import decode, dumps
-from .._layers.output import TOOL as OUTPUT_TOOL
+from .._api.query import query
+from .._backends import dialect_for
+from .._base.errors import invalid
+from .._base.json import dumps
+from .._base.text import decode
+from .._features.output import TOOL as OUTPUT_TOOL
+from .._history.local import list_sessions
 from .._options.options import Options
-from .._query import query
 from .._types.messages import APIRetryMessage, AssistantMessage, Message, UserMessage
 from .._types.result import ResultMessage
 from .approve import Approver, keyboard

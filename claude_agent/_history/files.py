@@ -13,15 +13,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .._errors import SessionStoreError
-from .._json import JsonObject, dumps
-from .._options.fields import SESSION_ID
-from ..stores._bulk import in_bulk
-from ..stores._directories import StrPath, check_path
-from ..stores._jsonl import append_lines, make_folder, parse_lines, read_lines
-from ..stores._protocol import StoredSession, check_id, check_page, check_subpath
-from ..stores._summary import LABELS, summarize
-from ..stores._transcript import DEFERRAL, Transcript
+from .._base.errors import SessionStoreError
+from .._base.fields import SESSION_ID
+from .._base.json import JsonObject, dumps
+from .._base.jsonl import append_lines, make_folder, parse_lines, read_lines
+from .._base.paths import StrPath, check_path
+from .._records.store import StoredSession, check_id, check_page, check_subpath
+from .bulk import in_bulk
+from .summary import LABELS, summarize
+from .transcript import DEFERRAL, Transcript
 
 T = TypeVar("T")
 

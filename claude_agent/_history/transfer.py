@@ -9,16 +9,16 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._calls import call
-from .._errors import invalid
-from .._json import JsonObject
-from ..stores._directories import StrPath, canonical
-from ..stores._history import directories_of, not_found
-from ..stores._jsonl import read_lines
-from ..stores._protocol import SessionStore, check_id
-from ..stores._retrying import Retrying
-from ..stores._summary import summarize
+from .._base.calls import call
+from .._base.errors import invalid
+from .._base.json import JsonObject
+from .._base.jsonl import read_lines
+from .._base.paths import StrPath, canonical
+from .._records.retrying import Retrying
+from .._records.store import SessionStore, check_id
 from .files import CliFiles, finish
+from .history import directories_of, not_found
+from .summary import summarize
 
 Parts = dict[str, list[JsonObject]]
 """A session's transcripts by subpath."""

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .._errors import Issue
+from .._base.errors import Issue
+from .._rules.names import LOCAL_SERVER, case_slip, name_in
 from .._tools.tool import Tool
-from .names import LOCAL_SERVER, case_slip, name_in
 
 _NEEDS = {
     "fork_session": ("resume", "continue_conversation"),

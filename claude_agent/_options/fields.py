@@ -2,52 +2,39 @@
 
 from __future__ import annotations
 
-import importlib
 import inspect
 import json
 import os
 import re
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field, GetPydanticSchema
-from pydantic_core import core_schema
+from pydantic import AfterValidator, GetPydanticSchema
 
-from .._json import dumps
+from .._base.calls import accepts
+from .._base.fields import SESSION_ID, FrozenDict, check_json_object, check_word, checked_by
+from .._base.paths import StrPath
+from .._rules.names import well_formed
 from .._tools.tool import Tool
-from .._types.hooks import HookMatcher, accepts
+from .._types.hooks import HookMatcher
 from .mcp import check_servers
-from .names import well_formed
+from .skills import Skill
 from .values import (
     AgentDefinition,
-    FrozenDict,
     SandboxSettings,
     SystemPromptPreset,
     ThinkingConfig,
     ToolsPreset,
 )
 
-StrPath = str | os.PathLike[str]
-SESSION_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}")
-
-
-def _only(check: Callable[[Any], object]) -> GetPydanticSchema:
-    """As pydantic's `PlainValidator`, which spends time on a schema for the type as well."""
-    return GetPydanticSchema(lambda *_: core_schema.no_info_plain_validator_function(check))
-
-
-def _word(text: str) -> str:
-    if not text.strip() or "\0" in text:
-        raise ValueError("must not be blank, or hold a NUL character")
-    return text
-
 
 def _given_path(value: object) -> Path:
     if not isinstance(value, str | os.PathLike):
         raise ValueError(f"expected a path, not {type(value).__name__}")
-    return Path(_word(os.fspath(value))).expanduser()
+    return Path(check_word(os.fspath(value))).expanduser()
 
 
 def _path(value: object) -> Path:
@@ -68,19 +55,10 @@ def _plugin(value: object) -> Path:
     return _path(value)
 
 
-def _json_object(value: object) -> Mapping[str, Any]:
-    if not isinstance(value, Mapping):
-        raise ValueError(f"expected a dict, not {type(value).__name__}")
-    try:
-        return FrozenDict(json.loads(dumps(dict(value))))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"must be plain JSON: {error}") from None
-
-
 def _settings(value: object) -> object:
     if isinstance(value, str) and value.lstrip().startswith("{"):
-        return _json_object(json.loads(value))
-    return _path(value) if isinstance(value, str | os.PathLike) else _json_object(value)
+        return check_json_object(json.loads(value))
+    return _path(value) if isinstance(value, str | os.PathLike) else check_json_object(value)
 
 
 def _servers(value: object) -> object:
@@ -134,7 +112,7 @@ def _model(kind: type) -> GetPydanticSchema:
             raise ValueError(f"expected {kind.__name__} or a dict, not {type(value).__name__}")
         return kind(**value) if isinstance(value, Mapping) else value
 
-    return _only(check)
+    return checked_by(check)
 
 
 def _resume(value: object) -> object:
@@ -181,14 +159,14 @@ def takes(*names: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def instance_of(module: str, name: str) -> Any:
-    """The type of a field that holds an object, which is imported only when there is one."""
-    return Annotated[Any, _only(lambda value: _instance(value, module, name))]
+def instance_of(kind: type) -> GetPydanticSchema:
+    """For a field that holds an object, which is taken as it is and needs no schema."""
+    return checked_by(partial(_check_instance, kind))
 
 
-def _instance(value: object, module: str, name: str) -> object:
-    if not isinstance(value, getattr(importlib.import_module(module), name)):
-        raise ValueError(f"expected a {name}, not {type(value).__name__}")
+def _check_instance(kind: type, value: object) -> object:
+    if not isinstance(value, kind):
+        raise ValueError(f"expected a {kind.__name__}, not {type(value).__name__}")
     return value
 
 
@@ -200,28 +178,23 @@ def _skills(value: object) -> tuple[object, ...]:
 
 def _skill(item: object) -> object:
     if isinstance(item, str):
-        return _word(item)
+        return check_word(item)
     if isinstance(item, os.PathLike):
         return _path(item)
-    return _instance(item, "claude_agent._agents.skills", "Skill")
+    return _check_instance(Skill, item)
 
 
-skills = _only(_skills)
+skills = checked_by(_skills)
 frozen = AfterValidator(lambda value: FrozenDict(value))  # pydantic is slow to inspect a class.
 as_tuple = AfterValidator(lambda value: tuple(value))
 
-Word = Annotated[str, AfterValidator(_word)]
-Count = Annotated[int, Field(strict=True, ge=0)]
-Limit = Annotated[int, Field(strict=True, gt=0)]
-Dollars = Annotated[float, Field(strict=True, gt=0, allow_inf_nan=False)]
-Uuid = Annotated[str, _only(_uuid)]
-AbsolutePath = Annotated[StrPath, _only(_path)]
-Executable = Annotated[StrPath, _only(_executable)]
-Plugin = Annotated[StrPath | Mapping[str, Any], _only(_plugin)]
-JsonMapping = Annotated[Mapping[str, Any], _only(_json_object)]
-Settings = Annotated[Mapping[str, Any] | StrPath, _only(_settings)]
-McpServers = Annotated[Mapping[str, Any] | StrPath, _only(_servers)]
-Resume = Annotated[StrPath, _only(_resume)]
+Uuid = Annotated[str, checked_by(_uuid)]
+AbsolutePath = Annotated[StrPath, checked_by(_path)]
+Executable = Annotated[StrPath, checked_by(_executable)]
+Plugin = Annotated[StrPath | Mapping[str, Any], checked_by(_plugin)]
+Settings = Annotated[Mapping[str, Any] | StrPath, checked_by(_settings)]
+McpServers = Annotated[Mapping[str, Any] | StrPath, checked_by(_servers)]
+Resume = Annotated[StrPath, checked_by(_resume)]
 Environment = Annotated[Mapping[str, str | None], AfterValidator(_environment)]
 Flags = Annotated[Mapping[str, str | None], AfterValidator(_flags)]
 Sandbox = Annotated[SandboxSettings | Mapping[str, Any], _model(SandboxSettings)]
@@ -231,9 +204,9 @@ Thinking = Annotated[ThinkingConfig | Mapping[str, Any], _model(ThinkingConfig)]
 LineCallback = Annotated[Callable[[str], object], AfterValidator(_sync), takes("line")]
 SystemPrompt = Annotated[
     str | Sequence[str] | os.PathLike[str] | SystemPromptPreset | Mapping[str, Any],
-    _only(_system_prompt),
+    checked_by(_system_prompt),
 ]
 Tools = Annotated[
     Sequence[str | Tool[..., Any] | ToolsPreset] | ToolsPreset | Mapping[str, Any],
-    _only(_tools),
+    checked_by(_tools),
 ]

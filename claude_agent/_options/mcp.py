@@ -6,11 +6,11 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from .._errors import Issue, OptionsValidationError, invalid
+from .._base.errors import Issue, OptionsValidationError, invalid
+from .._base.fields import FrozenDict
+from .._base.models import suggest
 from .._tools.server import SdkMcpServer
 from .._tools.tool import NAME
-from .._types.base import suggest
-from .values import FrozenDict
 
 Servers = Mapping[str, Mapping[str, Any]]
 

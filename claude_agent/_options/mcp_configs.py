@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, StrictBool
 
-from .._types.base import CamelGiven
-from .names import as_the_cli_spells
+from .._base.models import CamelGiven
+from .._rules.names import as_the_cli_spells
 
 _Pattern = Annotated[str, AfterValidator(as_the_cli_spells)]
 

@@ -2,36 +2,28 @@
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ModelWrapValidatorHandler, StrictBool, ValidationError, model_validator
 
-from .._errors import OptionsValidationError
-from .._types.base import Given, issues_of
-from .._types.hooks import HookEvent, HookMatcher, Seconds
+from .._base.errors import OptionsValidationError
+from .._base.fields import Count, Dollars, FrozenDict, JsonMapping, Limit, Seconds, Word
+from .._base.models import Given, issues_of
+from .._base.paths import StrPath
+from .._records.store import SessionStore
+from .._rules.names import ToolRules
+from .._types.hooks import HookEvent, HookMatcher
 from .._types.interaction import OnElicitation, OnQuestion, OnUserDialog
 from .._types.launch import Launch
 from .._types.permissions import CanUseTool, PermissionMode
 from . import fields as f
-from .cautions import warn_of_unfired
+from .budget import Budget
 from .conflicts import conflicts
-from .names import ToolRules
-from .values import Effort, FrozenDict
-
-if TYPE_CHECKING:
-    from .._agents.budget import Budget
-    from .._agents.credentials import CredentialPool
-    from .._agents.memory import Memory
-    from .._agents.skills import Skill
-    from .._types.provider import Provider
-    from ..stores import SessionStore
-else:  # Each loads only when a value is given for it.
-    Budget = f.instance_of("claude_agent._agents.budget", "Budget")
-    CredentialPool = f.instance_of("claude_agent._agents.credentials", "CredentialPool")
-    Memory = f.instance_of("claude_agent._agents.memory", "Memory")
-    Provider = f.instance_of("claude_agent._types.provider", "Provider")
-    SessionStore = f.instance_of("claude_agent.stores", "SessionStore")
-    Skill = f.instance_of("claude_agent._agents.skills", "Skill")
+from .credentials import CredentialPool
+from .memory import Memory
+from .provider import Provider
+from .skills import Skill
+from .values import Effort
 
 SettingSource = Literal["user", "project", "local"]
 Spawn = Callable[[Launch], Launch | Awaitable[Any]]
@@ -70,32 +62,32 @@ class Options(Given):
     """Replaces the launcher. Return a changed `Launch`, or a running `anyio.abc.Process`."""
 
     # The model.
-    model: f.Word | None = None
-    fallback_model: f.Word | None = None
+    model: Word | None = None
+    fallback_model: Word | None = None
     """The model to use when `model` is overloaded."""
-    provider: Provider | None = None
+    provider: Annotated[Provider, f.instance_of(Provider)] | None = None
     """The API to reach the model through, in place of the CLI's own configuration."""
-    credentials: CredentialPool | None = None
+    credentials: Annotated[CredentialPool, f.instance_of(CredentialPool)] | None = None
     """Keys to move between when one is rate limited."""
     system_prompt: f.SystemPrompt | None = None
     """Text, a list of texts, the `Path` of a file, or `SystemPromptPreset()`. Default: minimal."""
     append_system_prompt: str | None = None
     effort: Effort | None = None
     thinking: f.Thinking | None = None
-    max_thinking_tokens: f.Count | None = None
+    max_thinking_tokens: Count | None = None
     """0 turns thinking off. A model that always chooses for itself is refused; use `effort`."""
-    betas: Annotated[Sequence[f.Word], f.as_tuple] = ()
+    betas: Annotated[Sequence[Word], f.as_tuple] = ()
 
     # Limits.
-    max_turns: f.Limit | None = None
+    max_turns: Limit | None = None
     """The most replies from the model for each prompt."""
-    max_budget_usd: f.Dollars | None = None
+    max_budget_usd: Dollars | None = None
     """The most that one CLI process may spend. It is checked after each reply."""
-    budget: Budget | None = None
+    budget: Annotated[Budget, f.instance_of(Budget)] | None = None
     """One limit on spending, across all the runs that share it."""
-    task_budget: f.Limit | None = None
+    task_budget: Limit | None = None
     """A number of tokens that the model is asked to pace itself by."""
-    max_retries: f.Count | None = None
+    max_retries: Count | None = None
     """How often a failed request to the model is sent again. By default, as the CLI decides."""
     turn_timeout: Seconds | None = None
     """Seconds from sending a prompt until its turn is stopped, with `TimeoutError`."""
@@ -103,9 +95,9 @@ class Options(Given):
     """Seconds for each callback, hook and Python tool. A guard that runs over denies the call."""
     control_timeout: Seconds = 60.0
     """Seconds for the CLI to start, and to answer each control request."""
-    max_buffer_size: f.Limit = 128 * _MIB
+    max_buffer_size: Limit = 128 * _MIB
     """The longest line, in bytes, that the CLI may send."""
-    max_backlog_size: f.Limit = 256 * _MIB
+    max_backlog_size: Limit = 256 * _MIB
     """The most bytes of unread messages for one reader. Each counts as its line plus 1 KiB."""
 
     # Tools.
@@ -115,13 +107,13 @@ class Options(Given):
     """Server objects and stdio, SSE or HTTP configs by name, or the path of a JSON file."""
     strict_mcp_config: StrictBool = False
     """Leave out the MCP servers of the user's settings and of plugins."""
-    agents: Annotated[Mapping[f.Word, f.Subagent], f.frozen] = FrozenDict()
+    agents: Annotated[Mapping[Word, f.Subagent], f.frozen] = FrozenDict()
     """Subagents, by name."""
-    agent: f.Word | None = None
+    agent: Word | None = None
     """Run the main conversation as this subagent."""
     skills: Annotated[Sequence[str | Path | Skill], f.skills] | None = None
     """The only skills on offer: names, `Path`s of folders, and `Skill`s. Default: all found."""
-    memory: Memory | None = None
+    memory: Annotated[Memory, f.instance_of(Memory)] | None = None
     """What the agent remembers from one session to the next."""
     plugins: Annotated[Sequence[f.Plugin], f.as_tuple] = ()
     """Folders of plugins to load."""
@@ -142,7 +134,7 @@ class Options(Given):
     """Tools whose calls end the turn as `awaiting_approval`, to be decided in any later process."""
     allow_unguarded: StrictBool = False
     """Permits a backend on which no guard can be enforced, so that every call simply runs."""
-    permission_prompt_tool_name: f.Word | None = None
+    permission_prompt_tool_name: Word | None = None
     """An MCP tool that decides in place of `can_use_tool`."""
     hooks: Annotated[Mapping[HookEvent, Annotated[Sequence[f.Matcher], f.as_tuple]], f.frozen] = (
         FrozenDict()
@@ -162,7 +154,7 @@ class Options(Given):
     """A project's hooks, `.mcp.json` and `CLAUDE.md` are used only if `"project"` is named."""
     settings: f.Settings | None = None
     """A dict or the path of a JSON file. It outranks `setting_sources`."""
-    managed_settings: f.JsonMapping | None = None
+    managed_settings: JsonMapping | None = None
     """Restrictions that outrank all other settings."""
 
     # The session.
@@ -176,10 +168,10 @@ class Options(Given):
     """Go on from the message with this uuid, leaving out all later ones."""
     session_id: f.Uuid | None = None
     """The id for a new session."""
-    title: f.Word | None = None
+    title: Word | None = None
     persist_session: StrictBool = True
     """False writes no transcript, so the session cannot be resumed."""
-    session_store: SessionStore | None = None
+    session_store: Annotated[SessionStore, f.instance_of(SessionStore)] | None = None
     """Where to mirror the transcript, and where `resume` and `continue_conversation` look."""
     session_store_flush: Literal["batched", "eager"] = "batched"
     """Write to the store before each result, or also as entries arrive."""
@@ -189,9 +181,9 @@ class Options(Given):
     # Input and output.
     interpret_prompts: StrictBool = False
     """Let a leading `/` run a command and `@path` attach a file, as the CLI does by itself."""
-    output_format: f.JsonMapping | None = None
+    output_format: JsonMapping | None = None
     """A JSON Schema for `result.output`, bare or as `{"type": "json_schema", "schema": ...}`."""
-    output_retries: f.Count = 3
+    output_retries: Count = 3
     """How often output that fails validation goes back to the model."""
     include_partial_messages: StrictBool = False
     """Deliver a `StreamEvent` for each delta."""
@@ -218,7 +210,7 @@ class Options(Given):
         """`replace`, unchecked, for values of the SDK's own making."""
         return self.model_copy(update=changes)
 
-    def _resuming(self, session: f.StrPath) -> Self:
+    def _resuming(self, session: StrPath) -> Self:
         """The options to go on with a session that these options began."""
         return self._with(**RESUMING, resume=session)
 
@@ -241,7 +233,8 @@ class Options(Given):
             raise OptionsValidationError([*issues_of(error, cls.model_fields), *issues]) from None
         if issues:
             raise OptionsValidationError(issues)
-        warn_of_unfired(options)
+        for check_for_backend in BACKEND_CHECKS:
+            check_for_backend(options)
         return options
 
     def __repr_args__(self) -> Iterator[tuple[str, Any]]:
@@ -249,3 +242,7 @@ class Options(Given):
             value = getattr(self, name)
             hidden = name in _SECRET and isinstance(value, Mapping)
             yield name, dict.fromkeys(value, "***") if hidden else value
+
+
+BACKEND_CHECKS: list[Callable[[Options], None]] = []
+"""Run on all new options. `_backends/` adds its check here, since this tier cannot import it."""

@@ -11,14 +11,16 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from .._errors import Issue, OptionsValidationError, invalid
-from .._json import JsonObject, decode, read_object
+from .._base.errors import Issue, OptionsValidationError, invalid
+from .._base.json import JsonObject, read_object
+from .._base.text import read_text
+from .._rules.names import LOCAL_PREFIX, LOCAL_SERVER
 from .._tools.server import create_sdk_mcp_server
 from .._tools.tool import Tool
 from .._types.hooks import HookMatcher
 from .mcp import Servers, check_servers
-from .names import LOCAL_PREFIX, LOCAL_SERVER
 from .options import Options
+from .values import SystemPromptPreset
 
 
 def resolve(options: Options) -> Options:
@@ -63,10 +65,7 @@ def _read_files(options: Options) -> Options:
             issues = (Issue("mcp_servers", f"{path}: {issue}") for issue in error.issues)
             raise OptionsValidationError(issues) from None
     if isinstance(file := options.system_prompt, Path):
-        try:
-            text = decode(file.read_bytes(), "system_prompt", str(file))
-        except OSError as error:
-            raise invalid("system_prompt", f"cannot read {file}: {error.strerror}") from None
+        text = read_text(file, "system_prompt")
         options = options._with(system_prompt=text.replace("\r\n", "\n"))
     return options
 
@@ -125,3 +124,11 @@ async def _ask(call: Any) -> JsonObject | None:
     if call.tool_name == "StructuredOutput":  # The answer itself, and no action.
         return None
     return {"hookSpecificOutput": {"permissionDecision": "ask"}}
+
+
+def system_prompts(options: Options) -> tuple[str | None, str | None]:
+    """The text that replaces the CLI's system prompt, and the text that follows it."""
+    prompt = options.system_prompt
+    appended = [prompt.append] if isinstance(prompt, SystemPromptPreset) else []
+    append = "\n\n".join(filter(None, [*appended, options.append_system_prompt]))
+    return prompt if isinstance(prompt, str) else None, append or None

@@ -20,12 +20,6 @@ def secrets_of(options: Options, env: Mapping[str, str]) -> list[str]:
     return sorted((text for text in found if len(text) >= _SHORTEST), key=len, reverse=True)
 
 
-def redact(text: str, secrets: list[str]) -> str:
-    for secret in secrets:
-        text = text.replace(secret, "***")
-    return text
-
-
 def _walk(value: object, *, secret: bool) -> Iterator[str]:
     if isinstance(value, Mapping):
         for name, inner in value.items():

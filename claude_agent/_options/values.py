@@ -1,31 +1,16 @@
 """The structured values of `Options`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NoReturn, Self, TypeVar
+from typing import Literal, Self
 
 from pydantic import Field, JsonValue, StrictBool, StrictInt, model_validator
 
-from .._types.base import CamelGiven
+from .._base.fields import FrozenDict as FrozenDict  # Pickles from 0.1.0 look for it here.
+from .._base.models import CamelGiven
+from .._rules.names import ToolRules
 from .._types.permissions import PermissionMode
-from .names import ToolRules
 
 Effort = Literal["low", "medium", "high", "xhigh", "max"]
-K = TypeVar("K")
-V = TypeVar("V")
-
-
-class FrozenDict(dict[K, V]):
-    """A dict that cannot be changed, and can still be pickled and written as JSON."""
-
-    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
-        raise TypeError("Options cannot be changed; derive new ones with options.replace(...)")
-
-    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (dict(self),)
 
 
 class SystemPromptPreset(CamelGiven):

@@ -9,13 +9,13 @@ from functools import partial
 import anyio
 from anyio.abc import TaskGroup
 
-from .._dialects.events import Request
-from .._json import JsonObject
-from .._loop import Loop
+from .._base.json import JsonObject
+from .._base.log import log
+from .._base.loop import Loop
 from .._options.mcp import hosted
 from .._options.options import Options
 from .._options.resolve import servers_of
-from .._types.base import log
+from .._protocol.reports import Request
 from .._types.interaction import ElicitationRequest, ElicitationResult, UserDialogRequest
 from .connection import Connection
 from .guards import Guards, call_within

@@ -12,10 +12,8 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
-from .._dialects import dialect_for
-from .._dialects.events import Event, Ready, Reply
-from .._dialects.framing import Framer, encode
-from .._errors import (
+from .._backends import dialect_for
+from .._base.errors import (
     AbortError,
     ClaudeAgentError,
     CLIConnectionError,
@@ -24,12 +22,15 @@ from .._errors import (
     ProcessError,
     TimeoutError,
 )
-from .._json import JsonObject
+from .._base.json import JsonObject
+from .._base.log import log
+from .._base.redaction import redact
 from .._options.options import Options
-from .._options.secrets import redact, secrets_of
-from .._transport.base import Transport
-from .._transport.process import ProcessTransport
-from .._types.base import log
+from .._options.secrets import secrets_of
+from .._process.subprocess_transport import ProcessTransport
+from .._process.transport import Transport
+from .._protocol.framing import Framer, encode
+from .._protocol.reports import Event, Ready, Reply
 
 _CLOSE_LIMIT = 10
 

@@ -11,15 +11,18 @@ from functools import partial
 
 from anyio.abc import TaskGroup
 
-from .._dialects import dialect_for
-from .._dialects.events import Event
-from .._errors import ProcessError
+from .._backends import dialect_for
+from .._base.errors import ProcessError
+from .._base.log import log
+from .._base.redaction import redact
+from .._options.environment import environment
 from .._options.options import Options
-from .._options.secrets import redact, secrets_of
-from .._transport import locate
-from .._transport.base import Tap, Transport
-from .._transport.process import ProcessTransport
-from .._types.base import log
+from .._options.secrets import secrets_of
+from .._process import locate
+from .._process.subprocess_transport import ProcessTransport
+from .._process.transport import Transport
+from .._protocol.reports import Event
+from .._protocol.tap import Tap
 from . import versions
 from .connection import Connection
 
@@ -40,7 +43,7 @@ class Dialer:
         self._dialect = dialect_for(given.backend)
 
     async def dial(self, options: Options) -> Connection:
-        program, env = self._dialect.program, locate.environment(options)
+        program, env = self._dialect.program, environment(options)
         tap = self._transport if isinstance(self._transport, Tap) else None
         real = self._transport is None or (tap is not None and tap._live)
         local = real and options.spawn is None

@@ -6,9 +6,9 @@ import uuid
 
 import anyio
 
-from .._dialects.base import PromptKind
-from .._errors import AbortError, TimeoutError
-from .._json import JsonObject
+from .._base.errors import AbortError, TimeoutError
+from .._base.json import JsonObject
+from .._protocol.backend import PromptKind
 from .._types.messages import Message
 from .._types.result import ResultMessage, TerminationReason
 from .connection import Connection

@@ -8,12 +8,12 @@ from typing import Any
 
 import anyio
 
-from .._calls import call
-from .._dialects.base import hook_table
-from .._json import JsonObject, dumps
+from .._base.calls import accepts, call
+from .._base.json import JsonObject, dumps
+from .._base.log import log
 from .._options.options import Options
-from .._types.base import log
-from .._types.hooks import Hook, HookMatcher, accepts
+from .._protocol.backend import hook_table
+from .._types.hooks import Hook, HookMatcher
 from .._types.interaction import Question
 from .._types.permissions import PermissionResult, ToolPermissionContext
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import anyio
 from anyio.abc import TaskGroup
 
-from .._json import JsonObject
+from .._base.json import JsonObject
+from .._base.log import log
 from .._tools.server import SdkMcpServer, rpc_error
-from .._types.base import log
 from .guards import STOPPED
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from .._dialects.events import Event, Request
-from .._json import JsonObject
+from .._base.json import JsonObject
 from .._options.options import Options
+from .._protocol.reports import Event, Request
 from .._types.result import ResultMessage
 from .run import Run
 

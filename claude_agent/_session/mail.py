@@ -10,7 +10,7 @@ from time import monotonic
 import anyio
 import anyio.lowlevel
 
-from .._errors import ProtocolError
+from .._base.errors import ProtocolError
 from .._types.messages import Message
 
 _OVERHEAD = 1024

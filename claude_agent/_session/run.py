@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import anyio
 
-from .._dialects.base import PromptKind
-from .._json import JsonObject
+from .._base.json import JsonObject
+from .._protocol.backend import PromptKind
 from .._types.prompts import Content, Prompt, to_blocks
 from .._types.result import ResultMessage
 from .mail import Mailbox

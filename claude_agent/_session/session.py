@@ -14,14 +14,14 @@ from typing import Any
 import anyio
 from anyio.abc import TaskGroup
 
-from .._dialects.events import Event, Request, Withdrawn
-from .._errors import AbortError, CLIConnectionError
-from .._json import JsonObject
-from .._loop import Loop
+from .._base.errors import AbortError, CLIConnectionError
+from .._base.json import JsonObject
+from .._base.log import log
+from .._base.loop import Loop
 from .._options.options import Options
 from .._options.resolve import resolve
-from .._transport.base import Transport
-from .._types.base import log
+from .._process.transport import Transport
+from .._protocol.reports import Event, Request, Withdrawn
 from .._types.messages import StreamEvent
 from .callbacks import Callbacks
 from .connection import Connection

@@ -8,10 +8,10 @@ from functools import partial
 
 import anyio
 
-from .._dialects import events as e
-from .._errors import AbortError, APIError
-from .._json import JsonObject
+from .._base.errors import AbortError, APIError
+from .._base.json import JsonObject
 from .._options.options import Options
+from .._protocol import reports as e
 from .._types.messages import (
     AssistantMessage,
     Message,

@@ -9,11 +9,11 @@ from contextlib import suppress
 import anyio
 from anyio.abc import TaskGroup
 
-from .._dialects.base import Program
-from .._errors import ProcessError
+from .._base.errors import ProcessError
 from .._options.options import Options
-from .._transport.locate import packaged_version
-from .._transport.process import ProcessTransport
+from .._process.locate import packaged_version
+from .._process.program import Program
+from .._process.subprocess_transport import ProcessTransport
 from .._types.launch import Launch
 
 _seen: dict[tuple[str, int, int], str] = {}

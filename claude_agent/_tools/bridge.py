@@ -12,8 +12,8 @@ from mcp.server.lowlevel import Server
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
-from .._json import JsonObject
-from .._types.base import log
+from .._base.json import JsonObject
+from .._base.log import log
 from .server import rpc_error
 
 

@@ -9,7 +9,8 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
-from .._json import JsonObject, printable
+from .._base.json import JsonObject
+from .._base.text import printable
 from .._types.prompts import Image
 
 _CONTENT_TYPES = ("text", "image", "audio", "resource", "resource_link")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from .._errors import invalid
-from .._json import JsonObject
+from .._base.errors import invalid
+from .._base.json import JsonObject
 from .tool import Tool
 
 _PROTOCOLS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")

@@ -12,11 +12,11 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_mod
 from pydantic.fields import FieldInfo
 from typing_extensions import ParamSpec, TypeVar
 
-from .._calls import call
-from .._errors import ToolError, invalid
-from .._json import JsonObject
-from .._shapes import MismatchError, Shape, shape_of_schema, shape_of_type
-from .._types.base import log
+from .._base.calls import call
+from .._base.errors import ToolError, invalid
+from .._base.json import JsonObject
+from .._base.log import log
+from .._base.shapes import MismatchError, Shape, shape_of_schema, shape_of_type
 from .results import failure, to_result
 
 P = ParamSpec("P", default=...)

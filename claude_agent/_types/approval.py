@@ -1,15 +1,11 @@
 """A tool call that waits for a person."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-if TYPE_CHECKING:
-    from ..stores import SessionStore
-
-ApprovalStatus = Literal["pending", "running", "done", "failed", "abandoned"]
+from .._records.ledger import ApprovalStatus, Ledger
+from .._records.store import SessionStore
 
 
 class PendingApproval(BaseModel):
@@ -27,8 +23,6 @@ class PendingApproval(BaseModel):
 
     async def status(self, store: SessionStore) -> ApprovalStatus:
         """How far it has got. Raises `ApprovalError` if the store does not know of it."""
-        from .._approvals.ledger import Ledger
-
         return await Ledger(store, self.session_id, self.tool_use_id).status()
 
     @field_validator("version")

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, SerializeAsAny
 
-from .base import Received
+from .._base.models import Received
 
 
 class ContentBlock(Received):

@@ -1,9 +1,10 @@
 """What one CLI can do."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Self
+
+from .._base.errors import ClaudeAgentError
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,9 +36,20 @@ class Capabilities:
         unknown = name not in self._lacking and name not in self._refused
         return name in self._names or (self._answers_unknown and unknown)
 
-    def _with(self, names: Iterable[str]) -> Capabilities:
+    def _with(self, names: Iterable[str]) -> Self:
         return replace(self, _names=self._names.union(names) - self._refused)
 
-    def _without(self, names: Iterable[str]) -> Capabilities:
+    def _without(self, names: Iterable[str]) -> Self:
         gone = frozenset(names)
         return replace(self, _names=self._names - gone, _refused=self._refused | gone)
+
+
+class UnsupportedCapabilityError(ClaudeAgentError):
+    """This CLI cannot do what was asked. Nothing was sent to it."""
+
+    def __init__(self, feature: str, capabilities: Capabilities, remedy: str | None = None) -> None:
+        version = f" (version {capabilities.cli_version})" if capabilities.cli_version else ""
+        remedy = remedy or "Upgrade it (`claude-agent install`), or do without that feature."
+        super().__init__(f"This CLI{version} does not support {feature!r}. {remedy}")
+        self.feature = feature
+        self.capabilities = capabilities

@@ -1,12 +1,11 @@
 """Past sessions, as they are read back."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from .._base.exports import public
 from .messages import _Said
 
 
@@ -14,6 +13,7 @@ class _Found(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
+@public
 class SessionInfo(_Found):
     session_id: str
     summary: str
@@ -29,6 +29,7 @@ class SessionInfo(_Found):
     created_at: datetime | None = None
 
 
+@public
 class SessionMessage(_Said):
     """One entry of a conversation. Its `type` is `user`, `assistant` or `system`."""
 
@@ -40,6 +41,7 @@ class SessionMessage(_Said):
     """In the transcript of a nested subagent, the subagent that started it."""
 
 
+@public
 class SessionBranch(_Found):
     """A line of conversation, from where it leaves an earlier one in the list."""
 
@@ -48,6 +50,7 @@ class SessionBranch(_Found):
     messages: list[SessionMessage]
 
 
+@public
 class SessionMatch(_Found):
     session: SessionInfo
     message: SessionMessage

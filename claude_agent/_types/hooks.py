@@ -1,15 +1,14 @@
 """How hooks are registered. Their inputs and outputs are in `claude_agent.hooks`."""
 
-from __future__ import annotations
-
-import inspect
 import re
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from .base import Given
+from .._base.calls import accepts
+from .._base.fields import Seconds
+from .._base.models import Given
 
 HookEvent = Literal[
     "PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch", "PreSkillShellCommand",
@@ -29,7 +28,6 @@ _PYTHON_ONLY = re.compile(r"\(\?[^:=!<]|\\[AZ]|[*+?}]\+|\{,")
 _ESCAPED = re.compile(r"\\[^AZ]")
 
 Hook = Callable[..., Any]
-Seconds = Annotated[float, Field(gt=0, strict=True, allow_inf_nan=False)]
 
 
 class HookMatcher(Given):
@@ -72,14 +70,3 @@ class HookMatcher(Given):
         if names := self._names:
             return name in names
         return self.matcher is None or re.search(self.matcher, name) is not None
-
-
-def accepts(function: Callable[..., Any], count: int) -> bool:
-    """Whether a function can be called with that many positional arguments."""
-    try:
-        inspect.signature(function).bind(*range(count))
-    except TypeError:
-        return False
-    except ValueError:  # Some built-ins do not say.
-        return count == 1
-    return True

@@ -1,13 +1,11 @@
 """Questions that the model, an MCP server or the CLI puts to the user."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic import Field
 
-from .base import CamelGiven, CamelReceived, Received
+from .._base.models import CamelGiven, CamelReceived, Received
 
 
 class QuestionOption(CamelReceived):

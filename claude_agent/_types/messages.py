@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from .base import CamelReceived, Received
+from .._base.models import CamelReceived, Received
 from .blocks import Blocks, TextBlock, ThinkingBlock, ToolResultBlock, ToolUseBlock
 
 

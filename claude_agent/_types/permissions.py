@@ -1,7 +1,5 @@
 """What `can_use_tool` is told, and what it may answer."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cached_property
@@ -9,8 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import StrictBool, model_validator
 
-from .._errors import OptionsValidationError
-from .base import CamelGiven, Received
+from .._base.errors import OptionsValidationError
+from .._base.models import CamelGiven, Received
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"]
 

@@ -9,8 +9,9 @@ from collections.abc import AsyncIterable, Sequence
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
-from .._errors import invalid
-from .._json import JsonObject, printable
+from .._base.errors import OptionsValidationError, invalid
+from .._base.json import JsonObject
+from .._base.text import decode, printable
 
 Source = str | bytes | os.PathLike[str]
 
@@ -112,8 +113,8 @@ def _encoded(data: bytes, media_type: str) -> dict[str, str]:
 
 def _text(data: bytes) -> str:
     try:
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeDecodeError:
+        text = decode(data, "Document", "its text")
+    except OptionsValidationError:
         raise invalid("Document", "neither a PDF nor UTF-8 text; convert it to one") from None
     if not text.strip():
         raise invalid("Document", "it is empty")

@@ -1,20 +1,21 @@
 """What control methods return."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from pydantic import Field
 
-from .base import CamelReceived
+from .._base.exports import public
+from .._base.models import CamelReceived
 
 
+@public
 class SlashCommand(CamelReceived):
     name: str = ""
     description: str = ""
     argument_hint: str = ""
 
 
+@public
 class ModelInfo(CamelReceived):
     value: str = ""
     display_name: str = ""
@@ -26,12 +27,14 @@ class ModelInfo(CamelReceived):
     supports_thinking_off: bool | None = None
 
 
+@public
 class AgentInfo(CamelReceived):
     name: str = ""
     description: str = ""
     model: str | None = None
 
 
+@public
 class AccountInfo(CamelReceived):
     email: str | None = None
     organization: str | None = None
@@ -40,6 +43,7 @@ class AccountInfo(CamelReceived):
     api_key_source: str | None = None
 
 
+@public
 class McpServerStatus(CamelReceived):
     _shown = ("name", "status", "error")
     name: str = ""
@@ -49,12 +53,14 @@ class McpServerStatus(CamelReceived):
     tools: list[dict[str, Any]] = Field(default_factory=list)
 
 
+@public
 class McpSetServersResult(CamelReceived):
     added: list[str] = Field(default_factory=list)
     removed: list[str] = Field(default_factory=list)
     errors: dict[str, str] = Field(default_factory=dict)
 
 
+@public
 class RewindFilesResult(CamelReceived):
     can_rewind: bool = True
     error: str | None = None
@@ -63,6 +69,7 @@ class RewindFilesResult(CamelReceived):
     deletions: int = 0
 
 
+@public
 class ContextUsage(CamelReceived):
     total_tokens: int = 0
     max_tokens: int = 0
@@ -70,6 +77,7 @@ class ContextUsage(CamelReceived):
     categories: list[dict[str, Any]] = Field(default_factory=list)
 
 
+@public
 class EffectiveSettings(CamelReceived):
     """The settings of a running CLI. Its `repr` shows none of them, since some are secrets."""
 

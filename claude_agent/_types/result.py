@@ -6,16 +6,15 @@ from typing import Any, Generic, cast
 from pydantic import Field
 from typing_extensions import TypeVar
 
-from .._errors import (
+from .._base.errors import (
     AbortError,
     ApprovalError,
     BudgetExceededError,
     ClaudeAgentError,
-    ResultError,
     api_error,
 )
+from .._base.models import CamelReceived, Received
 from .approval import PendingApproval
-from .base import CamelReceived, Received
 from .messages import Message
 
 OutputT = TypeVar("OutputT", default=Any)
@@ -105,6 +104,14 @@ class ResultMessage(Message, Generic[OutputT]):
         if self.terminal_reason == "api_error":
             return api_error(self.api_error_status, detail)
         return ResultError(f"The turn failed: {detail}", result=self)
+
+
+class ResultError(ClaudeAgentError):
+    """A turn ended without success, for a reason that has no error of its own."""
+
+    def __init__(self, message: str, *, result: ResultMessage) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 def interrupted(session_id: str | None = None) -> ResultMessage:

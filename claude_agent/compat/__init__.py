@@ -3,6 +3,7 @@
 from typing import Any
 
 from .. import __version__
+from .._base.exports import publish
 from ._annotations import ANNOTATIONS
 from ._client import ClaudeSDKClient, query
 from ._errors import (
@@ -165,6 +166,7 @@ __all__ = [
     "tool",
 ]
 __all__.extend(ANNOTATIONS)
+publish(__name__)
 
 
 def __getattr__(name: str) -> Any:

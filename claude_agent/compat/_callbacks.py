@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._calls import call
-from .._errors import invalid
+from .._base.calls import call
+from .._base.errors import invalid
+from .._base.log import log
+from .._base.models import Received
 from .._types import permissions as ours
-from .._types.base import Received, log
 from .._types.hooks import Hook, HookMatcher
 from . import _inputs as theirs
 from ._restate import build, wire

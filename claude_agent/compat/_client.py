@@ -5,8 +5,8 @@ from __future__ import annotations
 from types import TracebackType
 from typing import Any, Self
 
-from .._client import Client
-from .._query import query as our_query
+from .._api.client import Client
+from .._api.query import query as our_query
 from .._types.permissions import PermissionMode
 from ._errors import CLIConnectionError, translated
 from ._inputs import ClaudeAgentOptions

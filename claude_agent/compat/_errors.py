@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .. import _errors as ours
+from .._base import errors as ours
 
 ClaudeSDKError = ours.ClaudeAgentError
 

@@ -1,7 +1,5 @@
 """The options of `claude_agent_sdk` and their values, with its field names and defaults."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -41,7 +39,7 @@ class PermissionUpdate:
         return wire
 
     @classmethod
-    def from_dict(cls, data: _Dict) -> PermissionUpdate:
+    def from_dict(cls, data: _Dict) -> "PermissionUpdate":
         update = build(cls, data)
         if (rules := data.get("rules")) is not None:
             update.rules = [PermissionRuleValue(r["toolName"], r.get("ruleContent")) for r in rules]

@@ -1,7 +1,5 @@
 """The messages of `claude_agent_sdk`, with its field names, order and defaults."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -7,9 +7,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from .._dialects.claude.launch import thinking_flags
-from .._errors import Issue, OptionsValidationError, invalid
-from .._json import read_object
+from .._backends.claude.launch import thinking_flags
+from .._base.errors import Issue, OptionsValidationError, invalid
+from .._base.json import read_object
 from .._options.options import Options
 from ._callbacks import adapt_matcher, adapt_permission
 from ._inputs import ClaudeAgentOptions

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import AsyncIterable, AsyncIterator
 from typing import Any
 
-from .._errors import invalid
-from .._json import JsonObject
+from .._base.errors import invalid
+from .._base.json import JsonObject
 from .._types.prompts import Content, _Attachment
 
 Prompt = str | AsyncIterable[dict[str, Any]]

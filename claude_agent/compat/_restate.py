@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from pydantic.alias_generators import to_snake
 
+from .._base.models import Received
 from .._types import blocks
 from .._types import messages as ours
-from .._types.base import Received
 from .._types.result import ResultMessage
 from . import _messages as theirs
 

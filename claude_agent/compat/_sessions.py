@@ -3,17 +3,17 @@
 Reading an unknown session gives `None` or `[]`. Changing one raises `FileNotFoundError`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from .. import _history as ours
-from .._calls import call
-from .._errors import SessionNotFoundError
+from .._base.calls import call
+from .._base.errors import SessionNotFoundError
+from .._history import local as ours
+from .._history import transfer
+from .._types import history as found
 from ..stores import History
 from ._restate import build
 from ._stores import adapt_store
@@ -130,7 +130,7 @@ async def import_session_to_store(
 ) -> None:
     found = await call(ours.get_session_info, session_id, directory)
     with _must_exist():
-        await ours.import_session_to_store(
+        await transfer.import_session_to_store(
             session_id,
             adapt_store(store, found.cwd if found else None),
             directory=directory,
@@ -231,13 +231,13 @@ def _in(store: Any, directory: str | None) -> History:
     return History(adapt_store(store, directory))
 
 
-def _info(session: ours.SessionInfo) -> SDKSessionInfo:
+def _info(session: found.SessionInfo) -> SDKSessionInfo:
     facts = vars(session)
     times = {k: round(v.timestamp() * 1000) for k, v in facts.items() if isinstance(v, datetime)}
     return build(SDKSessionInfo, facts | times, file_size=session.file_size or None)
 
 
-def _said(messages: list[ours.SessionMessage]) -> list[SessionMessage]:
+def _said(messages: list[found.SessionMessage]) -> list[SessionMessage]:
     return [build(SessionMessage, vars(message)) for message in messages]
 
 

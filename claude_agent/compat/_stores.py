@@ -9,11 +9,11 @@ from copy import deepcopy
 from typing import Any, Protocol
 
 from .. import stores as ours
-from .._errors import invalid
+from .._base.errors import invalid
+from .._base.json import JsonObject
+from .._base.paths import StrPath, canonical
 from .._history.files import folder_name
-from .._json import JsonObject
-from ..stores._directories import StrPath, canonical
-from ..stores._protocol import UnusableStoreError, check_page
+from .._records.store import UnusableStoreError, check_page
 
 
 class SessionStore(Protocol):

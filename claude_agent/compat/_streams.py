@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Callable
 from typing import Any, Self
 
-from .._client import Client
-from .._errors import APIError, JsonSchemaValidationError, SessionStoreError
+from .._api.client import Client
+from .._api.turn import Turn
+from .._base.errors import APIError, JsonSchemaValidationError, SessionStoreError
 from .._session.run import Run
 from .._session.session import Session
-from .._turn import Turn
 from .._types.messages import Message, SystemMessage
 from .._types.result import ResultMessage
 from . import _messages as theirs

@@ -1,7 +1,5 @@
 """Tools as `claude_agent_sdk` has them: one dict of arguments in, one MCP result out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -9,12 +7,12 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel
 
-from .._calls import call
-from .._errors import ToolError
-from .._json import JsonObject
+from .._base.calls import call
+from .._base.errors import ToolError
+from .._base.json import JsonObject
+from .._base.models import CamelReceived
 from .._tools import server
 from .._tools.tool import Tool
-from .._types.base import CamelReceived
 from ._hints import for_pydantic
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from typing import Any
 
-from .._json import dumps
+from .._base.json import dumps
 from .._types.launch import Launch
 
 

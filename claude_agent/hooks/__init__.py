@@ -1,5 +1,6 @@
 """Typed inputs and outputs for every hook event."""
 
+from .._base.exports import publish
 from ._inputs import (
     BaseHookInput,
     ConfigChangeInput,
@@ -129,3 +130,5 @@ __all__ = [
     "WorktreeCreateOutput",
     "WorktreeRemoveInput",
 ]
+
+publish(__name__)

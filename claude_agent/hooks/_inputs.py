@@ -1,12 +1,10 @@
 """What each hook event tells its hooks. The class for an event is named `<Event>Input`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from pydantic import Field
 
-from .._types.base import Received
+from .._base.models import Received
 
 
 class HookContext(Received):

@@ -3,13 +3,11 @@
 An event with fields of its own has a class named `<Event>Output`; the rest take `HookOutput`.
 """
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 from pydantic import Field, StrictBool
 
-from .._types.base import CamelGiven
+from .._base.models import CamelGiven
 from .._types.permissions import PermissionResult
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pydantic.alias_generators import to_camel
 
-from .._json import JsonObject
+from .._base.json import JsonObject
 from .._types.permissions import PermissionResultDeny
 from . import _inputs, _outputs
 from ._inputs import BaseHookInput

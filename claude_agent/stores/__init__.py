@@ -1,14 +1,15 @@
 """Places to keep sessions, so that another process or machine can go on with them."""
 
+from .._base.exports import publish
+from .._history.history import History
+from .._history.summary import summarize
+from .._records.store import SessionStore, StoredSession
 from ._conformance import check_store
 from ._files import LocalFsSessionStore
-from ._history import History
 from ._memory import InMemorySessionStore
 from ._postgres import PostgresSessionStore
-from ._protocol import SessionStore, StoredSession
 from ._redis import RedisSessionStore
 from ._sqlite import SQLiteSessionStore
-from ._summary import summarize
 
 __all__ = [
     "History",
@@ -22,3 +23,5 @@ __all__ = [
     "check_store",
     "summarize",
 ]
+
+publish(__name__)

@@ -8,11 +8,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-from .._calls import call
-from .._errors import ClaudeAgentError, SessionStoreError
-from .._json import JsonObject, dumps, loads
-from ._protocol import StoredSession, check_id, check_name, check_page, check_subpath
-from ._summary import summarize
+from .._base.calls import call
+from .._base.errors import ClaudeAgentError, SessionStoreError
+from .._base.json import JsonObject, dumps, loads
+from .._history.summary import summarize
+from .._records.store import StoredSession, check_id, check_name, check_page, check_subpath
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import anyio
 
-from .._json import JsonObject
-from ._protocol import SessionStore
-from ._summary import summarize
+from .._base.json import JsonObject
+from .._history.summary import summarize
+from .._records.store import SessionStore
 
 
 async def check_store(store: SessionStore) -> None:

@@ -11,12 +11,13 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from .._json import JsonObject, dumps
+from .._base.json import JsonObject, dumps
+from .._base.jsonl import append_lines, make_folder, open_private, read_lines
+from .._base.paths import check_path
+from .._base.text import decode
+from .._history.summary import merge_summaries
+from .._records.store import StoredSession, check_format
 from ._base import Batch, BlockingStore
-from ._directories import check_path
-from ._jsonl import append_lines, make_folder, open_private, read_lines
-from ._protocol import StoredSession, check_format
-from ._summary import merge_summaries
 
 _FORMAT = 1
 _INDEX = "index.jsonl"
@@ -93,7 +94,8 @@ class LocalFsSessionStore(BlockingStore):
         if not self._checked:
             if not (marker := self._root / "format").exists():
                 _create(marker, f"{_FORMAT}\n")
-            check_format(marker.read_text("utf-8-sig").strip(), _FORMAT, self._root)
+            found = decode(marker.read_bytes(), "root", str(marker), errors="replace")
+            check_format(found.strip(), _FORMAT, self._root)
             self._checked = True
         return self._root / "sessions"
 

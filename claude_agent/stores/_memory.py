@@ -6,9 +6,9 @@ import threading
 import time
 from collections.abc import Sequence
 
-from .._json import JsonObject
+from .._base.json import JsonObject
+from .._records.store import StoredSession
 from ._base import Batch, BlockingStore, parse
-from ._protocol import StoredSession
 
 
 class InMemorySessionStore(BlockingStore):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._errors import invalid
-from ._protocol import UnusableStoreError, check_url
+from .._base.errors import invalid
+from .._records.store import UnusableStoreError, check_url
 from ._sql import Execute, SqlStore
 
 # Without these, a server that has vanished would hold a thread for a quarter of an hour.

@@ -7,10 +7,10 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
-from .._errors import invalid
-from .._json import JsonObject, dumps
+from .._base.errors import invalid
+from .._base.json import JsonObject, dumps
+from .._records.store import StoredSession, UnusableStoreError, check_format, check_url
 from ._base import Batch, BlockingStore, parse
-from ._protocol import StoredSession, UnusableStoreError, check_format, check_url
 
 _FORMAT = 1
 

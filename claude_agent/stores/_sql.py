@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
-from .._json import JsonObject, dumps
+from .._base.json import JsonObject, dumps
+from .._records.store import StoredSession, check_format
 from ._base import Batch, BlockingStore, parse
-from ._protocol import StoredSession, check_format
 
 Execute = Callable[..., Any]
 

@@ -7,9 +7,9 @@ import sqlite3
 import threading
 from contextlib import suppress
 
-from .._errors import invalid
-from ._directories import check_path
-from ._jsonl import make_folder
+from .._base.errors import invalid
+from .._base.jsonl import make_folder
+from .._base.paths import check_path
 from ._sql import Execute, SqlStore
 
 _creating = threading.Lock()

@@ -8,6 +8,7 @@ if find_spec("temporalio") is None:
         name="temporalio",
     )
 
+from .._base.exports import publish
 from ._activity import AgentActivities
 from ._data import Conversation, Decision, PendingCall, TurnOutcome, TurnRequest
 from ._workflow import ConversationWorkflow
@@ -21,3 +22,5 @@ __all__ = [
     "TurnOutcome",
     "TurnRequest",
 ]
+
+publish(__name__)

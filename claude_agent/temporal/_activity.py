@@ -9,11 +9,13 @@ from typing import Any
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
-from .. import _errors as e
-from .._agents.agent import Agent
-from .._calls import call
+from .._api.agent import Agent
+from .._base import errors as e
+from .._base.calls import call
+from .._base.log import log
+from .._base.models import suggest
 from .._options.options import Options
-from .._types.base import log, suggest
+from .._types.capabilities import UnsupportedCapabilityError
 from ._attempt import Attempt
 from ._data import ACTIVITY, TurnOutcome, TurnRequest
 
@@ -23,7 +25,7 @@ Source = Definition | Callable[[TurnRequest], Definition | Awaitable[Definition]
 _SET_BY_WORKFLOW = ("resume", "continue_conversation", "session_id")
 _FINAL = (
     e.OptionsValidationError,
-    e.UnsupportedCapabilityError,
+    UnsupportedCapabilityError,
     e.ApprovalError,
     e.BudgetExceededError,
     e.JsonSchemaValidationError,

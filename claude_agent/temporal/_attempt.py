@@ -14,21 +14,24 @@ from typing import Any
 
 from temporalio.exceptions import ApplicationError
 
-from .._approvals import Approve, PendingApproval, Reject, Respond, resume_approval
-from .._approvals.ledger import Ledger
-from .._calls import call
-from .._errors import SessionNotFoundError, TimeoutError
-from .._history import delete_session, import_session_to_store
-from .._json import JsonObject
+from .._api.approvals import resume_approval
+from .._api.query import query
+from .._api.turn import Turn
+from .._base.calls import call
+from .._base.errors import SessionNotFoundError, TimeoutError
+from .._base.json import JsonObject
+from .._history.local import delete_session
+from .._history.transcript import Transcript
+from .._history.transfer import import_session_to_store
+from .._options.environment import config_dir_of
 from .._options.options import Options
-from .._query import query
-from .._transport.locate import config_dir_of
-from .._turn import Turn
+from .._records.ledger import Ledger
+from .._records.records import Records
+from .._records.retrying import Retrying
+from .._types.approval import PendingApproval
+from .._types.decisions import Approve, Reject, Respond
 from .._types.result import TerminationReason
 from ..stores import History
-from ..stores._records import Records
-from ..stores._retrying import Retrying
-from ..stores._transcript import Transcript
 from ._data import Decision, PendingCall, TurnOutcome, TurnRequest
 
 _FORMAT = 1

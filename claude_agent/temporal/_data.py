@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from .._errors import invalid
+from .._base.errors import invalid
 from .._types.result import TerminationReason
 
 ACTIVITY = "claude_agent.run_turn"

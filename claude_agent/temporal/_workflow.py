@@ -10,7 +10,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError, CancelledError
 
-from .._errors import OptionsValidationError
+from .._base.errors import OptionsValidationError
 from .._types.result import TerminationReason
 from ._data import ACTIVITY, Conversation, Decision, TurnOutcome, TurnRequest
 

@@ -1,5 +1,6 @@
 """Test an agent with no key and no network: a scripted model, or a recorded session."""
 
+from .._base.exports import publish
 from ._model import ScriptedModel
 from ._record_replay import Replayer, ReplayError
 from ._recorder import Recorder
@@ -20,3 +21,5 @@ __all__ = [
     "ToolCall",
     "Usage",
 ]
+
+publish(__name__)

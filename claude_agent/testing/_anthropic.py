@@ -6,7 +6,7 @@ import json
 import uuid
 from collections.abc import Iterable, Iterator
 
-from .._json import JsonObject
+from .._base.json import JsonObject
 from ._request import ModelRequest
 from ._script import Block, HttpError, Text, Thinking, ToolCall, Usage
 

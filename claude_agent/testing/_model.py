@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
 
-from .._errors import invalid
+from .._base.errors import invalid
 from .._options.options import Options
-from .._types.provider import Api, Provider
+from .._options.provider import Api, Provider
 from ._request import ModelRequest
 from ._script import HttpError, Part, Reply, Step, Usage
 from ._server import Server

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
 
-from .._errors import JSONDecodeError, invalid
-from .._json import JsonObject, dumps, loads
+from .._base.errors import JSONDecodeError, invalid
+from .._base.json import JsonObject, dumps, loads
 from .._options.options import Options
 from .._options.resolve import servers_of
 from .._tools.server import SdkMcpServer

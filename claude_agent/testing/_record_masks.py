@@ -8,8 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from .._dialects.claude.decode import mapping
-from .._json import JsonObject, dumps
+from .._base.json import JsonObject, dumps, mapping
 from .._types.launch import Launch
 
 HIDDEN = "***"

@@ -13,13 +13,13 @@ from typing import Any, Self
 
 import anyio
 
-from .._dialects.claude.decode import mapping
-from .._dialects.framing import Framer, encode
-from .._errors import ClaudeAgentError, CLIConnectionError, ProcessError
-from .._json import JsonObject, dumps
+from .._base.errors import ClaudeAgentError, CLIConnectionError, ProcessError
+from .._base.json import JsonObject, dumps, mapping
 from .._options.options import Options
 from .._options.secrets import secrets_of
-from .._transport.base import Tap, Transport
+from .._process.transport import Transport
+from .._protocol.framing import Framer, encode
+from .._protocol.tap import Tap
 from .._types.launch import Launch
 from ._record_file import Entry, read, setup_of
 from ._record_masks import HIDDEN, Masks, fill, map_text, places_of

@@ -7,12 +7,13 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._dialects.framing import Framer
-from .._errors import CLIConnectionError, ProcessError, invalid
-from .._json import JsonObject
+from .._base.errors import CLIConnectionError, ProcessError, invalid
+from .._base.json import JsonObject
 from .._options.options import Options
 from .._options.secrets import secrets_of
-from .._transport.base import Tap, Transport
+from .._process.transport import Transport
+from .._protocol.framing import Framer
+from .._protocol.tap import Tap
 from .._types.launch import Launch
 from ._record_file import Entry, setup_of, write
 from ._record_masks import Masks, personal, places_of

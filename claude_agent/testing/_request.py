@@ -1,7 +1,5 @@
 """A request that the CLI sent to the scripted model."""
 
-from __future__ import annotations
-
 import json
 import re
 from dataclasses import dataclass

@@ -1,15 +1,13 @@
 """The parts that a scripted reply is made of."""
 
-from __future__ import annotations
-
 import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from .._calls import call
-from .._errors import TimeoutError
+from .._base.calls import call
+from .._base.errors import TimeoutError
 from ._request import ModelRequest
 
 

@@ -79,7 +79,7 @@ async def test_a_store_that_is_down_is_reported_in_the_stream(model, options, mo
                 raise ConnectionError("The database is down.")
             await super().append(key, entries)
 
-    monkeypatch.setattr("claude_agent.stores._retrying.PATIENCE", 0)
+    monkeypatch.setattr("claude_agent._records.retrying.PATIENCE", 0)
     model.add("Hello.")
     options.session_store = store = Flaky()
     async with ClaudeSDKClient(options) as client:

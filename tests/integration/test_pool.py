@@ -18,9 +18,9 @@ from claude_agent import (
     OptionsValidationError,
     Pool,
     ProcessError,
-    _batch,
-    _pool,
 )
+from claude_agent._api import batch as _batch
+from claude_agent._api import pool as _pool
 from claude_agent.testing import HttpError, Pause, ToolCall
 from tests.support.clis import both_loops, cli
 from tests.support.faults import Leftovers, alive, echo, eventually, fake_options

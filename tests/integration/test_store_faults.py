@@ -18,7 +18,8 @@ from claude_agent import (
     query,
     resume_approval,
 )
-from claude_agent.stores import History, InMemorySessionStore, _retrying
+from claude_agent._records import retrying as _retrying
+from claude_agent.stores import History, InMemorySessionStore
 from claude_agent.testing import Pause, ScriptedModel, ToolCall
 from tests.support import databases
 from tests.support.databases import DURABLE, new_address, open_store

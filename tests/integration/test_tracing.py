@@ -23,7 +23,7 @@ from claude_agent import (
     sync,
     tool,
 )
-from claude_agent._layers import layers_for
+from claude_agent._api.assemble import layers_for
 from claude_agent.testing import HttpError, ToolCall, Usage
 from tests.support.clis import both_loops
 

@@ -8,6 +8,7 @@ import copy
 import importlib
 import inspect
 import re
+import sys
 import textwrap
 from functools import cache
 from pathlib import Path
@@ -34,9 +35,19 @@ def source_of(module):
     return ast.parse(inspect.getsource(importlib.import_module(module))).body
 
 
+def home_of(value):
+    """The module that defines a value. A public class reports the one that exports it."""
+    for name, module in list(sys.modules.items()) if inspect.isclass(value) else ():
+        if name.startswith("claude_agent") and vars(module).get(value.__name__) is value:
+            classes = (node for node in source_of(name) if isinstance(node, ast.ClassDef))
+            if any(node.name == value.__name__ for node in classes):
+                return name
+    return value.__module__
+
+
 def nodes_of(value):
     """The statements that define a class or a function: its overloads, if it has any."""
-    body = source_of(value.__module__)
+    body = source_of(home_of(value))
     return overloads_first([n for n in body if getattr(n, "name", None) == value.__name__])
 
 

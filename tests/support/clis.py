@@ -4,9 +4,9 @@ from functools import cache
 
 import pytest
 
-from claude_agent._dialects import dialect_for
-from claude_agent._dialects.base import version_key
-from claude_agent._transport.install import install
+from claude_agent._backends import dialect_for
+from claude_agent._process.install import install
+from claude_agent._process.program import version_key
 
 PINNED = dialect_for("claude").program.pin
 VERSIONS = ["2.0.1", "2.0.65", "2.1.104", "2.1.248", PINNED]

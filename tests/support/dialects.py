@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from claude_agent import Options, ResultMessage
-from claude_agent._dialects import dialect_for
+from claude_agent._backends import dialect_for
 from claude_agent._options.resolve import resolve
 
 

@@ -8,9 +8,9 @@ from unittest import mock
 import pytest
 
 from claude_agent import ClaudeAgentError
-from claude_agent._dialects.pi.dialect import PiDialect, check_node
-from claude_agent._transport.install import install, node_version
-from claude_agent._transport.locate import cache_of
+from claude_agent._backends.pi.backend import PiDialect, check_node
+from claude_agent._process.install import install, node_version
+from claude_agent._process.locate import cache_of
 from tests.support import needs
 from tests.support.clis import PINNED
 

@@ -15,5 +15,5 @@ def save(path, settings):
 def managed(tmp_path, monkeypatch):
     """A scratch folder in place of the machine's own for managed settings."""
     (folder := tmp_path / "managed").mkdir()
-    monkeypatch.setattr("claude_agent._settings._MANAGED_FOLDER", folder)
+    monkeypatch.setattr("claude_agent._backends.claude.settings._MANAGED_FOLDER", folder)
     return folder

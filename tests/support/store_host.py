@@ -11,7 +11,7 @@ import anyio
 
 import claude_agent
 from claude_agent import stores
-from claude_agent._approvals import ledger
+from claude_agent._records import ledger
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from claude_agent import (
     OptionsValidationError,
     Skill,
 )
-from claude_agent._layers.memory import _summary
+from claude_agent._features.memory import _summary
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "memory-v1.json"
 NOTES = {"drink": "Takes tea, with no milk.", "city": "Lives in Zürich."}

@@ -3,8 +3,8 @@
 import pytest
 
 from claude_agent import Options, ResultMessage
-from claude_agent._dialects.claude.dialect import ClaudeDialect
-from claude_agent._dialects.events import Dropped, Idle, Started, Unasked
+from claude_agent._backends.claude.backend import ClaudeDialect
+from claude_agent._protocol.reports import Dropped, Idle, Started, Unasked
 
 INIT = {"type": "system", "subtype": "init"}
 RESULT = {"type": "result", "subtype": "success", "num_turns": 1}

@@ -8,7 +8,7 @@ from typing import Annotated, NotRequired, TypedDict
 import pytest
 
 from claude_agent import Options, OptionsValidationError, compat
-from claude_agent._dialects.claude import decode
+from claude_agent._backends.claude import decode
 from claude_agent.compat import ClaudeAgentOptions, HookMatcher, types
 from claude_agent.compat._options import translate
 from claude_agent.compat._prompts import contents

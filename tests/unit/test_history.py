@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 import claude_agent as sdk
 from claude_agent import OptionsValidationError, SessionNotFoundError
 from claude_agent._history import files
+from claude_agent._history.transcript import Transcript
 from claude_agent.stores import History, InMemorySessionStore
-from claude_agent.stores._transcript import Transcript
 
 
 def said(uuid, parent, kind="user", content=None, **more):

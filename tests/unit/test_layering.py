@@ -9,7 +9,7 @@ import pytest
 import claude_agent
 
 ROOT = Path(claude_agent.__file__).parent
-HANDLES = ("claude_agent._client", "claude_agent._query", "claude_agent._turn")
+HANDLES = ("claude_agent._api.client", "claude_agent._api.query", "claude_agent._api.turn")
 
 
 def imports_in(folder):
@@ -25,9 +25,9 @@ def imports_in(folder):
 @pytest.mark.parametrize(
     ("folder", "forbidden"),
     [
-        ("_dialects", ("anyio", "claude_agent._transport", "claude_agent._session", *HANDLES)),
+        ("_dialects", ("anyio", "claude_agent._process", "claude_agent._session", *HANDLES)),
         ("_transport", ("claude_agent._session", *HANDLES)),
-        ("_session", ("claude_agent._dialects.claude", "claude_agent._layers", *HANDLES)),
+        ("_session", ("claude_agent._backends.claude", "claude_agent._api.assemble", *HANDLES)),
     ],
 )
 def test_layer_does_not_reach_up(folder, forbidden):

@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 import claude_agent as sdk
-from claude_agent._dialects.claude import decode
+from claude_agent._backends.claude import decode
 
 
 def assistant(*content, **fields):

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import get_args
 
 from claude_agent import Options
-from claude_agent._controls import Controls
-from claude_agent._dialects.base import HOST_OPTIONS
-from claude_agent._dialects.claude.versions import capabilities_of
+from claude_agent._api.controls import Controls
+from claude_agent._backends.claude.versions import capabilities_of
+from claude_agent._protocol.backend import HOST_OPTIONS
 from claude_agent._types.hooks import HookEvent
 from tests.support.clis import VERSIONS
 

@@ -9,7 +9,7 @@ import pytest
 
 import claude_agent
 from claude_agent import CLIConnectionError, OptionsValidationError, sync
-from claude_agent._portal import current_portal
+from claude_agent._base.portal import current_portal
 
 
 def run(function, *args):

@@ -31,7 +31,7 @@ from claude_agent import (
     UnsupportedCapabilityError,
     query,
 )
-from claude_agent._dialects.pi.dialect import PiDialect
+from claude_agent._backends.pi.backend import PiDialect
 from claude_agent.testing import HttpError, Pause, Thinking, ToolCall, Usage
 from tests.support.faults import answer, echo, write
 from tests.support.pi import configure

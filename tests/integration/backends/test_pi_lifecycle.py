@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from claude_agent import Client, StreamEvent, query
-from claude_agent._transport import process
+from claude_agent._process import subprocess_transport as process
 from claude_agent.testing import Pause, Text
 from tests.integration.faults.test_pairing import (
     test_connect_resumes_after_the_cli_is_killed,

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import pytest
 
-from claude_agent._dialects.pi.features import rule_of
+from claude_agent._backends.pi.support import rule_of
 from tests.support.pi import use_pi
 
 JUDGE = """
@@ -38,7 +38,7 @@ def check(tmp_path, monkeypatch):
         ]
         rules = {"allow": list(map(rule_of, allowing)), "deny": list(map(rule_of, denying))}
         given = [{"mode": mode, "directories": directories, **rules}, str(cwd), calls]
-        module = (files("claude_agent._dialects.pi") / "extension/policy.mjs").as_uri()
+        module = (files("claude_agent._backends.pi") / "extension/policy.mjs").as_uri()
         argv = [shutil.which("node"), "--input-type=module", "-e", JUDGE, module]
         env = {"HOME": str(tmp_path / "home")}
         verdicts = json.loads(

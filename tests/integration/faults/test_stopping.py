@@ -23,8 +23,8 @@ from claude_agent import (
     query,
     tool,
 )
+from claude_agent._process import subprocess_transport as process
 from claude_agent._session import exchange
-from claude_agent._transport import process
 from claude_agent.testing import Pause, ToolCall
 from tests.support.clis import both_loops
 from tests.support.faults import (

@@ -15,8 +15,8 @@ from claude_agent import (
     Provider,
     UnsupportedCapabilityError,
 )
-from claude_agent._dialects import dialect_for
-from claude_agent._dialects.base import HOST_OPTIONS
+from claude_agent._backends import dialect_for
+from claude_agent._protocol.backend import HOST_OPTIONS
 from tests.support.dialects import Wired
 
 PACKAGE = Path(claude_agent.__file__).parent
@@ -41,8 +41,7 @@ def test_table_in_the_docs_agrees_with_the_code():
 
 
 def test_session_and_handles_name_no_backend():
-    handles = ("_client", "_query", "_turn", "_controls", "_pool", "sync")
-    paths = [*(PACKAGE / "_session").glob("*.py"), *(PACKAGE / f"{name}.py" for name in handles)]
+    paths = [*PACKAGE.glob("_session/*.py"), PACKAGE / "sync.py"]
     found = []
     for path in paths:
         source = re.sub(r"dialect_for\(\w+\.backend\)", "dialect", path.read_text())

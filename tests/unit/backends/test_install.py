@@ -8,10 +8,10 @@ from dataclasses import replace
 import pytest
 
 from claude_agent import CLINotFoundError, OptionsValidationError
+from claude_agent._backends import dialect_for
 from claude_agent._cli import main
-from claude_agent._dialects import dialect_for
-from claude_agent._transport.install import install
-from claude_agent._transport.locate import cache_of, find
+from claude_agent._process.install import install
+from claude_agent._process.locate import cache_of, find
 
 PI = replace(dialect_for("pi").program, places=("~/usual",))
 # It waits until as many runs have begun as RUNS says, so that they truly overlap.

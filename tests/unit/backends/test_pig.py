@@ -14,7 +14,7 @@ from claude_agent import (
     UnsupportedCapabilityError,
     tool,
 )
-from claude_agent._dialects.events import Dropped, Ready, Reply, Started, Unasked
+from claude_agent._protocol.reports import Dropped, Ready, Reply, Started, Unasked
 from tests.support.dialects import Wired
 
 

@@ -8,7 +8,7 @@ from claude_agent import (
     UnsupportedCapabilityError,
     create_sdk_mcp_server,
 )
-from claude_agent._dialects.events import Delegated, Ready, Reply, Request, Started
+from claude_agent._protocol.reports import Delegated, Ready, Reply, Request, Started
 from tests.support.dialects import Wired
 
 

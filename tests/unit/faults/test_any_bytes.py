@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claude_agent import ClaudeAgentError, Message, Options
-from claude_agent._dialects import dialect_for
-from claude_agent._dialects.framing import Framer
+from claude_agent._backends import dialect_for
+from claude_agent._protocol.framing import Framer
 
 seeded = settings(max_examples=int(os.environ.get("EXAMPLES", 60)), derandomize=True, deadline=None)
 

@@ -1,1 +1,0 @@
-"""What an application shares between runs: agents, budgets, keys, skills and memory."""

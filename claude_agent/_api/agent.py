@@ -1,0 +1,161 @@
+"""`Agent`: options with a name, to run many times or to give to another agent as a tool."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Generic, overload
+
+from .._backends import dialect_for
+from .._base.errors import ClaudeAgentError, ToolError, invalid
+from .._base.exports import public
+from .._base.json import dumps
+from .._base.log import log
+from .._features.delegation import Caller, DelegateLayer, caller
+from .._options.options import Options
+from .._options.values import ToolsPreset
+from .._session.run import Run
+from .._session.session import Session
+from .._tools.tool import NAME, Tool
+from .._types.prompts import Prompt
+from .._types.result import OutputT, ResultMessage
+from .assemble import layers_for
+from .query import query
+from .turn import SoleTurn
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+_Tools = Sequence[str | Tool[..., Any] | ToolsPreset]
+
+
+@public
+class Agent(Generic[OutputT]):
+    """An agent that is defined once. It holds no state, and each run is a new conversation.
+
+    It has no tools but those in `tools` and `options`, which give everything else too, such as
+    the model and the budget. `description` tells another agent when to call this one.
+    """
+
+    @overload
+    def __init__(
+        self,
+        name: str,
+        *,
+        instructions: str | None = None,
+        description: str | None = None,
+        tools: _Tools = (),
+        output_type: TypeForm[OutputT],
+        options: Options | None = None,
+    ) -> None: ...
+    @overload
+    def __init__(
+        self: Agent[Any],
+        name: str,
+        *,
+        instructions: str | None = None,
+        description: str | None = None,
+        tools: _Tools = (),
+        output_type: None = None,
+        options: Options | None = None,
+    ) -> None: ...
+    def __init__(
+        self,
+        name: str,
+        *,
+        instructions: str | None = None,
+        description: str | None = None,
+        tools: _Tools = (),
+        output_type: Any = None,
+        options: Options | None = None,
+    ) -> None:
+        if not isinstance(name, str) or not NAME.fullmatch(name):
+            raise invalid("name", f"expected 1 to 64 of A-Z a-z 0-9 _ -, not {name!r}")
+        for argument, text in (("instructions", instructions), ("description", description)):
+            if not isinstance(text, str | None):
+                raise invalid(argument, f"expected text, not {type(text).__name__}")
+        options = Options() if options is None else options
+        layers_for(options, output_type)  # Bad options, or a bad type, are reported now.
+        self.name = name
+        self.description = description
+        self.output_type = output_type
+        self.options = _equip(options, instructions, tools)
+        """All that a run is given. With `output_type`, they suit `query`, `Client` and `Pool`."""
+
+    def __repr__(self) -> str:
+        return f"<Agent {self.name}>"
+
+    async def run(self, prompt: Prompt, **changes: Any) -> ResultMessage[OutputT]:
+        """Run to the end, as `query(...).result()` does. `changes` are options for this run.
+
+        The result's `cost_usd` includes the agents that this one called.
+        """
+        options = self.options.replace(**changes) if changes else self.options
+        async with query(prompt, options, output_type=self.output_type) as turn:
+            return await turn.result()
+
+    def run_sync(self, prompt: Prompt, **changes: Any) -> ResultMessage[OutputT]:
+        """`run`, for code that is not async."""
+        from .. import sync
+
+        options = self.options.replace(**changes) if changes else self.options
+        with sync.query(prompt, options, output_type=self.output_type) as turn:
+            return turn.result()
+
+    def as_tool(self, name: str | None = None, description: str | None = None) -> Tool[..., Any]:
+        """A tool that gives this agent a task, and returns its answer.
+
+        The agent keeps to its caller's budget as well as its own, and stops when its caller
+        does. If it fails, is cut short or says nothing, the call fails.
+        """
+
+        async def delegate(task: str) -> str:
+            try:
+                result = await self._run_for(caller.get(Caller()), task)
+            except ClaudeAgentError as error:
+                # The text may hold the CLI's stderr, so only the log gets it.
+                log.warning("The agent %s failed: %s", self.name, error)
+                failed = f"The agent {self.name} failed with {type(error).__name__}."
+                raise ToolError(failed) from error
+            return self._answer_in(result)
+
+        described = description or self.description or f"Give a task to the agent {self.name}."
+        return Tool(delegate, name or self.name, described)
+
+    async def _run_for(self, called_by: Caller, task: str) -> ResultMessage[OutputT]:
+        own = self.options.budget
+        budget = own._within(called_by.budget) if own else called_by.budget
+        options = self.options.replace(budget=budget)
+        layers = [*layers_for(options, self.output_type), DelegateLayer(called_by)]
+
+        async def open_session() -> Session:
+            return Session(options, layers, single=True)
+
+        async with SoleTurn[OutputT](Run(task), open_session) as turn:
+            return await turn.result()
+
+    def _answer_in(self, result: ResultMessage[OutputT]) -> str:
+        if not result.success:
+            raise ToolError(f"The agent {self.name} did not finish: {result.termination_reason}.")
+        if self.output_type is not None or self.options.output_format is not None:
+            return dumps(result.structured_output)
+        if not (result.result and result.result.strip()):
+            raise ToolError(f"The agent {self.name} gave an empty answer.")
+        return result.result
+
+
+def _equip(options: Options, instructions: str | None, tools: _Tools) -> Options:
+    if not isinstance(tools, list | tuple):
+        raise invalid("tools", f"expected a list of names and tools, not {type(tools).__name__}")
+    if agents := [item for item in tools if isinstance(item, Agent)]:
+        raise invalid("tools", f"{agents[0]!r} is not a tool; give its .as_tool()")
+    changes: dict[str, Any] = {"tools": [*(options.tools or ()), *tools]}
+    if instructions is not None and options.system_prompt is None:
+        changes["system_prompt"] = instructions
+    elif instructions is not None:
+        parts = options.append_system_prompt, instructions
+        changes["append_system_prompt"] = "\n\n".join(filter(None, parts))
+    # Or the MCP servers in the user's settings would bring their tools.
+    can_exclude = "strict_mcp_config" in dialect_for(options.backend).capabilities_of(None)
+    if can_exclude and "strict_mcp_config" not in options.model_fields_set:
+        changes["strict_mcp_config"] = True
+    return options.replace(**changes)

@@ -1,0 +1,270 @@
+"""`Pool`: processes that are started before they are needed. Each serves one prompt, and ends."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from types import TracebackType
+from typing import TYPE_CHECKING, Generic, Self
+
+import anyio
+
+from .._base.errors import (
+    AbortError,
+    BudgetExceededError,
+    CLIConnectionError,
+    Issue,
+    OptionsValidationError,
+)
+from .._base.exports import public
+from .._base.fields import Limit, Seconds
+from .._base.log import log
+from .._base.loop import Loop
+from .._base.models import Given
+from .._options.options import Options
+from .._session.run import Run
+from .._session.session import Session, patience_for
+from .._types.prompts import Content, Prompt
+from .._types.result import OutputT, interrupted
+from .assemble import layers_for
+from .batch import Batch, BatchProgress, Work
+from .turn import SoleTurn, Turn
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+# Seconds between starts, while processes keep dying unused. The first is replaced at once.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
+_HEAD_START = 0.1
+"""Seconds for a process that has been taken to reach the model, before a new one vies for CPU."""
+
+
+class _Limits(Given):
+    size: Limit
+    max_running: Limit | None
+    max_idle: Seconds
+
+
+class _Spare:
+    """A session that has had no prompt."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.warm = False
+        self.gone = anyio.Event()
+        """Set when it is taken, or ends."""
+        session.when_ended(self.gone.set)
+
+    @property
+    def alive(self) -> bool:
+        return self.session.failure is None and not self.session.ending
+
+
+class _PooledTurn(SoleTurn[OutputT]):
+    """A turn that can be interrupted while it waits for a slot."""
+
+    async def interrupt(self) -> None:
+        if self._lease is not None:
+            await super().interrupt()
+        elif not self._box.ended:
+            self._run.stop()
+            self._run.result = interrupted()
+            self._box.put((0, self._run.result, 0, self._box))
+            self._run.finish(None)
+
+    async def _wait(self) -> bool:
+        try:
+            return await super()._wait()
+        except AbortError:
+            if self._lease is None and self._run.finished:
+                return await self._box.wait()
+            raise
+
+
+@public
+class Pool(Generic[OutputT]):
+    """Keeps `size` processes ready, within `async with`, so that a prompt need not wait for one.
+
+    At most `max_running` prompts (by default, `size`) run at once; the rest wait their turn. A
+    process that has been ready for `max_idle` seconds is replaced. Entering waits until the pool
+    is warm, and raises if the CLI cannot start. Leaving stops whatever still runs.
+    """
+
+    def __init__(
+        self,
+        options: Options | None = None,
+        *,
+        size: int = 2,
+        max_running: int | None = None,
+        max_idle: float = 300.0,
+        output_type: TypeForm[OutputT] | None = None,
+    ) -> None:
+        self._options = Options() if options is None else options
+        self._output_type = output_type
+        self._limits = _Limits(size=size, max_running=max_running, max_idle=max_idle)
+        self._max_running = max_running or size
+        layers_for(self._options, output_type)  # For its checks.
+        if issues := list(_clashes(self._options)):
+            raise OptionsValidationError(issues)
+        self._state = "new"
+        self._slots = anyio.Semaphore(self._max_running, fast_acquire=True)
+        self._spares: list[_Spare] = []
+        self._sessions: set[Session] = set()
+        self._scopes: set[anyio.CancelScope] = set()
+        """One for each task that works in the background."""
+
+    @property
+    def warm(self) -> int:
+        """How many processes are ready for a prompt now."""
+        return sum(spare.warm and spare.alive for spare in self._spares)
+
+    def query(self, prompt: Prompt) -> Turn[OutputT]:
+        """As `query()`, with a process from the pool. It is taken when the turn is first used."""
+        self._check_open()
+        run = Run(prompt)
+        return _PooledTurn(run, partial(self._take, run), await_exit=False)
+
+    def map(
+        self,
+        prompts: Iterable[Content] | AsyncIterable[Content],
+        *,
+        on_progress: Callable[[BatchProgress], object] | None = None,
+    ) -> Batch[OutputT]:
+        """Run each prompt. Iterate for a `BatchItem` each, in order, or await the list of them.
+
+        `prompts` is read as there is room. A prompt that fails has `error` set, and the rest go
+        on. `on_progress`, sync or async, is called as each one finishes.
+        """
+        self._check_open()
+        return Batch(Work(prompts, self.query, self._max_running, on_progress, self._scopes))
+
+    async def aclose(self) -> None:
+        """Stop every turn and batch, and wait for the processes to end."""
+        await self._close(None)
+
+    async def __aenter__(self) -> Self:
+        if self._state != "new":
+            raise CLIConnectionError("A pool can be opened only once. Make another.")
+        self._state = "open"
+        try:
+            spares = [self._add_spare() for _ in range(self._limits.size)]
+            for spare in spares:
+                await _warmed(spare)
+            self._check_open()
+        except BaseException as error:
+            await self._close(error)
+            raise
+        for spare in spares:  # Only now, or one could go stale while another is still starting.
+            scope = anyio.CancelScope()
+            self._scopes.add(scope)
+            Loop().detach(partial(self._keep, spare, scope), partial(self._scopes.discard, scope))
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        await self._close(error)
+
+    def __repr__(self) -> str:
+        running = self._max_running - self._slots.value
+        return f"<Pool {self._state}, {self.warm} warm, {running} running>"
+
+    def _check_open(self) -> None:
+        if self._state != "open":
+            raise CLIConnectionError("The pool is not open. Use it within `async with`.")
+
+    def _start(self) -> Session:
+        layers = layers_for(self._options, self._output_type)
+        session = Session(self._options, layers, single=True)
+        self._sessions.add(session)
+        session.when_ended(partial(self._sessions.discard, session))
+        return session
+
+    def _add_spare(self) -> _Spare:
+        self._spares.append(_Spare(self._start()))
+        return self._spares[-1]
+
+    async def _keep(self, spare: _Spare, scope: anyio.CancelScope) -> None:
+        """Keep one place in the pool filled."""
+        pause = 0.0
+        with scope:
+            while True:
+                with suppress(Exception):  # It is the session's failure too.
+                    await _warmed(spare)
+                with anyio.move_on_after(self._limits.max_idle):
+                    await spare.gone.wait()
+                taken = spare not in self._spares
+                died = not taken and not spare.alive
+                if not taken:
+                    self._spares.remove(spare)
+                    spare.session.close()
+                if died and not isinstance(spare.session.failure, BudgetExceededError):
+                    said = "A process of the pool ended unused, and is replaced in %g s: %s"
+                    log.warning(said, pause, spare.session.failure)
+                await anyio.sleep(pause if died else _HEAD_START if taken else 0)
+                pause = min(2 * pause or _FIRST_PAUSE, _LONGEST_PAUSE) if died else 0.0
+                if scope.cancel_called:  # asyncio may wake a task before it tells it so.
+                    return
+                spare = self._add_spare()
+
+    async def _take(self, run: Run) -> Session:
+        """Wait for a slot, and hand over the readiest session. The slot is free when that ends."""
+        with run.until_stopped():
+            await self._slots.acquire()
+            try:
+                session = self._readiest(run)
+            except BaseException:
+                self._slots.release()
+                raise
+            session.when_ended(self._slots.release)
+            return session
+        raise AbortError("The turn was closed before it began.")
+
+    def _readiest(self, run: Run) -> Session:
+        if self._state != "open" or run.stopping:
+            raise AbortError("The turn, or its pool, was closed before it began.")
+        alive = [spare for spare in self._spares if spare.alive]
+        if not alive:  # If the CLI cannot start, this is how the caller learns why.
+            return self._start()
+        spare = max(alive, key=lambda spare: spare.warm)
+        self._spares.remove(spare)
+        spare.gone.set()
+        return spare.session
+
+    async def _close(self, error: BaseException | None) -> None:
+        self._state = "closed"
+        for scope in list(self._scopes):
+            scope.cancel()
+        sessions = list(self._sessions)
+        for session in sessions:
+            session.close()
+        deadline = anyio.current_time() + patience_for(error)
+        failures = []
+        for session in sessions:
+            try:
+                await session.wait_ended(deadline - anyio.current_time())
+            except Exception as failure:
+                failures.append(failure)
+        if failures and error is None:  # Each has been logged.
+            raise failures[0]
+
+
+async def _warmed(spare: _Spare) -> None:
+    try:
+        await spare.session.ready()
+    except CLIConnectionError as error:
+        raise spare.session.failure or error from None
+    spare.warm = True
+
+
+def _clashes(options: Options) -> Iterator[Issue]:
+    """The options that would have many processes write to one session."""
+    if options.session_id is not None:
+        yield Issue("session_id", "each run of a pool is a session of its own; leave it out")
+    for name in ("resume", "continue_conversation"):
+        if getattr(options, name) and not options.fork_session:
+            yield Issue(name, "the runs of a pool cannot share a session; add fork_session=True")

@@ -1,0 +1,54 @@
+"""`query()`: one prompt, with a CLI process to itself."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, overload
+
+from .._options.options import Options
+from .._process.transport import Transport
+from .._session.run import Run
+from .._session.session import Session
+from .._types.prompts import Prompt
+from .._types.result import OutputT
+from .assemble import layers_for
+from .turn import SoleTurn, Turn
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+
+@overload
+def query(
+    prompt: Prompt,
+    options: Options | None = None,
+    *,
+    output_type: TypeForm[OutputT],
+    transport: Transport | None = None,
+) -> Turn[OutputT]: ...
+@overload
+def query(
+    prompt: Prompt,
+    options: Options | None = None,
+    *,
+    output_type: None = None,
+    transport: Transport | None = None,
+) -> Turn[Any]: ...
+def query(
+    prompt: Prompt,
+    options: Options | None = None,
+    *,
+    output_type: Any = None,
+    transport: Transport | None = None,
+) -> Turn[Any]:
+    """Ask the agent one thing. The CLI starts when the turn is first used.
+
+    It ends with the turn, and also when the turn is closed or dropped, or its reader is
+    cancelled. `output_type` is any type that pydantic can validate; see `result.output`.
+    """
+    chosen = Options() if options is None else options
+    layers = layers_for(chosen, output_type)
+
+    async def open_session() -> Session:
+        return Session(chosen, layers, transport, single=True)
+
+    return SoleTurn(Run(prompt), open_session)

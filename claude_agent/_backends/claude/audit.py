@@ -1,0 +1,119 @@
+"""Checks that a running CLI took up what it was launched with.
+
+It drops a whole settings file for one bad value, and passes over an unknown agent, skill or
+plugin, all without a word. What it says of itself shows that, so the option is refused here.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+
+from ..._base.errors import Issue, OptionsValidationError, invalid
+from ..._base.json import JsonObject, listing, mapping
+from ..._base.models import suggest
+from ..._options.options import Options
+from ..._options.values import ThinkingConfig
+from ..._rules.names import BUILT_IN
+from ..._types.capabilities import Capabilities
+from ..._types.replies import ModelInfo
+from .launch import inline_settings, managed_settings, thinking_budget
+
+Ask = Callable[[str], Awaitable[JsonObject]]
+
+
+async def confirm(options: Options, can: Capabilities, info: JsonObject, ask: Ask) -> None:
+    """Run after the handshake. Only options that can be dropped cost a request."""
+    if "pid" not in info:  # Such a CLI leaves these requests unanswered.
+        return
+    issues = []
+    agents = _names(info.get("agents"))
+    if options.agent and not _among(options.agent, agents):
+        hint = suggest(options.agent, agents)
+        issues.append(Issue("agent", f"no subagent is named {options.agent!r}{hint}"))
+    thinks = options.thinking or options.max_thinking_tokens is not None
+    tuned = options.settings or options.sandbox or options.managed_settings or options.effort
+    if (thinks or tuned) and "get_settings" in can:
+        settings = await ask("get_settings")
+        issues += _dropped_settings(options, settings)
+        issues += _unmet_by_model(options, mapping(settings.get("applied")), info)
+    commands = _names(info.get("commands"))
+    unseen = [str(skill) for skill in options.skills or () if not _among(str(skill), commands)]
+    if unseen and "get_context_usage" in can:  # A skill that is no command is listed only here.
+        usage = mapping((await ask("get_context_usage")).get("skills"))
+        skills = _names(usage.get("skillFrontmatter"))
+        issues += [
+            Issue("skills", f"no skill is named {name!r}{suggest(name, commands)}")
+            for name in unseen
+            if not _among(name, skills)
+        ]
+    if issues:
+        raise OptionsValidationError(issues)
+
+
+def confirm_turn(options: Options, init: JsonObject) -> None:
+    """Check what only the `system/init` frame of the first turn shows."""
+    if isinstance(offered := init.get("tools"), list):
+        if options.output_format is not None and "StructuredOutput" not in offered:
+            raise invalid(
+                "output_format",
+                "the CLI does not offer the model this schema. Use plain JSON Schema with each "
+                "$ref under $defs, and leave the StructuredOutput tool allowed",
+            )
+        for name in options.tools if isinstance(options.tools, tuple) else ():
+            if isinstance(name, str) and name not in (*BUILT_IN, *offered):
+                raise invalid("tools", f"no tool is named {name!r}{suggest(name, BUILT_IN)}")
+    if options.plugins and "plugins" in init:
+        sources = (mapping(plugin).get("source", "@inline") for plugin in listing(init["plugins"]))
+        if sum(str(source).endswith("@inline") for source in sources) < len(set(options.plugins)):
+            errors = (str(mapping(e).get("message")) for e in listing(init.get("plugin_errors")))
+            raise invalid("plugins", "; ".join(errors) or "a folder holds no plugin that loads")
+
+
+def _dropped_settings(options: Options, reply: JsonObject) -> Iterator[Issue]:
+    sources = map(mapping, listing(reply.get("sources")))
+    kept = {source.get("source"): mapping(source.get("settings")) for source in sources}
+    if lost := list(_lost(inline_settings(options), kept.get("flagSettings", {}))):
+        faults = [
+            Issue(f"settings.{error.get('path')}", str(error.get("message")))
+            for error in map(mapping, listing(reply.get("errors")))
+            if "claude-agent-" in str(error.get("file"))
+        ]
+        yield from faults or [Issue("settings", f"the CLI finds a fault in {', '.join(lost)}")]
+    for path in _lost(managed_settings(options), kept.get("policySettings", {})):
+        yield Issue(f"managed_settings.{path}", "the CLI drops this here; put it in settings")
+
+
+def _lost(given: Mapping[str, object], kept: JsonObject) -> Iterator[str]:
+    """The paths that are gone, or are lists that have shrunk. The CLI may respell a value."""
+    for key, value in given.items():
+        if isinstance(value, Mapping) and isinstance(kept.get(key), dict):
+            yield from (f"{key}.{path}" for path in _lost(value, kept[key]))
+        elif isinstance(value, list):
+            if len(listing(kept.get(key))) < len({str(item) for item in value}):
+                yield key
+        elif key not in kept and value not in (None, False, {}):
+            yield key
+
+
+def _unmet_by_model(options: Options, applied: JsonObject, info: JsonObject) -> Iterator[Issue]:
+    name = applied.get("model")
+    if options.effort and applied.get("effort", options.effort) != options.effort:
+        yield Issue("effort", f"{name} would not run at {options.effort!r}; choose another")
+    models = (ModelInfo._from_wire(mapping(model)) for model in listing(info.get("models")))
+    model = next((model for model in models if model.resolved_model == name), ModelInfo())
+    kind = options.thinking.type if isinstance(options.thinking, ThinkingConfig) else None
+    if model.supports_thinking_off is False:
+        if kind == "disabled" or thinking_budget(options) is not None:
+            option = "thinking" if kind else "max_thinking_tokens"
+            yield Issue(option, f"{name} always chooses how long to think; use effort")
+    elif kind == "adaptive" and model.value and not model.supports_adaptive_thinking:
+        yield Issue("thinking", f"{name} cannot think adaptively; give budget_tokens")
+
+
+def _names(items: object) -> list[str]:
+    return [str(mapping(item).get("name")) for item in listing(items)]
+
+
+def _among(name: str, known: list[str]) -> bool:
+    """A plugin's agent or skill is `plugin:name`, and answers to `name` as well."""
+    return any(name in (other, other.rpartition(":")[2]) for other in known)

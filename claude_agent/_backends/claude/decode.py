@@ -1,0 +1,119 @@
+"""Claude Code's frames as messages. Nothing here fails, whatever a frame holds."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal
+
+from ..._base.json import JsonObject, mapping
+from ..._types import messages as m
+from ..._types.result import ModelUsage, ResultMessage, TerminationReason
+
+_BY_TYPE: dict[str, type[m.Message]] = {
+    "assistant": m.AssistantMessage,
+    "user": m.UserMessage,
+    "stream_event": m.StreamEvent,
+    "tool_progress": m.ToolProgressMessage,
+    "auth_status": m.AuthStatusMessage,
+    "rate_limit_event": m.RateLimitEvent,
+    "conversation_reset": m.ConversationResetMessage,
+}
+_BY_SUBTYPE: dict[str, type[m.SystemMessage]] = {
+    "compact_boundary": m.CompactBoundaryMessage,
+    "status": m.StatusMessage,
+    "hook_response": m.HookResponseMessage,
+    "api_retry": m.APIRetryMessage,
+    "task_started": m.TaskStartedMessage,
+    "task_progress": m.TaskProgressMessage,
+    "task_updated": m.TaskUpdatedMessage,
+    "task_notification": m.TaskNotificationMessage,
+}
+_REASONS = {
+    "error_max_turns": TerminationReason.TURN_LIMIT,
+    "error_max_budget_usd": TerminationReason.BUDGET_EXHAUSTED,
+    "aborted_streaming": TerminationReason.INTERRUPTED,
+    "aborted_tools": TerminationReason.INTERRUPTED,
+    "hook_stopped": TerminationReason.BLOCKED,
+    "stop_hook_prevented": TerminationReason.BLOCKED,
+    "tool_deferred": TerminationReason.AWAITING_APPROVAL,
+}
+_STATUS = re.compile(r"API Error: (?:[\w ]+\()?(\d{3})")
+_NO_LOGIN = re.compile(r"Please run /login|Invalid API key|Not logged in")
+
+
+def message(frame: JsonObject) -> m.Message:
+    """Any message but a result."""
+    kind = str(frame.get("type"))
+    if kind == "system":
+        return _BY_SUBTYPE.get(str(frame.get("subtype")), m.SystemMessage)._from_wire(frame)
+    if kind in ("assistant", "user") and isinstance(frame.get("message"), dict):
+        frame = frame.pop("message") | frame
+        if "id" in frame:
+            frame["message_id"] = frame.pop("id")
+    return _BY_TYPE.get(kind, m.UnknownMessage)._from_wire(frame)
+
+
+class Results:
+    """Reads results, and works out what each cost from the CLI's running total."""
+
+    def __init__(self) -> None:
+        self._total = 0.0
+
+    def read(self, frame: JsonObject) -> ResultMessage:
+        if "modelUsage" in frame:
+            frame["model_usage"] = frame.pop("modelUsage")
+        result = ResultMessage._from_wire(frame)
+        _name_api_failure(result)
+        result.termination_reason = _reason(result)
+        total = result.total_cost_usd
+        if recent := mapping(frame.get("model_usage_since_last_result")):
+            # The only right figure after a resume, since the total carries over.
+            costs = (ModelUsage._from_wire(mapping(usage)).cost_usd for usage in recent.values())
+            result.cost_usd = sum(costs)
+        elif "model_usage_since_last_result" not in frame:
+            result.cost_usd = total - self._total if total >= self._total else total
+        self._total = total
+        return result
+
+
+Effect = Literal["reply", "compaction"]
+
+
+def unmask(result: ResultMessage, due: Effect) -> None:
+    """The CLI calls a failed command a success, and also a prompt that a hook has blocked."""
+    if not result.success:
+        return
+    if due == "compaction":
+        result.termination_reason, result.is_error = TerminationReason.ERROR, True
+        result.errors = [result.result or "The conversation could not be compacted."]
+    elif result.usage.get("input_tokens") == result.usage.get("output_tokens") == 0:
+        result.termination_reason = TerminationReason.BLOCKED
+
+
+def _name_api_failure(result: ResultMessage) -> None:
+    """Older versions report a failure of the API only in words."""
+    text = result.result or ""
+    if result.is_error and result.subtype == "success" and result.api_error_status is None:
+        if _NO_LOGIN.search(text):
+            result.api_error_status = 401
+        elif status := _STATUS.search(text):
+            result.api_error_status = int(status[1])
+        if text and result.stop_reason != "tool_deferred_unavailable":
+            result.terminal_reason = "api_error"
+    if result.is_error and result.api_error_status is not None:
+        result.terminal_reason = "api_error"
+
+
+def _reason(result: ResultMessage) -> TerminationReason:
+    if mapping(getattr(result, "prompt_ending", None)).get("kind") == "blocked_by_hook":
+        return TerminationReason.BLOCKED
+    for word in (result.subtype, result.terminal_reason, result.stop_reason):
+        if word in _REASONS:
+            return _REASONS[word]
+    if result.is_error:
+        return TerminationReason.ERROR
+    if result.subtype == "error_during_execution":  # How 2.0.x reports an interrupt.
+        return TerminationReason.ERROR if result.errors else TerminationReason.INTERRUPTED
+    if result.subtype.startswith("error"):
+        return TerminationReason.ERROR
+    return TerminationReason.COMPLETED

@@ -1,0 +1,106 @@
+"""Options as the body of Claude Code's `initialize` request."""
+
+from __future__ import annotations
+
+from ..._base.json import JsonObject, dumps
+from ..._base.shapes import rewrite
+from ..._options.mcp import Servers, hosted
+from ..._options.options import Options
+from ..._options.resolve import servers_of, system_prompts
+from ..._options.values import SystemPromptPreset
+from ..._protocol.backend import hook_table
+from ..._tools.server import SdkMcpServer
+from ..._types.capabilities import Capabilities
+
+# The host keeps time itself, because some versions run the tool when a hook times out.
+# This is about the longest that a JavaScript timer can wait.
+_NEVER = 2_000_000
+
+# The CLI drops a whole schema, without a word, if it has a keyword that is not among these.
+# The host checks the output against the original, so nothing is lost by leaving some out.
+_KEYWORDS = frozenset({
+    "$ref", "$defs", "definitions", "title", "description", "default", "examples",
+    "type", "enum", "const", "allOf", "anyOf", "minLength", "maxLength",
+    "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf",
+    "items", "minItems", "maxItems", "uniqueItems",
+    "properties", "required", "additionalProperties", "propertyNames",
+    "minProperties", "maxProperties",
+})  # fmt: skip
+# These the model reads in the description. JavaScript cannot compile every Python pattern.
+_TOLD = (
+    "pattern", "format", "patternProperties", "prefixItems", "contains", "not", "if", "then",
+    "else", "dependentRequired",
+)  # fmt: skip
+
+
+def greeting(options: Options, can: Capabilities) -> JsonObject:
+    servers = hosted(servers_of(options))
+    prompt, append = system_prompts(options)
+    preset = (
+        options.system_prompt if isinstance(options.system_prompt, SystemPromptPreset) else None
+    )
+    body: JsonObject = {
+        "hooks": _hooks(options),
+        "sdkMcpServers": list(servers),
+        "systemPrompt": prompt,
+        "appendSystemPrompt": append,
+        "excludeDynamicSections": preset and preset.exclude_dynamic_sections,
+        "agents": {name: agent._to_wire() for name, agent in options.agents.items()},
+        "title": options.title,
+        "forwardSubagentText": options.forward_subagent_text,
+        "supportedDialogKinds": list(options.on_user_dialog),
+    }
+    if "sdk_mcp_manifests" in can:  # These save three round trips for each server.
+        body["sdkMcpServerManifests"] = {
+            name: {"initializeResult": server._greeting(), "toolsListResult": server._listing}
+            for name, server in servers.items()
+            if isinstance(server, SdkMcpServer)
+        }
+    body = {key: value for key, value in body.items() if value}
+    if options.skills is not None:
+        body["skills"] = list(options.skills)
+    if options.output_format is not None:
+        body["jsonSchema"] = rewrite(options.output_format, _plain_keywords)
+    if (options.system_prompt or append) and (options.resume or options.continue_conversation):
+        body["systemPromptSnapshot"] = False  # Or the session keeps the prompt it began with.
+    return body
+
+
+def wire_servers(servers: Servers, *, hosted: bool) -> JsonObject:
+    """The configs of the servers in this process, or of the external ones."""
+    return {
+        name: {"type": "sdk", "name": name}
+        if hosted
+        else {key: value for key, value in config.items() if key != "tools"}
+        for name, config in servers.items()
+        if ("instance" in config) == hosted
+    }
+
+
+def _hooks(options: Options) -> JsonObject:
+    hooks: JsonObject = {}
+    for callback_id, event, matcher, _ in hook_table(options):
+        if event != "PermissionRequest":  # The host runs those, before `can_use_tool`.
+            entry: JsonObject = {"hookCallbackIds": [callback_id], "timeout": _NEVER}
+            if matcher.matcher:
+                entry["matcher"] = "|".join(matcher._names) or matcher.matcher
+            if event == "PreToolUse":
+                entry["onFailure"] = "block"
+            hooks.setdefault(event, []).append(entry)
+    return hooks
+
+
+def _plain_keywords(schema: JsonObject) -> JsonObject:
+    """Loosen a schema to what the CLI can compile."""
+    if told := {key: schema[key] for key in _TOLD if key in schema}:
+        schema["description"] = f"{schema.get('description', '')} Must fit {dumps(told)}".lstrip()
+    if "oneOf" in schema:
+        schema.setdefault("anyOf", schema["oneOf"])
+    if "patternProperties" in schema:
+        schema.pop("additionalProperties", None)
+    if values := schema.get("enum"):
+        schema["enum"] = list({dumps(value): value for value in values}.values())
+    if positions := schema.get("prefixItems"):
+        rest = schema.get("items", schema.get("maxItems") != len(positions))
+        schema["items"] = {} if rest is True else {"anyOf": [*positions, *([rest] if rest else [])]}
+    return {key: value for key, value in schema.items() if key in _KEYWORDS}

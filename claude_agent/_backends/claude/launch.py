@@ -1,0 +1,169 @@
+"""Options as Claude Code's command line. Prompts, schemas and secrets never go in argv."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from ..._base.json import JsonObject, dumps
+from ..._options.options import Options
+from ..._options.resolve import servers_of, system_prompts
+from ..._options.values import SandboxSettings, SystemPromptPreset, ThinkingConfig, ToolsPreset
+from ..._types.capabilities import Capabilities
+from ..._types.launch import Launch
+from .greeting import wire_servers
+
+Flags = Iterator[tuple[str, object]]
+
+_STREAMING = ("--input-format", "stream-json", "--output-format", "stream-json", "--verbose")
+# 2.0.x looks for these before it parses its arguments, and overlooks them if joined by `=`.
+_READ_EARLY = ("settings", "setting-sources")
+# The only beta that `--betas` takes. It also tells the CLI of the larger context window.
+_LONG_CONTEXT = "context-1m-2025-08-07"
+# Each of these would send another credential than a provider's, or send the request elsewhere.
+RIVALS = (
+    "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
+)  # fmt: skip
+
+
+def build(
+    options: Options, can: Capabilities, executable: str, env: Mapping[str, str], scratch: Path
+) -> Launch:
+    argv = [executable, *_STREAMING]
+    files = {scratch / flag: text for flag, text in _files(options, can)}
+    flags = [*_flags(options, can), *((path.name, path) for path in files)]
+    flags += [
+        (name, True if value is None else value) for name, value in options.extra_args.items()
+    ]
+    for name, value in flags:
+        if name in _READ_EARLY:
+            argv += [f"--{name}", str(value)]
+        elif value is not None and value is not False:
+            # Joined by `=`, a value that starts with `--` is still a value.
+            argv.append(f"--{name}" if value is True else f"--{name}={value}")
+    cwd = Path(options.cwd) if options.cwd else None
+    return Launch(argv=argv, env=_environment(options, env), cwd=cwd, files=files)
+
+
+def _flags(options: Options, can: Capabilities) -> Flags:
+    if not isinstance(options.system_prompt, SystemPromptPreset):
+        yield "system-prompt", None if _system_prompt_file(options, can) else ""
+    yield "model", options.model or (options.provider and options.provider.model)
+    yield "fallback-model", options.fallback_model
+    yield from thinking_flags(options)
+    yield "betas", _LONG_CONTEXT if _LONG_CONTEXT in options.betas else None
+    yield "max-turns", options.max_turns
+    yield "max-budget-usd", options.max_budget_usd
+    yield "task-budget", options.task_budget
+
+    if isinstance(options.tools, tuple):
+        names = ("default" if isinstance(t, ToolsPreset) else t for t in options.tools)
+        yield "tools", ",".join(names)
+    yield from (("allowedTools", rule) for rule in options.allowed_tools)
+    yield from (("disallowedTools", rule) for rule in options.disallowed_tools)
+    yield from (("add-dir", folder) for folder in options.add_dirs)
+    yield from (("plugin-dir", folder) for folder in options.plugins)
+    yield "agent", options.agent
+    yield "strict-mcp-config", options.strict_mcp_config
+    # A deferred call finds an in-process server only if it is named here. These are names alone.
+    if hosted := wire_servers(servers_of(options), hosted=True):
+        yield "mcp-config", dumps({"mcpServers": hosted})
+
+    yield "permission-mode", options.permission_mode
+    yield "allow-dangerously-skip-permissions", options.allow_dangerously_skip_permissions
+    asks = options.can_use_tool or options.on_question or options.hooks.get("PermissionRequest")
+    yield "permission-prompt-tool", "stdio" if asks else options.permission_prompt_tool_name
+    yield "setting-sources", ",".join(options.setting_sources)
+    # This flag takes no file. `refusals` lets only restrictions through, so it holds no secret.
+    yield "managed-settings", dumps(managed) if (managed := managed_settings(options)) else None
+
+    yield "resume", options.resume
+    yield "continue", options.continue_conversation
+    yield "fork-session", options.fork_session
+    yield "resume-session-at", options.resume_session_at
+    yield "session-id", options.session_id
+    yield "no-session-persistence", not options.persist_session
+    yield "session-mirror", options.session_store is not None
+
+    yield "include-partial-messages", options.include_partial_messages
+    yield "include-hook-events", options.include_hook_events
+    # Where no lifecycle frames come, the echo of a prompt shows when it is taken up.
+    yield "replay-user-messages", "steer" in can and "msg_lifecycle_v1" not in can
+    yield "debug-to-stderr", options.debug
+    yield "debug-file", options.debug_file
+
+
+def _files(options: Options, can: Capabilities) -> Iterator[tuple[str, str]]:
+    """Each private file, named for the flag that takes it."""
+    if settings := inline_settings(options):
+        yield "settings", dumps(settings)
+    if external := wire_servers(servers_of(options), hosted=False):
+        yield "mcp-config", dumps({"mcpServers": external})
+    if text := _system_prompt_file(options, can):
+        yield "system-prompt-file", text
+
+
+def _system_prompt_file(options: Options, can: Capabilities) -> str:
+    """The whole system prompt, for a CLI that does not take it in `initialize`."""
+    return "" if "initialize_prompts" in can else "\n\n".join(filter(None, system_prompts(options)))
+
+
+def inline_settings(options: Options) -> JsonObject:
+    settings = dict(options.settings) if isinstance(options.settings, Mapping) else {}
+    if isinstance(options.sandbox, SandboxSettings):
+        settings["sandbox"] = settings.get("sandbox", {}) | options.sandbox._to_wire()
+    if variables := _provider_variables(options):
+        # The user's settings can hold variables too, and those outrank the environment.
+        settings["env"] = settings.get("env", {}) | variables
+    return _insist_on_sandbox(settings)
+
+
+def managed_settings(options: Options) -> JsonObject:
+    return _insist_on_sandbox(dict(options.managed_settings or {}))
+
+
+def _insist_on_sandbox(settings: JsonObject) -> JsonObject:
+    if isinstance(sandbox := settings.get("sandbox"), dict) and sandbox.get("enabled"):
+        # Otherwise commands run unconfined, and only stderr says so.
+        settings["sandbox"] = {"failIfUnavailable": True} | sandbox
+    return settings
+
+
+def thinking_flags(options: Options) -> Flags:
+    yield "effort", options.effort
+    yield "max-thinking-tokens", thinking_budget(options)
+    if isinstance(thinking := options.thinking, ThinkingConfig):
+        yield "thinking", None if thinking.budget_tokens else thinking.type
+        yield "thinking-display", thinking.display
+
+
+def thinking_budget(options: Options) -> int | None:
+    if isinstance(options.thinking, ThinkingConfig):
+        return options.thinking.budget_tokens
+    return options.max_thinking_tokens
+
+
+def _environment(options: Options, base: Mapping[str, str]) -> dict[str, str]:
+    env = {**base, "CLAUDE_CODE_ENTRYPOINT": "sdk-py", "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
+    env.pop("CLAUDECODE", None)  # It marks a shell inside the CLI, where some versions won't start.
+    if options.max_retries is not None:
+        env["CLAUDE_CODE_MAX_RETRIES"] = str(options.max_retries)
+    if options.fallback_model:  # Or older versions fall back only from Opus.
+        env["FALLBACK_FOR_ALL_PRIMARY_MODELS"] = "1"
+    if options.enable_file_checkpointing:
+        env["CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING"] = "true"
+    if options.output_format is not None:
+        env["MAX_STRUCTURED_OUTPUT_RETRIES"] = str(options.output_retries + 1)
+    if thinking_budget(options):  # Or a model that can think either way is sent no budget.
+        env["CLAUDE_CODE_DISABLE_ADAPTIVE_THINKING"] = "1"
+    if betas := [beta for beta in options.betas if beta != _LONG_CONTEXT]:
+        env["ANTHROPIC_BETAS"] = ",".join(filter(None, [env.get("ANTHROPIC_BETAS"), *betas]))
+    return env | _provider_variables(options)
+
+
+def _provider_variables(options: Options) -> dict[str, str]:
+    if (provider := options.provider) is None:
+        return {}
+    chosen = {"ANTHROPIC_BASE_URL": provider.base_url, "ANTHROPIC_API_KEY": provider._key}
+    return dict.fromkeys(RIVALS, "") | chosen

@@ -1,0 +1,188 @@
+"""The conversation with one pi process, which has loaded the SDK's extension."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from ..._base.errors import (
+    ClaudeAgentError,
+    CLIConnectionError,
+    CLINotFoundError,
+    CLIVersionError,
+    ProcessError,
+    invalid,
+)
+from ..._base.json import JsonObject, dumps, listing, loads, mapping
+from ..._options.options import Options
+from ..._process.program import Program, version_key
+from ..._protocol import reports as e
+from ..._types.capabilities import Capabilities
+from ..._types.launch import Launch
+from . import launch
+from . import support as features
+from .questions import Questions
+from .rpc import RpcDialect, Then
+
+NODE = "22.19.0"
+"""The oldest Node.js that pi runs on."""
+
+_BY_EXTENSION = ("set_model", "set_permission_mode", "set_label", "navigate_tree")
+_GREETING_ID = "initialize"
+
+
+def check_node(version: str | None) -> None:
+    """Raise unless this version of Node.js can run pi."""
+    remedy = f"pi needs Node.js {NODE} or later. Install one, and put it first on PATH."
+    if version is None:
+        raise CLINotFoundError(f"node was not found. {remedy}")
+    if version_key(version) < version_key(NODE):
+        raise CLIVersionError(
+            f"Node.js {version} is too old. {remedy}", actual_version=version, required_version=NODE
+        )
+
+
+class PiDialect(RpcDialect):
+    program = Program(
+        name="pi",
+        variable="CLAUDE_AGENT_PI",
+        minimum="1.10.0",
+        package="@earendil-works/pi-coding-agent",
+        installer="claude-agent install --backend pi",
+        pin="1.10.0",
+        places=("~/.local/bin", "~/.npm-global/bin", "/usr/local/bin", "/opt/homebrew/bin"),
+    )
+
+    def __init__(
+        self,
+        options: Options,
+        version: str | None,
+        send: Callable[[JsonObject], None],
+        emit: Callable[[e.Event], None],
+    ) -> None:
+        super().__init__(options, version, send, emit)
+        # No prompt can pass for a request to the extension, since none can guess this.
+        self._channel = f"claude-agent-{uuid.uuid4().hex}"
+        self._questions = Questions(options, send, emit)
+        self._greeted = False
+        self._state: JsonObject = {}
+
+    @classmethod
+    def capabilities_of(cls, version: str | None) -> Capabilities:
+        return Capabilities(version, features.PI)
+
+    def check(self, options: Options) -> None:
+        super().check(options)
+        features.check_values(options, self.require)
+        if options.fork_session and options.continue_conversation:
+            self.require("fork_session.continue", "Name the session to fork, with `resume`.")
+        if model := mapping(self._state.get("model")):
+            if launch.needs_price(options) and not model["cost"]["output"]:
+                self.require("budget.unpriced", f"pi knows no price for {model['id']}.")
+            if options.effort and self._state.get("thinkingLevel") == "off":
+                self.require("effort.no_thinking", f"{model['id']} does not think.")
+
+    def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
+        return launch.build(self.options, self._channel, executable, env, scratch)
+
+    def explain(self, error: ProcessError) -> ClaudeAgentError:
+        try:
+            if found := re.search(r"^Node\.js v([\d.]+)$", error.stderr, re.MULTILINE):
+                check_node(found[1])
+            elif error.exit_code == 127 and "node" in error.stderr:
+                check_node(None)
+        except ClaudeAgentError as cause:
+            return cause
+        return super().explain(error)
+
+    # To the CLI.
+
+    def on_state(self, state: JsonObject) -> None:
+        if not self._greeted:
+            raise CLIConnectionError(
+                "pi did not load the SDK's extension, so no guard would hold. "
+                "If Options.spawn runs it elsewhere, bring Launch.files along."
+            )
+        if self.options.session_id and state.get("messageCount") and not self.options.fork_session:
+            raise invalid("session_id", "pi already has that session; to go on with it, use resume")
+        commands = map(mapping, listing(state.get("commands")))
+        self._state = state | {"commands": [c for c in commands if c.get("name") != self._channel]}
+        if self.options.provider:  # No model of another provider can be chosen.
+            models = map(mapping, listing(state.get("models")))
+            self._state["models"] = [m for m in models if m.get("provider") == launch.PROVIDER]
+        self._ask_extension(_GREETING_ID, "initialize", {})
+
+    def request(self, request_id: str, subtype: str, body: JsonObject) -> None:
+        if subtype == "set_permission_mode":
+            features.check_mode(str(body.get("mode")), self.options, self.require)
+        if subtype == "cycle_model" and (self.options.provider or launch.needs_price(self.options)):
+            self.require("cycle_model.restricted", "With a provider or a budget, use set_model.")
+        if subtype == "set_model" and "modelId" in body:
+            body = {"model": f"{body.get('provider')}/{body['modelId']}"}
+        if subtype == "get_usage":
+            self.emit(e.Reply(request_id, {"session": {"total_cost_usd": self.tally.total_cost}}))
+        elif subtype in _BY_EXTENSION:
+            self._ask_extension(request_id, subtype, body)
+        else:
+            super().request(request_id, subtype, body)
+
+    def stop(self, then: Then | None = None) -> None:
+        super().stop(then)
+        self._questions.withdraw_all()
+
+    def answer(self, request_id: str, body: JsonObject) -> None:
+        for update in body.get("updatedPermissions", ()):
+            if (destination := update["destination"]) != "session":
+                self.require(f"updated_permissions.{destination}", "Use the session's own.")
+            if "mode" in update:
+                features.check_mode(update["mode"], self.options, self.require)
+            for rule in update.get("rules", ()):
+                features.check_rule(rule, self.require)
+        if mapping(body.get("hookSpecificOutput")).get("permissionDecision") == "defer":
+            self.require("defer")
+        self._questions.answer(request_id, body)
+
+    def decline(self, request_id: str, error: str) -> None:
+        self._questions.decline(request_id, error)
+
+    def _ask_extension(self, request_id: str, subtype: str, body: JsonObject) -> None:
+        line = dumps({"id": request_id, "subtype": subtype, "body": body})
+        self.call("prompt", {"message": f"/{self._channel} {line}"})
+
+    # From the CLI.
+
+    def receive(self, frame: JsonObject) -> None:
+        if frame.get("type") != "extension_ui_request":
+            super().receive(frame)
+        elif frame.get("title") == self._channel:
+            question = loads(frame["placeholder"].encode())
+            self._questions.ask(frame["id"], question["subtype"], question["body"])
+        elif str(frame.get("message")).startswith(self._channel):
+            notice = loads(frame["message"].removeprefix(self._channel).encode())
+            self._on_notice(notice["kind"], notice["body"])
+        else:
+            super().receive(frame)
+
+    def on_settled(self, *, aborted: bool) -> None:
+        self._questions.withdraw_all()
+        super().on_settled(aborted=aborted)
+
+    def _on_notice(self, kind: str, body: JsonObject) -> None:
+        match kind:
+            case "hello":
+                self._greeted, self.session_id = True, body["session_id"]
+            case "ending":
+                self.tally.ending = body
+            case "denied":
+                self.tally.denials.append(body)
+            case "reply" if body["id"] != _GREETING_ID:
+                data = mapping(body.get("data"))
+                self.tally.model = data.get("model", self.tally.model)
+                self.emit(e.Reply(body["id"], data, body.get("error")))
+            case _ if "error" in body:
+                raise CLIConnectionError(f"pi could not be set up: {body['error']}")
+            case "reply":
+                self.facts = body["data"]
+                super().on_state(self._state)

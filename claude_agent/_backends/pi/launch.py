@@ -1,0 +1,123 @@
+"""Options as pi's command line, and as the extension's `config.json`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from importlib.resources import files
+from pathlib import Path
+
+from ..._base.errors import invalid
+from ..._base.json import JsonObject, dumps
+from ..._options.mcp import hosted
+from ..._options.options import Options
+from ..._options.resolve import servers_of, system_prompts
+from ..._options.values import SystemPromptPreset
+from ..._types.launch import Launch
+from .support import built_ins, rule_of
+
+Flags = Iterator[tuple[str, object]]
+
+# It goes out as private files, so that it also reaches a CLI on another machine.
+_EXTENSION = {
+    file.name: file.read_text("utf-8")
+    for file in (files(__package__) / "extension").iterdir()
+    if file.name.endswith(".mjs")
+}
+_APIS = {
+    "anthropic": "anthropic-messages",
+    "openai-chat": "openai-completions",
+    "openai-responses": "openai-responses",
+}
+PROVIDER = "claude-agent"
+"""What `Options.provider` is called among pi's own."""
+_MINIMAL = "You are a helpful agent."
+
+
+def command(executable: str, options: Options, *groups: Flags) -> list[str]:
+    """A command line with the flags that pi and pig share. Neither reads `--name=value`."""
+    argv = [executable]
+    extra = ((name, True if value is None else value) for name, value in options.extra_args.items())
+    for group in (_shared(options), *groups, extra):
+        for name, value in group:
+            if value is not None and value is not False:
+                argv += [f"--{name}"] if value is True else [f"--{name}", str(value)]
+    return argv
+
+
+def build(
+    options: Options, channel: str, executable: str, env: Mapping[str, str], scratch: Path
+) -> Launch:
+    prompt, append = system_prompts(options)
+    if not isinstance(options.system_prompt, SystemPromptPreset):
+        prompt = prompt or _MINIMAL
+    named = {"system-prompt": prompt, "append-system-prompt": append}
+    prompts = {flag: text for flag, text in named.items() if text}
+    texts = _EXTENSION | prompts | {"config.json": dumps(_config(options, channel))}
+    paths = ((flag, scratch / flag) for flag in prompts)
+    return Launch(
+        argv=command(executable, options, _flags(options, scratch), paths),
+        # The loader would leave a compiled copy of the extension behind for every launch.
+        env={**env, "JITI_FS_CACHE": "false"},
+        cwd=Path(options.cwd) if options.cwd else None,
+        files={scratch / name: text for name, text in texts.items()},
+    )
+
+
+def needs_price(options: Options) -> bool:
+    return bool(options.budget or options.max_budget_usd)
+
+
+def _shared(options: Options) -> Flags:
+    if (options.model or "").startswith("-") and not options.provider:
+        raise invalid("model", "must not start with a dash")
+    yield "mode", "rpc"
+    yield "model", None if options.provider else options.model
+    yield "fork" if options.fork_session else "session", options.resume
+    yield "continue", options.continue_conversation
+    yield "no-session", not options.persist_session
+    yield "no-extensions", True  # One could alter a call, or begin a run, behind the host's back.
+
+
+def _flags(options: Options, scratch: Path) -> Flags:
+    trusted = "project" in options.setting_sources
+    yield "extension", scratch / "index.mjs"
+    yield "no-builtin-tools", True
+    yield "no-skills", True
+    yield "approve" if trusted else "no-approve", True
+    yield "no-context-files", not trusted
+    yield "thinking", _thinking(options)
+    yield "session-id", options.session_id
+
+
+def _thinking(options: Options) -> str | None:
+    return "off" if options.thinking else options.effort
+
+
+def _config(options: Options, channel: str) -> JsonObject:
+    config: JsonObject = {
+        "channel": channel,
+        "tools": built_ins(options),
+        "servers": list(hosted(servers_of(options))),
+        "hookEvents": list(options.hooks),
+        "policy": {
+            "mode": options.permission_mode or "default",
+            "allow": [rule_of(rule) for rule in options.allowed_tools],
+            "deny": [rule_of(rule) for rule in options.disallowed_tools],
+            "directories": [str(folder) for folder in options.add_dirs],
+        },
+        "maxTurns": options.max_turns,
+        "maxBudget": options.max_budget_usd,
+        "needsPrice": needs_price(options),
+        "outputSchema": options.output_format,
+        "outputRetries": options.output_retries,
+        "thinking": _thinking(options),
+        "title": options.title,
+    }
+    if provider := options.provider:
+        # pi would read a `$` as a variable, and run what follows a leading `!`.
+        key = provider._key.replace("$", "$$").replace("!", "$!")
+        config["provider"] = {"api": _APIS[provider.api], "baseUrl": provider.base_url}
+        config["provider"]["apiKey"] = key
+        config["providerName"] = PROVIDER
+        config["model"] = options.model or provider.model
+    return config

@@ -1,0 +1,1 @@
+"""pig, which speaks pi's RPC."""

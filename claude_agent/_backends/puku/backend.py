@@ -1,0 +1,120 @@
+"""The conversation with one puku-cli process.
+
+This follows what is published about puku-cli, and takes both forms where the sources disagree.
+It has not been run against the program.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from ..._base.json import JsonObject, listing, mapping
+from ..._options.options import Options
+from ..._process.program import Program
+from ..._protocol import reports as e
+from ..._types.capabilities import Capabilities
+from ..._types.launch import Launch
+from ..._types.messages import Message, UnknownMessage
+from ..claude.backend import ClaudeDialect
+
+# Hooks, Python tools, subagents and schemas all travel in `initialize`, which it may not know.
+_OPTIONS = """
+    add_dirs model fallback_model system_prompt effort max_turns external_mcp_servers
+    max_budget_usd mcp_servers strict_mcp_config plugins allowed_tools disallowed_tools
+    permission_mode allow_dangerously_skip_permissions can_use_tool permission_prompt_tool_name
+    setting_sources settings resume continue_conversation fork_session resume_session_at
+    session_id interpret_prompts include_partial_messages include_hook_events debug_file
+"""
+_ASSUMED = frozenset({"interrupt", "set_model", "set_permission_mode"})
+_FEATURES = {
+    "partial_messages": "include_partial_messages",
+    "hook_lifecycle": "include_hook_events",
+}
+_REQUESTS = _ASSUMED | {"mcp_set_servers", "rewind_files", "set_mcp_permission_mode_override"}
+_VERSION_KEYS = ("puku_cli_version", "pukuCliVersion", "cli_version", "cliVersion", "version")
+_FLAGS = {"--allowedTools": "--allowed-tools", "--disallowedTools": "--disallowed-tools"}
+_INBOUND = {"permission_request": "can_use_tool", "elicitation_request": "elicitation"}
+_NO_LIMIT = 1_000_000
+
+
+class PukuDialect(ClaudeDialect):
+    program = Program(
+        name="puku-cli",
+        variable="CLAUDE_AGENT_PUKU",
+        minimum="1.8.43",
+        places=ClaudeDialect.program.places,
+    )
+
+    @classmethod
+    def capabilities_of(cls, version: str | None) -> Capabilities:
+        return Capabilities(version, _ASSUMED.union(_OPTIONS.split()))
+
+    def require(self, feature: str, remedy: str | None = None) -> None:
+        super().require(feature, remedy or "puku-cli does not declare it; do without.")
+
+    def check(self, options: Options) -> None:
+        servers = options.mcp_servers if isinstance(options.mcp_servers, Mapping) else {}
+        if any("instance" in config for config in servers.values()):
+            self.require("python_tools")
+        if options.wait_for_background_agents:
+            self.require("wait_for_background_agents")
+        super().check(options)
+
+    def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
+        launch = super().launch(executable, env, scratch)
+        flags = (argument.partition("=") for argument in launch.argv[1:])
+        argv = [executable, "--print", *(_FLAGS.get(n, n) + sign + v for n, sign, v in flags)]
+        if self.options.allow_dangerously_skip_permissions:
+            argv[argv.index("--allow-dangerously-skip-permissions")] = "--allow-god-mode"
+        if self.options.max_turns is None:  # Or it would stop after one reply.
+            argv.append(f"--max-turns={_NO_LIMIT}")
+        return replace(launch, argv=argv)
+
+    def greet(self) -> None:
+        self._ready = True
+        self.emit(e.Ready({}))
+
+    def request(self, request_id: str, subtype: str, body: JsonObject) -> None:
+        if any("instance" in config for config in mapping(body.get("servers")).values()):
+            self.require("python_tools")
+        super().request(request_id, subtype, body)
+
+    def _respond(self, response: JsonObject) -> None:
+        named = {"request_id": response["request_id"]}
+        self.send({"type": "control_response", **named, "response": response})
+
+    def receive(self, frame: JsonObject) -> None:
+        match frame.get("type"):
+            case "control_response" if "request_id" in frame:
+                named = {"request_id": frame["request_id"]}
+                frame["response"] = named | mapping(frame.get("response"))
+            case "control_request":
+                request = mapping(frame.get("request"))
+                subtype = str(request.get("subtype"))
+                request["subtype"] = _INBOUND.get(subtype, subtype)
+                if "tool_input" in request:
+                    request.setdefault("input", request.pop("tool_input"))
+            case "result" if not frame.get("subtype"):  # A subagent's, which ends no turn.
+                self.emit(UnknownMessage._from_wire(frame))
+                return
+        super().receive(frame)
+
+    def _on_message(self, message: Message) -> None:
+        if getattr(message, "subtype", None) == "task_started":
+            self.emit(message)  # No frame would say when to stop waiting for it.
+        else:
+            super()._on_message(message)
+
+    def _declare(self, frame: JsonObject) -> None:
+        can = self.capabilities
+        if version := next((frame[key] for key in _VERSION_KEYS if frame.get(key)), None):
+            can = replace(can, cli_version=str(version))
+        can = can._with(_REQUESTS.intersection(map(str, listing(frame.get("controlMethods")))))
+        if isinstance(features := frame.get("features"), dict):  # The whole truth.
+            declared = {_FEATURES.get(name, name) for name, on in features.items() if on is True}
+            governed = _REQUESTS.union(_FEATURES.values())
+            can = can._with(governed & declared)._without(governed - declared)
+        self.capabilities = can
+        self.check(self.options)

@@ -1,0 +1,1 @@
+"""What any part may use: errors, JSON, text, threads, paths and the types of fields."""

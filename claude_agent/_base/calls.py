@@ -1,0 +1,58 @@
+"""Calling users' functions, sync or async, without ever blocking the event loop."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import anyio
+import anyio.to_thread
+
+
+async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Await an async function, or run a sync one in a thread with the caller's context.
+
+    A thread cannot be stopped: on cancellation it runs on, and its result is dropped.
+    """
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*args, **kwargs)
+        return await _in_thread(partial(function, *args, **kwargs))
+    except (Exception, KeyboardInterrupt, GeneratorExit):
+        raise
+    except BaseException as error:
+        if _is_our_cancellation(error):
+            raise
+        # Such as SystemExit, or a cancelled future. It must fail the callback, not the session.
+        raise RuntimeError(f"A callback raised {type(error).__name__}.") from error
+
+
+def _is_our_cancellation(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_is_our_cancellation, error.exceptions))
+    asyncio = sys.modules.get("asyncio")
+    if asyncio is not None and isinstance(error, asyncio.CancelledError):
+        return bool(asyncio.current_task().cancelling())
+    return isinstance(error, anyio.get_cancelled_exc_class())
+
+
+async def _in_thread(function: Callable[[], Any]) -> Any:
+    # A callback may wait hours for a person, so it must not hold a slot of the shared limiter.
+    returned = await anyio.to_thread.run_sync(
+        function, abandon_on_cancel=True, limiter=anyio.CapacityLimiter(1)
+    )
+    return await returned if inspect.isawaitable(returned) else returned
+
+
+def accepts(function: Callable[..., Any], count: int) -> bool:
+    """Whether a function can be called with that many positional arguments."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:  # Some built-ins do not say.
+        return count == 1
+    return True

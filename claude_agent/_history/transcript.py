@@ -1,0 +1,119 @@
+"""The conversations within a transcript's entries. Any list of objects can be read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from .._base.json import JsonObject
+from .summary import blocks_of
+
+DEFERRAL = "hook_deferred_tool"
+_SPOKEN = ("user", "assistant")
+
+
+class Transcript:
+    """Entries point to their parents, so they form a tree. The last one said ends the session."""
+
+    def __init__(self, entries: Sequence[JsonObject], *, subagent: bool = False) -> None:
+        self.nodes: list[JsonObject] = []
+        self.position: dict[str, int] = {}
+        for entry in entries:
+            uuid = entry.get("uuid")
+            ours = subagent or not entry.get("isSidechain")
+            if ours and isinstance(uuid, str) and uuid not in self.position:
+                self.position[uuid] = len(self.nodes)
+                self.nodes.append(entry)
+
+    def thread(self, leaf: int | None = None) -> list[JsonObject]:
+        """The entries that lead to one, in order. By default, the current conversation."""
+        end = len(self.nodes) if leaf is None else leaf + 1
+        if leaf is None:
+            leaf = next(self._leaves(), end - 1)
+        chain = self._ancestors(leaf)
+        if len(chain) == len(self.nodes):
+            return list(self.nodes)
+        replies = {_reply_id(self.nodes[at]) for at in chain} - {None}
+        answered = {call for at in chain for call in _answered(self.nodes[at])}
+        kept: dict[str, JsonObject] = {}
+        for at, node in enumerate(self.nodes[: max(end, max(chain, default=0) + 1)]):
+            if at not in chain:
+                # Each result of parallel calls hangs off its own call, beside the chain.
+                results = _answered(node)
+                follows = str(node.get("parentUuid")) in kept
+                beside = _reply_id(node) in replies or (follows and results - answered)
+                if not beside and not (follows and at > leaf):
+                    continue
+                answered |= results
+            kept[node["uuid"]] = node
+        return list(kept.values())
+
+    def threads(self) -> Iterator[list[JsonObject]]:
+        """The current conversation, then each abandoned one, the latest first."""
+        covered: set[str] = set()
+        for leaf in self._leaves():
+            if self.nodes[leaf]["uuid"] not in covered:
+                thread = self.thread(leaf)
+                covered.update(node["uuid"] for node in thread)
+                yield thread
+
+    def deferred_call(self) -> str | None:
+        """The id of the tool call that the conversation stopped at, if nothing has followed."""
+        answered: set[str] = set()
+        for node in reversed(self.nodes):
+            if (call := _deferred_in(node)) is not None:
+                return None if call in answered else call
+            results = _answered(node)
+            if node.get("type") in _SPOKEN and not results and not node.get("isMeta"):
+                return None
+            answered |= results
+        return None
+
+    def _leaves(self) -> Iterator[int]:
+        places = reversed(range(len(self.nodes)))
+        return (at for at in places if self.nodes[at].get("type") in _SPOKEN)
+
+    def _ancestors(self, at: int) -> set[int]:
+        chain: set[int] = set()
+        earliest = at
+        while at >= 0:
+            chain.add(at)
+            earliest = min(earliest, at)
+            node = self.nodes[at]
+            parent = node.get("parentUuid") or node.get("logicalParentUuid")
+            if parent is None and node.get("subtype") != "compact_boundary":
+                break
+            at = self.position.get(str(parent), at)
+            if at in chain:  # A lost parent, or a cycle: go on with the line above.
+                at = earliest - 1
+        return chain
+
+
+def without_deferrals(entries: Iterable[JsonObject]) -> Iterator[JsonObject]:
+    """The same conversation, in which the CLI finds no deferred call to take up."""
+    dropped: dict[str, object] = {}
+    for entry in entries:
+        for link in ("parentUuid", "logicalParentUuid", "leafUuid"):
+            if (target := str(entry.get(link))) in dropped:
+                entry = entry | {link: dropped[target]}
+        if _deferred_in(entry) is None:
+            yield entry
+        elif "uuid" in entry:
+            dropped[str(entry["uuid"])] = entry.get("parentUuid")
+
+
+def _deferred_in(entry: JsonObject) -> str | None:
+    """The id of the call that this entry marks as deferred, if it is such a mark."""
+    attachment = entry.get("attachment")
+    if isinstance(attachment, dict) and attachment.get("type") == DEFERRAL:
+        return str(attachment.get("toolUseID"))
+    return None
+
+
+def _reply_id(node: JsonObject) -> str | None:
+    message = node.get("message") if node.get("type") == "assistant" else None
+    return str(message["id"]) if isinstance(message, dict) and message.get("id") else None
+
+
+def _answered(node: JsonObject) -> set[str]:
+    blocks = blocks_of(node) if node.get("type") == "user" else ()
+    return {str(b.get("tool_use_id")) for b in blocks if b.get("type") == "tool_result"}

@@ -1,0 +1,79 @@
+"""Reads a non-blocking pipe. It is on the path of every frame, so asyncio is used directly."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+import anyio
+
+from .._base.loop import Loop
+
+if TYPE_CHECKING:
+    import asyncio
+
+CHUNK = 1 << 15
+"""The frames of one read are all alive at once. With twice as many, each costs 15% more."""
+
+
+def read_now(descriptor: int) -> bytes | None:
+    """What is there to read: `b""` at the end, and `None` if there is nothing yet."""
+    try:
+        return os.read(descriptor, CHUNK)
+    except BlockingIOError:
+        return None
+
+
+def reader_for(descriptor: int, loop: Loop) -> PipeReader:
+    return _AsyncioReader(descriptor, loop.asyncio) if loop.asyncio else PipeReader(descriptor)
+
+
+class PipeReader:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._waiting: anyio.CancelScope | None = None
+
+    async def read(self) -> bytes | None:
+        """Wait for something to read, or for `wake`. A cancelled call may lose one chunk."""
+        with anyio.CancelScope() as self._waiting:
+            await anyio.wait_readable(self._descriptor)
+        return read_now(self._descriptor)
+
+    def wake(self) -> None:
+        if self._waiting is not None:
+            self._waiting.cancel()
+
+    def close(self) -> None:
+        """Call this before the descriptor is closed."""
+
+
+class _AsyncioReader(PipeReader):
+    """Stays registered between reads. To register for each costs more than the rest of a read."""
+
+    def __init__(self, descriptor: int, loop: asyncio.AbstractEventLoop) -> None:
+        self._descriptor = descriptor
+        self._loop = loop
+        self._watching = False
+        self._chunk: asyncio.Future[bytes | None] = loop.create_future()
+
+    async def read(self) -> bytes | None:
+        if not self._watching:
+            self._loop.add_reader(self._descriptor, self._on_readable)
+            self._watching = True
+        self._chunk = self._loop.create_future()
+        return await self._chunk
+
+    def wake(self) -> None:
+        if not self._chunk.done():
+            self._chunk.set_result(None)
+
+    def close(self) -> None:
+        if self._watching:
+            self._watching = False
+            self._loop.remove_reader(self._descriptor)
+
+    def _on_readable(self) -> None:
+        if self._chunk.done():  # Nobody is waiting, and the loop would call this without end.
+            self.close()
+        else:
+            self._chunk.set_result(read_now(self._descriptor))

@@ -1,0 +1,20 @@
+"""The seam for recording and replay."""
+
+from __future__ import annotations
+
+from .._options.options import Options
+from .._process.transport import Transport
+
+
+class Tap:
+    """A transport of the SDK's own that is told more than most: a recorder or a replayer."""
+
+    _live = False
+    """Whether it passes everything on to the real CLI."""
+
+    def _next_version(self) -> str | None:
+        """The version of the CLI that it is about to stand in for."""
+        return None
+
+    def _attach(self, process: Transport, options: Options, version: str | None) -> None:
+        """Called before each `connect`, with the transport that it takes the place of."""

@@ -1,0 +1,1 @@
+"""The names of tools, and what a rule about them matches."""
