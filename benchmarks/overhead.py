@@ -20,12 +20,12 @@ from importlib.metadata import version
 from pathlib import Path
 from statistics import median, quantiles
 
-from claude_agent._backends import dialect_for
+from claude_agent._backends import backend_for
 from claude_agent._process.install import install
 from claude_agent.testing import ScriptedModel, ToolCall
 
 ROOT = Path(__file__).resolve().parent.parent
-PROGRAM = dialect_for("claude").program
+PROGRAM = backend_for("claude").program
 NAMES = ("ours", "official", "floor")
 SCALES = {"ms": 1e3, "µs": 1e6, "MB": 2**-20, "": 1}
 

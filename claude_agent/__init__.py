@@ -47,6 +47,7 @@ from ._options.values import (
     ToolsPreset,
 )
 from ._process.transport import Transport
+from ._tools.context import ToolContext
 from ._tools.server import create_sdk_mcp_server
 from ._tools.tool import Tool, tool
 from ._types.approval import PendingApproval
@@ -234,6 +235,7 @@ __all__ = [
     "ThinkingConfig",
     "TimeoutError",
     "Tool",
+    "ToolContext",
     "ToolError",
     "ToolPermissionContext",
     "ToolProgressMessage",

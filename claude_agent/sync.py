@@ -7,15 +7,15 @@ thread, and inside a running event loop.
 from __future__ import annotations
 
 import functools
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from ._api.client import Client as AsyncClient
 from ._api.query import query as async_query
+from ._api.series import as_async_prompt
 from ._api.turn import Turn as AsyncTurn
-from ._base.calls import call
 from ._base.portal import Portal, current_portal
 from ._options.options import Options
 from ._process.transport import Transport
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
     from ._types.approval import PendingApproval
     from ._types.decisions import Decision
+    from .events import Event
 
 __all__ = ["Client", "Turn", "query", "resume_approval"]
 
@@ -101,6 +102,10 @@ class Turn(_Handle, Generic[OutputT]):
         """The agent's text: deltas under `include_partial_messages`, and else whole blocks."""
         return _Items(self._async.text(), self._portal)
 
+    def events(self, after: int | None = None) -> Iterator[Event]:
+        """The turn's events from its start, or from after the one with this id."""
+        return _Items(_on(self._portal, partial(self._async.events, after)), self._portal)
+
     def close(self) -> None:
         """Stop the turn if it is unfinished, and drop its unread messages."""
         self._portal.close(self._async.aclose)
@@ -160,9 +165,10 @@ class Client(_Handle, Generic[OutputT]):
         """Stop any unfinished turn, and end the CLI. A later `connect` begins afresh."""
         self._portal.close(self._async.disconnect)
 
-    def query(self, prompt: Prompt | Iterable[Content]) -> Turn[OutputT]:
+    def query(self, prompt: Prompt | Iterable[Content], *, context: Any = None) -> Turn[OutputT]:
         """Queue a prompt. Its turn runs once the earlier ones have ended, whether read or not."""
-        return Turn(self._portal.call(partial(self._async.query, _prompt(prompt))), self._portal)
+        ask = partial(self._async.query, as_async_prompt(prompt), context=context)
+        return Turn(self._portal.call(ask), self._portal)
 
     def command(self, command: str) -> Turn[Any]:
         """Run one of the CLI's commands, such as `/compact`."""
@@ -206,6 +212,7 @@ def query(
     *,
     output_type: TypeForm[OutputT],
     transport: Transport | None = None,
+    context: Any = None,
 ) -> Turn[OutputT]: ...
 @overload
 def query(
@@ -214,6 +221,7 @@ def query(
     *,
     output_type: None = None,
     transport: Transport | None = None,
+    context: Any = None,
 ) -> Turn[Any]: ...
 def query(
     prompt: Prompt | Iterable[Content],
@@ -221,6 +229,7 @@ def query(
     *,
     output_type: Any = None,
     transport: Transport | None = None,
+    context: Any = None,
 ) -> Turn[Any]:
     """Ask the agent one thing. The CLI starts when the turn is first used.
 
@@ -228,8 +237,8 @@ def query(
     tuple is the parts of one prompt; any other iterable, such as a generator, is a series.
     """
     portal = current_portal()
-    ask = partial(async_query, _prompt(prompt), options, output_type=output_type)
-    return Turn(_on(portal, partial(ask, transport=transport)), portal)
+    ask = partial(async_query, as_async_prompt(prompt), options, output_type=output_type)
+    return Turn(_on(portal, partial(ask, transport=transport, context=context)), portal)
 
 
 @overload
@@ -239,20 +248,31 @@ def resume_approval(
     options: Options,
     *,
     output_type: TypeForm[OutputT],
+    context: Any = None,
 ) -> Turn[OutputT]: ...
 @overload
 def resume_approval(
-    pending: PendingApproval, decision: Decision, options: Options, *, output_type: None = None
+    pending: PendingApproval,
+    decision: Decision,
+    options: Options,
+    *,
+    output_type: None = None,
+    context: Any = None,
 ) -> Turn[Any]: ...
 def resume_approval(
-    pending: PendingApproval, decision: Decision, options: Options, *, output_type: Any = None
+    pending: PendingApproval,
+    decision: Decision,
+    options: Options,
+    *,
+    output_type: Any = None,
+    context: Any = None,
 ) -> Turn[Any]:
     """Decide a pending call, and go on with its turn. It is claimed when the turn is first used."""
     from ._api.approvals import resume_approval as resume
 
     portal = current_portal()
-    turn = _on(portal, partial(resume, pending, decision, options, output_type=output_type))
-    return Turn(turn, portal)
+    decide = partial(resume, pending, decision, options, output_type=output_type, context=context)
+    return Turn(_on(portal, decide), portal)
 
 
 class _Items(Generic[T]):
@@ -283,14 +303,3 @@ def _on(portal: Portal, function: Callable[[], T]) -> T:
         return function()
 
     return portal.call(there)
-
-
-def _prompt(prompt: Any) -> Any:
-    single = isinstance(prompt, str | bytes | list | tuple | Mapping)
-    return prompt if single or not isinstance(prompt, Iterable) else _series(iter(prompt))
-
-
-async def _series(prompts: Iterator[Content]) -> AsyncIterator[Content]:
-    # In a thread, since the next prompt may wait on a person.
-    while (prompt := await call(next, prompts, _END)) is not _END:
-        yield prompt

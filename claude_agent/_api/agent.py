@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, overload
 
-from .._backends import dialect_for
+from .._backends import backend_for
 from .._base.errors import ClaudeAgentError, ToolError, invalid
 from .._base.exports import public
 from .._base.json import dumps
 from .._base.log import log
-from .._features.delegation import Caller, DelegateLayer, caller
+from .._features.delegation import Caller, current_caller
 from .._options.options import Options
 from .._options.values import ToolsPreset
-from .._session.run import Run
-from .._session.session import Session
+from .._session.turn import TurnState
 from .._tools.tool import NAME, Tool
 from .._types.prompts import Prompt
 from .._types.result import OutputT, ResultMessage
-from .assemble import layers_for
+from .assemble import Plan
 from .query import query
-from .turn import SoleTurn
+from .series import as_async_prompt
+from .turn import sole_turn
 
 if TYPE_CHECKING:
-    from typing_extensions import TypeForm
+    from functools import partial
+from typing_extensions import TypeForm
 
 _Tools = Sequence[str | Tool[..., Any] | ToolsPreset]
 
@@ -73,44 +75,48 @@ class Agent(Generic[OutputT]):
         for argument, text in (("instructions", instructions), ("description", description)):
             if not isinstance(text, str | None):
                 raise invalid(argument, f"expected text, not {type(text).__name__}")
-        options = Options() if options is None else options
-        layers_for(options, output_type)  # Bad options, or a bad type, are reported now.
+        if not isinstance(options, Options | None):
+            raise invalid("options", f"expected Options, not {type(options).__name__}")
         self.name = name
         self.description = description
         self.output_type = output_type
-        self.options = _equip(options, instructions, tools)
+        self.options = _equip(options or Options(), instructions, tools)
         """All that a run is given. With `output_type`, they suit `query`, `Client` and `Pool`."""
+        Plan(self.options, output_type)  # Bad options, or a bad type, are reported now.
 
     def __repr__(self) -> str:
         return f"<Agent {self.name}>"
 
-    async def run(self, prompt: Prompt, **changes: Any) -> ResultMessage[OutputT]:
+    async def run(
+        self, prompt: Prompt, *, context: Any = None, **changes: Any
+    ) -> ResultMessage[OutputT]:
         """Run to the end, as `query(...).result()` does. `changes` are options for this run.
 
         The result's `cost_usd` includes the agents that this one called.
         """
         options = self.options.replace(**changes) if changes else self.options
-        async with query(prompt, options, output_type=self.output_type) as turn:
+        async with query(prompt, options, output_type=self.output_type, context=context) as turn:
             return await turn.result()
 
-    def run_sync(self, prompt: Prompt, **changes: Any) -> ResultMessage[OutputT]:
+    def run_sync(
+        self, prompt: Prompt, *, context: Any = None, **changes: Any
+    ) -> ResultMessage[OutputT]:
         """`run`, for code that is not async."""
-        from .. import sync
+        from .._base.portal import current_portal
 
-        options = self.options.replace(**changes) if changes else self.options
-        with sync.query(prompt, options, output_type=self.output_type) as turn:
-            return turn.result()
+        run = partial(self.run, as_async_prompt(prompt), context=context, **changes)
+        return current_portal().call(run)
 
     def as_tool(self, name: str | None = None, description: str | None = None) -> Tool[..., Any]:
         """A tool that gives this agent a task, and returns its answer.
 
-        The agent keeps to its caller's budget as well as its own, and stops when its caller
-        does. If it fails, is cut short or says nothing, the call fails.
+        The agent keeps to its caller's budget as well as its own, has its caller's `context`, and
+        stops when its caller does. If it fails, is cut short or says nothing, the call fails.
         """
 
         async def delegate(task: str) -> str:
             try:
-                result = await self._run_for(caller.get(Caller()), task)
+                result = await self._run_for(current_caller.get(Caller()), task)
             except ClaudeAgentError as error:
                 # The text may hold the CLI's stderr, so only the log gets it.
                 log.warning("The agent %s failed: %s", self.name, error)
@@ -124,13 +130,8 @@ class Agent(Generic[OutputT]):
     async def _run_for(self, called_by: Caller, task: str) -> ResultMessage[OutputT]:
         own = self.options.budget
         budget = own._within(called_by.budget) if own else called_by.budget
-        options = self.options.replace(budget=budget)
-        layers = [*layers_for(options, self.output_type), DelegateLayer(called_by)]
-
-        async def open_session() -> Session:
-            return Session(options, layers, single=True)
-
-        async with SoleTurn[OutputT](Run(task), open_session) as turn:
+        plan = Plan(self.options.replace(budget=budget), self.output_type, called_by=called_by)
+        async with sole_turn(plan, TurnState(task, context=called_by.context)) as turn:
             return await turn.result()
 
     def _answer_in(self, result: ResultMessage[OutputT]) -> str:
@@ -152,10 +153,9 @@ def _equip(options: Options, instructions: str | None, tools: _Tools) -> Options
     if instructions is not None and options.system_prompt is None:
         changes["system_prompt"] = instructions
     elif instructions is not None:
-        parts = options.append_system_prompt, instructions
-        changes["append_system_prompt"] = "\n\n".join(filter(None, parts))
+        changes["append_system_prompt"] = options._appending(instructions).append_system_prompt
     # Or the MCP servers in the user's settings would bring their tools.
-    can_exclude = "strict_mcp_config" in dialect_for(options.backend).capabilities_of(None)
+    can_exclude = "strict_mcp_config" in backend_for(options.backend).capabilities_of(None)
     if can_exclude and "strict_mcp_config" not in options.model_fields_set:
         changes["strict_mcp_config"] = True
     return options.replace(**changes)

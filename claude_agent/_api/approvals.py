@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any, overload
 
 from .._base.errors import invalid
 from .._options.options import Options
-from .._records.store import check_id
-from .._session.run import Run
-from .._session.session import Session
+from .._records.store import check_id, keeps_records
+from .._session.turn import AT_LAUNCH, TurnState
 from .._types.approval import PendingApproval
 from .._types.decisions import Decision
 from .._types.result import OutputT
-from .assemble import layers_for
-from .turn import SoleTurn, Turn
+from .assemble import Plan
+from .turn import Turn, sole_turn
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -26,33 +25,38 @@ def resume_approval(
     options: Options,
     *,
     output_type: TypeForm[OutputT],
+    context: Any = None,
 ) -> Turn[OutputT]: ...
 @overload
 def resume_approval(
-    pending: PendingApproval, decision: Decision, options: Options, *, output_type: None = None
+    pending: PendingApproval,
+    decision: Decision,
+    options: Options,
+    *,
+    output_type: None = None,
+    context: Any = None,
 ) -> Turn[Any]: ...
 def resume_approval(
-    pending: PendingApproval, decision: Decision, options: Options, *, output_type: Any = None
+    pending: PendingApproval,
+    decision: Decision,
+    options: Options,
+    *,
+    output_type: Any = None,
+    context: Any = None,
 ) -> Turn[Any]:
     """Decide a pending call, and go on with its turn. `options` need the same store and tools.
 
     The approval is claimed when the turn is first used. That raises `ApprovalError` if it is
     unknown or has been claimed before, even by a process that then died.
     """
-    from .._features.approvals import ApprovalLayer
-
     if not isinstance(pending, PendingApproval):
         raise invalid("pending", f"expected a PendingApproval, not {type(pending).__name__}")
     if not isinstance(decision, Decision):
         raise invalid("decision", "expected Approve(), Reject(reason) or Respond(text)")
     if not isinstance(options, Options) or options.session_store is None:
         raise invalid("options", "expected Options with the session_store that holds the approval")
-    chosen = options._resuming(check_id(pending.session_id))
-    layers = layers_for(chosen, output_type)
-    (approvals,) = (layer for layer in layers if isinstance(layer, ApprovalLayer))
-    approvals.carry_out(pending, decision)
-
-    async def open_session() -> Session:
-        return Session(chosen, layers, single=True)
-
-    return SoleTurn(Run.at_launch(), open_session)
+    if not keeps_records(options.session_store):
+        raise invalid("options", "needs a session_store that has claim and get_record")
+    resuming = options._resuming(check_id(pending.session_id))
+    plan = Plan(resuming, output_type, decided=(pending, decision))
+    return sole_turn(plan, TurnState(AT_LAUNCH, context=context))

@@ -1,56 +1,188 @@
-"""Features that wrap a session. Each loads only when its options ask for it."""
+"""The one place where a session is put together: its backend, and its features in their order.
+
+Each row of `FEATURES` imports its feature only if the plan has it, which keeps a plain query quick
+to load.
+"""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
+from .._backends import backend_for
 from .._base.errors import invalid
+from .._features.delegation import Caller, DelegationFeature
 from .._options.options import Options
-from .._session.layer import Layer
+from .._process.transport import Transport
+from .._protocol.feature import Feature
+from .._records.store import keeps_records
+from .._session.changes import Changes
+from .._session.session import Session
+from .._types.approval import PendingApproval
+
+if TYPE_CHECKING:
+    from .._types.decisions import Decision
 
 
-def layers_for(options: Options, output_type: Any = None) -> Sequence[Layer]:
-    """The layers for one session, outermost first."""
-    if not isinstance(options, Options):
-        raise invalid("options", f"expected Options, not {type(options).__name__}")
-    layers: list[Layer] = []
-    if "opentelemetry.trace" in sys.modules:  # Whoever traces has imported it.
-        from .._features.tracing import tracing_layers
+class Plan:
+    """All that a handle knows of the sessions that it will start. It needs no event loop.
 
-        layers += tracing_layers(options)
-    # No tool is an agent until `Agent` is imported. One that comes later still keeps the budget.
-    if "claude_agent._api.agent" in sys.modules or options.budget is not None:
-        from .._features.delegation import DelegationLayer
+    Raises `OptionsValidationError` for whatever a feature can tell is wrong without a CLI.
+    """
 
-        layers.append(DelegationLayer(options.budget))
-    if options.budget is not None:
-        from .._features.budget import BudgetLayer
+    def __init__(
+        self,
+        options: Options | None,
+        output_type: Any = None,
+        transport: Transport | None = None,
+        *,
+        decided: tuple[PendingApproval, Decision] | None = None,
+        called_by: Caller | None = None,
+    ) -> None:
+        if not isinstance(options, Options | None):
+            raise invalid("options", f"expected Options, not {type(options).__name__}")
+        self.options = Options() if options is None else options
+        self.output_type = output_type
+        self.transport = transport
+        self.decided = decided
+        self.called_by = called_by
+        self.features()
 
-        layers.append(BudgetLayer(options.budget))
-    if options.memory is not None:
-        from .._features.memory import MemoryLayer
+    def features(self) -> list[Feature]:
+        """New features for one session, outermost first."""
+        return [feature for row in FEATURES if (feature := row(self)) is not None]
 
-        layers.append(MemoryLayer(options.memory))
-    if options.skills:
-        from .._features.skills import SkillsLayer
+    def resuming(self, session_id: str) -> Plan:
+        return Plan(self.options._resuming(session_id), self.output_type, self.transport)
 
-        layers.append(SkillsLayer())
-    if options.session_store is not None:
-        from .._features.durable import durable_layers
+    def start(self, *, single: bool, changes: Changes | None = None) -> Session:
+        """Start a session. With `single`, it serves one turn and then ends."""
+        backend = backend_for(self.options.backend)
+        return Session(
+            backend,
+            self.options,
+            self.features(),
+            self.transport,
+            changes or Changes(),
+            single=single,
+        )
 
-        layers += durable_layers(options)
-    elif options.backend == "claude" and (options.resume or options.continue_conversation):
-        from .._features.held import HeldCallLayer
 
-        layers.append(HeldCallLayer())
-    if options.credentials is not None:
-        from .._features.credentials import CredentialsLayer
+def _tracing(plan: Plan) -> Feature | None:
+    # Tracing has no option. It is on when the program has set a tracer provider, which it cannot
+    # have done without importing OpenTelemetry. Importing that here would slow every program.
+    if "opentelemetry.trace" not in sys.modules:
+        return None
+    from .._features.tracing import TracingFeature, current_tracer
 
-        layers.append(CredentialsLayer(options.credentials))
-    if output_type is not None or options.output_format is not None:
-        from .._features.output import OutputLayer
+    tracer = current_tracer()
+    return None if tracer is None else TracingFeature(tracer)
 
-        layers.append(OutputLayer(output_type, options))
-    return layers
+
+def _delegation(plan: Plan) -> Feature | None:
+    return DelegationFeature(plan.options.budget, plan.called_by)
+
+
+def _budget(plan: Plan) -> Feature | None:
+    if plan.options.budget is None:
+        return None
+    from .._features.budget import BudgetFeature
+
+    return BudgetFeature(plan.options.budget)
+
+
+def _memory(plan: Plan) -> Feature | None:
+    if plan.options.memory is None:
+        return None
+    from .._features.memory import MemoryFeature
+
+    return MemoryFeature(plan.options.memory)
+
+
+def _skills(plan: Plan) -> Feature | None:
+    if not plan.options.skills:
+        return None
+    from .._features.skills import SkillsFeature
+
+    return SkillsFeature()
+
+
+def _approvals(plan: Plan) -> Feature | None:
+    # Even with no `require_approval`, a new prompt must abandon the approval that it overtakes.
+    store = plan.options.session_store
+    if store is None or not keeps_records(store):
+        return None
+    from .._features.approvals import ApprovalsFeature
+
+    return ApprovalsFeature(store, plan.options, plan.decided)
+
+
+def _store(plan: Plan) -> Feature | None:
+    if (store := plan.options.session_store) is None:
+        return None
+    from .._features.store import StoreFeature
+
+    # No approval can be claimed in a store with no records. A held call is left to the hooks.
+    return StoreFeature(store, keeps_held_call=bool(plan.decided) or not keeps_records(store))
+
+
+def _held_calls(plan: Plan) -> Feature | None:
+    options = plan.options
+    resumes = options.resume or options.continue_conversation
+    if not resumes or not backend_for(options.backend).keeps_transcripts:
+        return None
+    has_approvals = options.session_store is not None and keeps_records(options.session_store)
+    if has_approvals and not options.fork_session:  # The approvals' feature sees to those.
+        return None
+    from .._features.held_calls import HeldCallsFeature
+
+    return HeldCallsFeature(trusts_hooks=not has_approvals)
+
+
+def _server_policies(plan: Plan) -> Feature | None:
+    if not plan.options.mcp_servers:
+        return None
+    from .._features.server_policies import ServerPoliciesFeature
+
+    return ServerPoliciesFeature()
+
+
+def _ask_every_tool(plan: Plan) -> Feature | None:
+    if not plan.options.ask_every_tool:
+        return None
+    from .._features.ask_every_tool import AskEveryToolFeature
+
+    return AskEveryToolFeature()
+
+
+def _credentials(plan: Plan) -> Feature | None:
+    if plan.options.credentials is None:
+        return None
+    from .._features.credentials import CredentialsFeature
+
+    return CredentialsFeature(plan.options.credentials)
+
+
+def _output(plan: Plan) -> Feature | None:
+    if plan.output_type is None and plan.options.output_format is None:
+        return None
+    from .._features.output import OutputFeature
+
+    return OutputFeature(plan.output_type, plan.options)
+
+
+FEATURES: tuple[Callable[[Plan], Feature | None], ...] = (
+    _tracing,  # First, so that a turn's span covers all the rest.
+    _delegation,
+    _budget,
+    _memory,
+    _skills,
+    _approvals,  # Around the store, so that a transcript is stored before its approval is.
+    _store,
+    _held_calls,  # After the store, which decides what file is resumed.
+    _server_policies,
+    _ask_every_tool,
+    _credentials,  # Within the store and the budget, so that a change of key is one turn to them.
+    _output,
+)

@@ -15,12 +15,12 @@ import anyio
 import anyio.lowlevel
 from anyio.abc import TaskGroup
 
-from .._base.calls import call
+from .._base.calls import call, closing_iterator
 from .._base.errors import AbortError, invalid
 from .._base.exports import public
 from .._base.log import log
 from .._base.loop import Loop
-from .._session.session import patience_for
+from .._session.session import wait_limit
 from .._types.prompts import Content
 from .._types.result import OutputT, ResultMessage
 from .turn import Turn
@@ -151,14 +151,9 @@ class Work(Generic[OutputT]):
 
         await self.until(has_room)
         if isinstance(self._prompts, AsyncIterable):
-            prompts = aiter(self._prompts)
-            try:
+            async with closing_iterator(self._prompts) as prompts:
                 async for prompt in prompts:
                     await begin(prompt)
-            finally:
-                if close := getattr(prompts, "aclose", None):
-                    with anyio.move_on_after(1, shield=True):
-                        await close()
         else:
             for prompt in self._prompts:
                 await begin(prompt)
@@ -181,7 +176,7 @@ class Work(Generic[OutputT]):
             result = await turn.result()
             result.raise_for_status()
         except Exception as error:
-            return BatchItem(index, prompt, turn._run.result if turn else None, error)
+            return BatchItem(index, prompt, turn._state.result if turn else None, error)
         return BatchItem(index, prompt, result, None)
 
     async def _report(self, item: BatchItem[OutputT]) -> None:
@@ -260,5 +255,5 @@ class Batch(Generic[OutputT]):
         work = self._work
         work.stop()
         if _reporting_on.get() is not work:  # Or it would wait for itself.
-            with anyio.move_on_after(patience_for(error), shield=True):
+            with anyio.move_on_after(wait_limit(error), shield=True):
                 await work.until(lambda: work.ended)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator
 from contextlib import suppress
+from enum import StrEnum, auto
 from functools import partial
 from types import TracebackType
-from typing import TYPE_CHECKING, Generic, Self
+from typing import TYPE_CHECKING, Any, Generic, Self
 
 import anyio
 
@@ -23,11 +24,11 @@ from .._base.log import log
 from .._base.loop import Loop
 from .._base.models import Given
 from .._options.options import Options
-from .._session.run import Run
-from .._session.session import Session, patience_for
+from .._session.session import Session, wait_limit
+from .._session.turn import TurnState
 from .._types.prompts import Content, Prompt
-from .._types.result import OutputT, interrupted
-from .assemble import layers_for
+from .._types.result import OutputT
+from .assemble import Plan
 from .batch import Batch, BatchProgress, Work
 from .turn import SoleTurn, Turn
 
@@ -38,6 +39,12 @@ if TYPE_CHECKING:
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 30.0
 _HEAD_START = 0.1
 """Seconds for a process that has been taken to reach the model, before a new one vies for CPU."""
+
+
+class _State(StrEnum):
+    NEW = auto()
+    OPEN = auto()
+    CLOSED = auto()
 
 
 class _Limits(Given):
@@ -58,27 +65,24 @@ class _Spare:
 
     @property
     def alive(self) -> bool:
-        return self.session.failure is None and not self.session.ending
+        return self.session.is_usable
 
 
 class _PooledTurn(SoleTurn[OutputT]):
     """A turn that can be interrupted while it waits for a slot."""
 
     async def interrupt(self) -> None:
-        if self._lease is not None:
+        if self._keep_alive is not None:
             await super().interrupt()
-        elif not self._box.ended:
-            self._run.stop()
-            self._run.result = interrupted()
-            self._box.put((0, self._run.result, 0, self._box))
-            self._run.finish(None)
+        elif not self._messages.ended:
+            self._state.finish_unstarted()
 
     async def _wait(self) -> bool:
         try:
             return await super()._wait()
         except AbortError:
-            if self._lease is None and self._run.finished:
-                return await self._box.wait()
+            if self._keep_alive is None and self._state.finished and not self._messages.error:
+                return await self._messages.wait()
             raise
 
 
@@ -100,14 +104,12 @@ class Pool(Generic[OutputT]):
         max_idle: float = 300.0,
         output_type: TypeForm[OutputT] | None = None,
     ) -> None:
-        self._options = Options() if options is None else options
-        self._output_type = output_type
+        self._plan = Plan(options, output_type)
         self._limits = _Limits(size=size, max_running=max_running, max_idle=max_idle)
         self._max_running = max_running or size
-        layers_for(self._options, output_type)  # For its checks.
-        if issues := list(_clashes(self._options)):
+        if issues := list(_clashes(self._plan.options)):
             raise OptionsValidationError(issues)
-        self._state = "new"
+        self._state = _State.NEW
         self._slots = anyio.Semaphore(self._max_running, fast_acquire=True)
         self._spares: list[_Spare] = []
         self._sessions: set[Session] = set()
@@ -119,11 +121,11 @@ class Pool(Generic[OutputT]):
         """How many processes are ready for a prompt now."""
         return sum(spare.warm and spare.alive for spare in self._spares)
 
-    def query(self, prompt: Prompt) -> Turn[OutputT]:
+    def query(self, prompt: Prompt, *, context: Any = None) -> Turn[OutputT]:
         """As `query()`, with a process from the pool. It is taken when the turn is first used."""
         self._check_open()
-        run = Run(prompt)
-        return _PooledTurn(run, partial(self._take, run), await_exit=False)
+        turn = TurnState(prompt, context=context)
+        return _PooledTurn(turn, partial(self._take, turn), await_exit=False)
 
     def map(
         self,
@@ -144,9 +146,9 @@ class Pool(Generic[OutputT]):
         await self._close(None)
 
     async def __aenter__(self) -> Self:
-        if self._state != "new":
+        if self._state is not _State.NEW:
             raise CLIConnectionError("A pool can be opened only once. Make another.")
-        self._state = "open"
+        self._state = _State.OPEN
         try:
             spares = [self._add_spare() for _ in range(self._limits.size)]
             for spare in spares:
@@ -174,12 +176,11 @@ class Pool(Generic[OutputT]):
         return f"<Pool {self._state}, {self.warm} warm, {running} running>"
 
     def _check_open(self) -> None:
-        if self._state != "open":
+        if self._state is not _State.OPEN:
             raise CLIConnectionError("The pool is not open. Use it within `async with`.")
 
     def _start(self) -> Session:
-        layers = layers_for(self._options, self._output_type)
-        session = Session(self._options, layers, single=True)
+        session = self._plan.start(single=True)
         self._sessions.add(session)
         session.when_ended(partial(self._sessions.discard, session))
         return session
@@ -203,20 +204,24 @@ class Pool(Generic[OutputT]):
                     self._spares.remove(spare)
                     spare.session.close()
                 if died and not isinstance(spare.session.failure, BudgetExceededError):
-                    said = "A process of the pool ended unused, and is replaced in %g s: %s"
-                    log.warning(said, pause, spare.session.failure)
-                await anyio.sleep(pause if died else _HEAD_START if taken else 0)
-                pause = min(2 * pause or _FIRST_PAUSE, _LONGEST_PAUSE) if died else 0.0
+                    message = "A process of the pool ended unused, and is replaced in %g s: %s"
+                    log.warning(message, pause, spare.session.failure)
+                if died:
+                    await anyio.sleep(pause)
+                    pause = min(2 * pause or _FIRST_PAUSE, _LONGEST_PAUSE)
+                else:
+                    await anyio.sleep(_HEAD_START if taken else 0)
+                    pause = 0.0
                 if scope.cancel_called:  # asyncio may wake a task before it tells it so.
                     return
                 spare = self._add_spare()
 
-    async def _take(self, run: Run) -> Session:
+    async def _take(self, turn: TurnState) -> Session:
         """Wait for a slot, and hand over the readiest session. The slot is free when that ends."""
-        with run.until_stopped():
+        with turn.until_stopped():
             await self._slots.acquire()
             try:
-                session = self._readiest(run)
+                session = self._readiest(turn)
             except BaseException:
                 self._slots.release()
                 raise
@@ -224,8 +229,8 @@ class Pool(Generic[OutputT]):
             return session
         raise AbortError("The turn was closed before it began.")
 
-    def _readiest(self, run: Run) -> Session:
-        if self._state != "open" or run.stopping:
+    def _readiest(self, turn: TurnState) -> Session:
+        if self._state is not _State.OPEN or turn.stopping:
             raise AbortError("The turn, or its pool, was closed before it began.")
         alive = [spare for spare in self._spares if spare.alive]
         if not alive:  # If the CLI cannot start, this is how the caller learns why.
@@ -236,13 +241,13 @@ class Pool(Generic[OutputT]):
         return spare.session
 
     async def _close(self, error: BaseException | None) -> None:
-        self._state = "closed"
+        self._state = _State.CLOSED
         for scope in list(self._scopes):
             scope.cancel()
         sessions = list(self._sessions)
         for session in sessions:
             session.close()
-        deadline = anyio.current_time() + patience_for(error)
+        deadline = anyio.current_time() + wait_limit(error)
         failures = []
         for session in sessions:
             try:

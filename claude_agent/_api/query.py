@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any, overload
 
 from .._options.options import Options
 from .._process.transport import Transport
-from .._session.run import Run
-from .._session.session import Session
+from .._session.turn import TurnState
 from .._types.prompts import Prompt
 from .._types.result import OutputT
-from .assemble import layers_for
-from .turn import SoleTurn, Turn
+from .assemble import Plan
+from .turn import Turn, sole_turn
 
 if TYPE_CHECKING:
     from typing_extensions import TypeForm
@@ -24,6 +23,7 @@ def query(
     *,
     output_type: TypeForm[OutputT],
     transport: Transport | None = None,
+    context: Any = None,
 ) -> Turn[OutputT]: ...
 @overload
 def query(
@@ -32,6 +32,7 @@ def query(
     *,
     output_type: None = None,
     transport: Transport | None = None,
+    context: Any = None,
 ) -> Turn[Any]: ...
 def query(
     prompt: Prompt,
@@ -39,16 +40,12 @@ def query(
     *,
     output_type: Any = None,
     transport: Transport | None = None,
+    context: Any = None,
 ) -> Turn[Any]:
     """Ask the agent one thing. The CLI starts when the turn is first used.
 
     It ends with the turn, and also when the turn is closed or dropped, or its reader is
     cancelled. `output_type` is any type that pydantic can validate; see `result.output`.
+    `context` reaches this prompt's tools, hooks and `can_use_tool`, and never the model.
     """
-    chosen = Options() if options is None else options
-    layers = layers_for(chosen, output_type)
-
-    async def open_session() -> Session:
-        return Session(chosen, layers, transport, single=True)
-
-    return SoleTurn(Run(prompt), open_session)
+    return sole_turn(Plan(options, output_type, transport), TurnState(prompt, context=context))

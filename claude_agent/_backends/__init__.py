@@ -1,30 +1,35 @@
-"""One dialect for each CLI: options to a launch, and frames to and from events. No I/O."""
+"""One folder for each CLI. Nothing outside this package tests a backend's name."""
 
 from __future__ import annotations
 
 from importlib import import_module
 
+from .._base.errors import invalid
 from .._options.options import BACKEND_CHECKS, Options
-from .._protocol.backend import Dialect
+from .._protocol.backend import Backend
 
-_DIALECTS = {
-    "claude": ("claude.backend", "ClaudeDialect"),
-    "pi": ("pi.backend", "PiDialect"),
-    "pig": ("pig.backend", "PigDialect"),
-    "puku": ("puku.backend", "PukuDialect"),
+_CLASSES = {
+    "claude": "ClaudeBackend",
+    "pi": "PiBackend",
+    "pig": "PigBackend",
+    "puku": "PukuBackend",
 }
 
 
-def dialect_for(backend: str) -> type[Dialect]:
-    module, name = _DIALECTS[backend]
-    dialect: type[Dialect] = getattr(import_module(f"{__name__}.{module}"), name)
-    return dialect
+def backend_for(name: str) -> type[Backend]:
+    """Each backend is loaded when it is first used."""
+    backend: type[Backend] = getattr(import_module(f"{__name__}.{name}.backend"), _CLASSES[name])
+    return backend
 
 
-def _check(options: Options) -> None:
-    from .claude.cautions import warn_of_unfired
+def _check_new_options(options: Options) -> None:
+    """Raise or warn for what is wrong on the chosen backend, whichever version it proves to be."""
+    if options.backend == "claude":
+        from .claude.checks import check_options
 
-    warn_of_unfired(options)
+        check_options(options)
+    elif options.credentials is not None and options.provider is None:
+        raise invalid("credentials", f"needs provider on {options.backend}, to say whose keys")
 
 
-BACKEND_CHECKS.append(_check)
+BACKEND_CHECKS.append(_check_new_options)

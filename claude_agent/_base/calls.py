@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterable, AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 import anyio.to_thread
+
+T = TypeVar("T")
 
 
 async def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -56,3 +59,26 @@ def accepts(function: Callable[..., Any], count: int) -> bool:
     except ValueError:  # Some built-ins do not say.
         return count == 1
     return True
+
+
+async def call_within(seconds: float | None, function: Callable[..., Any], *args: object) -> Any:
+    """`call`, which raises `TimeoutError` after this many seconds."""
+    if seconds is None:
+        return await call(function, *args)
+    with anyio.fail_after(seconds) as scope:
+        returned = await call(function, *args)
+    if anyio.current_time() > scope.deadline:  # It blocked the event loop past its deadline.
+        raise TimeoutError
+    return returned
+
+
+@asynccontextmanager
+async def closing_iterator(items: AsyncIterable[T]) -> AsyncIterator[AsyncIterator[T]]:
+    """Iterate over the user's items. If they come from a generator, it gets a second to close."""
+    iterator = aiter(items)
+    try:
+        yield iterator
+    finally:
+        if close := getattr(iterator, "aclose", None):
+            with anyio.move_on_after(1, shield=True):
+                await close()

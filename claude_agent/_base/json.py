@@ -71,3 +71,7 @@ def mapping(value: object) -> JsonObject:
 def listing(value: object) -> list[object]:
     """A part of a frame that should be a list. Anything else reads as an empty one."""
     return value if isinstance(value, list) else []
+
+
+def text_or_none(value: object) -> str | None:
+    return value if isinstance(value, str) else None

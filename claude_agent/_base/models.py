@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from .errors import Issue, OptionsValidationError
-from .json import JsonObject
+from .json import JsonObject, listing
 from .log import log
 
 _brief = reprlib.Repr()
@@ -55,6 +55,14 @@ class Received(_Model):
             kept["unparsed"] = unparsed
         return cls.model_validate(kept)
 
+    @classmethod
+    def _each_from_wire(cls, items: object) -> list[Self]:
+        return [cls._from_wire(item) for item in listing(items) if isinstance(item, dict)]
+
+    def _add_extra(self, name: str, value: object) -> None:
+        if self.__pydantic_extra__ is not None:
+            self.__pydantic_extra__[name] = value
+
     def __repr__(self) -> str:
         sent = (name for name in type(self).model_fields if name in self.model_fields_set)
         values = ((name, getattr(self, name)) for name in self._shown or sent)
@@ -74,6 +82,17 @@ class CamelReceived(Received):
     """Something a CLI sent with camelCase keys."""
 
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
+
+
+class CallbackContext(Received):
+    """The base of what a callback is told besides its input."""
+
+    value: Any = Field(default=None, exclude=True)
+    """What was given as `context=` with the prompt that caused this."""
+
+    def _with_value(self, value: object) -> Self:
+        self.__dict__["value"] = value  # Not marked as set, so that the `repr` never shows it.
+        return self
 
 
 class Given(_Model):

@@ -72,6 +72,14 @@ def shape_of_schema(schema: Mapping[str, Any], option: str) -> Shape:
     return Shape(document, validate)
 
 
+def shape_of_format(given: Mapping[str, Any], option: str) -> Shape:
+    """For `output_format`, which is a schema or `{"type": "json_schema", "schema": ...}`."""
+    schema = given.get("schema") if given.get("type") == "json_schema" else given
+    if not isinstance(schema, Mapping):
+        raise invalid(option, "type 'json_schema' needs a 'schema' object")
+    return shape_of_schema(schema, option)
+
+
 _ONE = (
     "items", "additionalItems", "additionalProperties", "contains", "propertyNames", "not",
     "if", "then", "else", "unevaluatedItems", "unevaluatedProperties",

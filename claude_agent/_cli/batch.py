@@ -135,7 +135,7 @@ class _Batch:
             (await turn.result()).raise_for_status()
         except ClaudeAgentError as error:
             failure = error
-        result = turn._run.result
+        result = turn._state.result
         if isinstance(failure, AuthenticationError | BudgetExceededError) or (
             failure is not None and exit_for(failure) is Exit.BAD_INPUT
         ):

@@ -18,7 +18,7 @@ from .. import (
     query,
     tool,
 )
-from .._backends import dialect_for
+from .._backends import backend_for
 from .._process.install import install
 from .._process.locate import find
 from ..testing import Delay, ScriptedModel, ToolCall
@@ -33,7 +33,7 @@ def add_to(verbs: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    program = dialect_for("claude").program
+    program = backend_for("claude").program
     try:
         cli = find(program)
     except CLINotFoundError:

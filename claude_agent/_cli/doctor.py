@@ -14,7 +14,7 @@ from rich.table import Table
 
 from .. import __version__
 from .._api.client import Client
-from .._backends import dialect_for
+from .._backends import backend_for
 from .._base.errors import ClaudeAgentError
 from .._options.options import Options
 from .._process.locate import find
@@ -39,7 +39,7 @@ def main(args: Namespace) -> int:
     python = f"Python {platform.python_version()} on {platform.system()}"
     findings = [_Finding(_GOOD, "Library", f"claude-agent {__version__}, {python}")]
     findings += anyio.run(_examine, args.backend, args.verbose)
-    if args.backend == "claude":
+    if "sandbox" in backend_for(args.backend).capabilities_of(None):
         findings.append(_sandbox())
     screen, table = Screen(), Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
@@ -56,9 +56,9 @@ def main(args: Namespace) -> int:
     return Exit.FAILED if any(finding.mark is _BAD for finding in findings) else Exit.DONE
 
 
-async def _examine(backend: Any, verbose: bool) -> list[_Finding]:
-    dialect = dialect_for(backend)
-    program, newest = dialect.program, dialect.capabilities_of(None)
+async def _examine(name: Any, verbose: bool) -> list[_Finding]:
+    backend = backend_for(name)
+    program, newest = backend.program, backend.capabilities_of(None)
     try:
         findings = [_Finding(_GOOD, "CLI", find(program))]
     except ClaudeAgentError as error:
@@ -66,7 +66,7 @@ async def _examine(backend: Any, verbose: bool) -> list[_Finding]:
     # The user's settings may hold the key, but their hooks and servers have no reason to run.
     quiet: dict[str, Any] = {"settings": {"disableAllHooks": True}, "strict_mcp_config": True}
     options = Options(
-        backend=backend,
+        backend=name,
         allow_unguarded="allow_unguarded" in newest,
         **{name: value for name, value in quiet.items() if name in newest},
     )

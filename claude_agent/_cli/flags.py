@@ -5,7 +5,6 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import Any
 
-from .._api.assemble import layers_for
 from .._base.errors import Issue, OptionsValidationError, invalid
 from .._base.json import read_object
 from .._options.budget import Budget
@@ -24,7 +23,6 @@ def options_from(args: Namespace, **more: Any) -> Options:
     """Raises `OptionsValidationError`, which names flags and not fields."""
     try:
         options = _options(args, more)
-        layers_for(options)  # This checks the schema.
     except OptionsValidationError as error:
         issues = (Issue(_flag(issue.path), issue.message) for issue in error.issues)
         raise OptionsValidationError(issues) from None

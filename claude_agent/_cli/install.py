@@ -5,8 +5,9 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from .._backends import dialect_for
+from .._backends import backend_for
 from .._process.install import install, node_version
+from .._process.program import check_node
 
 
 def add_to(verbs: Any) -> None:
@@ -19,9 +20,8 @@ def add_to(verbs: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    print(install(dialect_for(args.backend).program, args.version))
-    if args.backend == "pi":
-        from .._backends.pi.backend import check_node
-
-        check_node(node_version())
+    program = backend_for(args.backend).program
+    print(install(program, args.version))
+    if program.node is not None:
+        check_node(program, node_version())
     return 0

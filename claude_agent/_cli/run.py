@@ -11,13 +11,13 @@ from argparse import Namespace
 import anyio
 
 from .._api.query import query
-from .._backends import dialect_for
+from .._backends import backend_for
 from .._base.errors import invalid
 from .._base.json import dumps
 from .._base.text import decode
-from .._features.output import TOOL as OUTPUT_TOOL
 from .._history.local import list_sessions
 from .._options.options import Options
+from .._rules.names import OUTPUT_TOOL
 from .._types.messages import APIRetryMessage, AssistantMessage, Message, UserMessage
 from .._types.result import ResultMessage
 from .approve import Approver, keyboard
@@ -31,10 +31,11 @@ from .transcript import Transcript
 
 def main(args: Namespace) -> int:
     resume = args.resume
-    if args.backend == "claude" and re.fullmatch("[0-9a-f-]{1,35}", resume or ""):
+    has_files = backend_for(args.backend).keeps_transcripts
+    if has_files and re.fullmatch("[0-9a-f-]{1,35}", resume or ""):
         resume = find(resume).session_id
     options = options_from(args, resume=resume, continue_conversation=args.latest)
-    if args.backend == "claude" and args.latest:  # The CLI would begin a new one without a word.
+    if has_files and args.latest:  # The CLI would begin a new one without a word.
         directory = os.path.abspath(args.cwd or ".")
         if not list_sessions(directory, limit=1):
             raise invalid("--continue", f"there is no session in {directory}; leave the flag out")
@@ -70,9 +71,9 @@ class _Run:
             async with query(prompt, self._launch_options(floor)) as turn:
                 if not self._as_json:
                     self._transcript.wait()
-                async for message in turn:
+                while message_and_text := await turn._next_with_text():
                     async with floor:
-                        self._show(message, turn._new_text(message))
+                        self._show(*message_and_text)
         except anyio.get_cancelled_exc_class():
             self._sum_up("interrupted")
             raise
@@ -94,7 +95,7 @@ class _Run:
         return code
 
     def _launch_options(self, floor: anyio.Lock) -> Options:
-        options, can = self._options, dialect_for(self._options.backend).capabilities_of(None)
+        options, can = self._options, backend_for(self._options.backend).capabilities_of(None)
         if self._descriptor is not None and "can_use_tool" in can:
             approver = Approver(self._transcript, floor, self._descriptor)
             options = options.replace(can_use_tool=approver.decide)

@@ -1,32 +1,40 @@
-"""Holds calls for a person, and lets one through once its approval has been claimed."""
+"""Holds calls for a person, and lets one through once its approval has been claimed.
+
+Holding a call ends the turn, with the call marked as pending in the transcript. This feature then
+writes a request to the store. To carry out a decision, a later session claims that request, which
+only one can do, and resumes the transcript. The CLI asks the gate about the call again as it
+starts, and this time gets the person's decision.
+
+The feature wraps the store's, so a turn's transcript is stored before its approval is recorded as
+pending or as done. Whoever sees either can go on from the transcript.
+"""
 
 from __future__ import annotations
 
 import difflib
-from collections.abc import Awaitable, Callable
-from fnmatch import fnmatchcase
-from typing import Any
 
 import anyio
 
 from .._base.errors import ApprovalError, SessionStoreError, invalid
-from .._base.json import JsonObject
+from .._base.json import JsonObject, dumps
 from .._base.log import log
+from .._base.text import printable
+from .._history.held import mark
 from .._options.options import Options
 from .._options.resolve import python_tools
-from .._protocol.reports import Request
+from .._protocol.feature import Feature, Host, Outcome, Proceed, TurnView
+from .._protocol.reports import Report
+from .._protocol.verdicts import Allow, Checkpoint, Deny, Hold, ToolUse, Verdict
 from .._records.ledger import ApprovalStatus, Ledger
-from .._rules.names import BUILT_IN, LOCAL_PREFIX
-from .._session.run import Run
-from .._session.session import Session
+from .._records.store import SessionStore
+from .._rules.matching import names_tool
+from .._rules.names import BUILT_IN, LOCAL_PREFIX, QUESTION_TOOL
 from .._types.approval import PendingApproval
-from .._types.decisions import Decision, denial
-from .._types.hooks import HookMatcher
+from .._types.decisions import Approve, Decision, Reject
+from .._types.interaction import questions_in, with_answers
+from .._types.messages import SystemMessage
 from .._types.result import ResultMessage, TerminationReason
-from .held import DEFER, HeldCallLayer, checked_for_held_call, mark, refused_by_old_clis
-from .mirror import MirrorLayer
 
-_SAME_TOOL = {"Agent": "Task", "Task": "Agent"}
 _CANNOT_WAIT = (
     "This call needs a person's approval, which only the main conversation can wait for while "
     "it answers a prompt. It did not run. Report that, so that it can be made from there."
@@ -46,123 +54,134 @@ _CLAIMED: dict[ApprovalStatus, str] = {
 }
 
 
-class ApprovalLayer(HeldCallLayer):
-    def __init__(self, options: Options, mirror: MirrorLayer) -> None:
-        if rule := next((rule for rule in options.require_approval if "(" in rule), None):
-            raise invalid("require_approval", f"takes names of tools, and no rule such as {rule!r}")
-        assert options.session_store is not None
-        self._decided: tuple[PendingApproval, Decision] | None = None
-        self._store = options.session_store
-        self._rules = list(options.require_approval)
-        self._mirror = mirror
-        self._answers: dict[str, JsonObject] = {}
-        """The claimed decision, until the CLI asks for it."""
-        self._approved: tuple[str, JsonObject] | None = None
-        """The id and the input of the call that was let through."""
-        self._claimed: Ledger | None = None
-        self._showing_life = anyio.CancelScope()
-        self._waiting: Ledger | None = None
-        """The approval that a new prompt would abandon."""
-        self._seen_pending = False
+class _Claim:
+    """An approval that this session has won the right to carry out."""
+
+    def __init__(self, ledger: Ledger, verdict: Allow | Deny, outcome: Outcome) -> None:
+        self.ledger = ledger
+        self.verdict = verdict
+        self.outcome = outcome
+        self.taken_up = False
+        """Whether the CLI has asked about the call."""
+        self.heartbeat = anyio.CancelScope()
+
+
+class ApprovalsFeature(Feature):
+    """`decided` makes this the session that carries out a decision."""
+
+    option = "require_approval"
+
+    def __init__(
+        self,
+        store: SessionStore,
+        options: Options,
+        decided: tuple[PendingApproval, Decision] | None,
+    ) -> None:
+        _refuse_near_misses(options)
+        self._store = store
+        self._patterns = list(options.require_approval)
+        self._decided = decided
+        self._claim: _Claim | None = None
+        self._starting = decided is not None
+        """Whether the CLI has yet to get past the held call that it begins with."""
+        self._held_inputs: dict[str | None, JsonObject] = {}
+        """The input of each call that this turn has held, as all the guards have left it."""
+        self._pending: Ledger | None = None
+        """The approval that the conversation stands at, and that a new prompt would abandon."""
+        self._was_unclaimed = False
         """Whether this session's conversation dates from before anyone claimed that approval."""
 
-    def carry_out(self, pending: PendingApproval, decision: Decision) -> None:
-        """Before `open`, make this the session that claims an approval."""
-        self._decided = pending, decision
-        self._mirror.deciding = True
+    async def open(self, host: Host, options: Options) -> Options:
+        self._host = host
+        if self._patterns or self._decided is not None:
+            self.checkpoints = frozenset({Checkpoint.TOOL})
+            self.needs = frozenset({"require_approval"})
+        return options
 
-    async def open(self, session: Session, options: Options) -> Options:
-        self._session = session
-        _refuse_near_misses(options)
+    async def before_launch(self, options: Options) -> None:
+        """By now the store's feature has loaded the session, and has set `held_call`."""
         if self._decided is not None:
-            await self._claim(*self._decided, options)
-        elif self._mirror.deferred is not None:
-            self._waiting = Ledger(self._store, *self._mirror.deferred)
-            self._seen_pending = not await self._waiting.is_claimed()
-        self.starting = self._decided is not None or options.fork_session
-        if self.starting or self._rules:
-            options = options._with_hook("PreToolUse", HookMatcher(hooks=[self._guard]))
-        if self._needs_approval("Bash"):
-            options = options._with_hook("PreSkillShellCommand", HookMatcher(hooks=[_refuse]))
-        if self._decided is not None:
-            return refused_by_old_clis(options)
-        return await checked_for_held_call(options) if options.fork_session else options
+            await self._claim_approval(*self._decided, options)
+        elif self._host.held_call is not None:
+            self._pending = Ledger(self._store, *self._host.held_call)
+            self._was_unclaimed = not await self._pending.is_claimed()
 
-    async def around_turn(
-        self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
-    ) -> ResultMessage:
-        if self._waiting is not None and not run.stopping:
-            if not await self._waiting.claim("abandon") and self._seen_pending:
-                raise ApprovalError(
-                    "The pending call was decided elsewhere, so this client's conversation is "
-                    "out of date. Go on in a new client, with Options(resume=session_id)."
-                )
-            self._waiting = None
-        if self._answers:
-            self._session.tasks.start_soon(self._expect_call)
+    async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
+        if self._pending is not None and not turn.stopping:
+            await self._abandon(self._pending)
+        if self._claim is not None:
+            self._host.spawn(self._expect_call)
+        self._held_inputs.clear()
         result = await proceed()
         if result.termination_reason is TerminationReason.AWAITING_APPROVAL:
-            await self._hold(result)
-        if self._claimed is not None:
+            await self._record_pending(result, turn)
+        if self._claim is not None:
             stopped = result.termination_reason is TerminationReason.INTERRUPTED
-            if self._answers and not stopped and run.error is None:
-                run.error = ApprovalError(_NOT_TAKEN_UP)
-            await self._mirror.flush_for(run)  # Whoever sees "done" may go on from the transcript.
-            await self._settle("failed" if self._answers or stopped else "done")
+            if not self._claim.taken_up and not stopped and turn.error is None:
+                turn.error = ApprovalError(_NOT_TAKEN_UP)
+            await self._settle("done" if self._claim.taken_up and not stopped else "failed")
         return result
 
-    async def around_request(
-        self, request: Request, proceed: Callable[[], Awaitable[JsonObject]]
-    ) -> JsonObject:
-        answer = await proceed()
-        if self._approved is not None and request.subtype == "hook_callback":
-            # The CLI takes the input of whichever hook answers last. Only the person's may run.
-            call_id, approved = self._approved
-            specific = answer.get("hookSpecificOutput", {})
-            if "updatedInput" in specific and request.body.get("tool_use_id") == call_id:
-                return answer | {"hookSpecificOutput": specific | {"updatedInput": approved}}
-        return answer
+    async def before_tool(self, call: ToolUse, turn: TurnView | None) -> Verdict | None:
+        if self._starting and not call.in_skill:
+            return self._carry_out(call, turn)
+        if not names_tool(self._patterns, call.name):
+            return None
+        if call.in_skill:
+            return Deny("A skill's shell command cannot wait for the approval that Bash needs.")
+        if call.agent_id or turn is None or turn.finished:
+            return Deny(_CANNOT_WAIT)
+        if self._host.options.spawn is None:
+            mark(call.transcript, call.id)
+        self._held_inputs[call.id] = call.input
+        return Hold()
+
+    def observe(self, report: Report, turn: TurnView | None) -> None:
+        if isinstance(report, SystemMessage) and report._opens_turn:
+            self._starting = False
 
     async def aclose(self) -> None:
         with anyio.move_on_after(5):
             await self._settle("failed")
 
-    async def _guard(self, call: Any) -> JsonObject | None:
-        if self.starting:  # Only a call that an earlier process deferred comes this early.
-            return self._answers.pop(call.tool_use_id, DEFER)
-        if not self._needs_approval(call.tool_name):
-            return None
-        if call.agent_id or self._session.turns.current is None:
-            return denial(_CANNOT_WAIT)
-        if self._session.options.spawn is None:
-            mark(call)
-        return DEFER
+    # Holding a call.
 
-    def _needs_approval(self, tool: str) -> bool:
-        if tool == "StructuredOutput":  # The answer itself, which a pattern does not mean.
-            return tool in self._rules
-        names = [tool, _SAME_TOOL.get(tool, tool)]
-        if tool.startswith("mcp__"):  # A rule may name the server, or the tool without it.
-            parts = tool.split("__")
-            for cut in range(2, len(parts)):
-                names += "__".join(parts[:cut]), "__".join(parts[cut:])
-        return any(fnmatchcase(name, rule) for name in names for rule in self._rules)
-
-    async def _hold(self, result: ResultMessage) -> None:
+    async def _record_pending(self, result: ResultMessage, turn: TurnView) -> None:
         call = result.deferred_tool_use or {}
+        # The CLI reports the model's own input, even if a hook has changed it.
+        call["input"] = self._held_inputs.get(call["id"], call["input"])
         pending = PendingApproval(
             session_id=str(result.session_id),
             tool_use_id=call["id"],
             tool_name=call["name"],
             tool_input=call["input"],
         )
-        self._waiting = Ledger(self._store, pending.session_id, pending.tool_use_id)
-        self._seen_pending = True
-        await self._waiting.open(pending.model_dump(), self._rules)
-        await self._mirror.flush()
+        self._pending = Ledger(self._store, pending.session_id, pending.tool_use_id)
+        self._was_unclaimed = True
+        if isinstance(turn.error, SessionStoreError):
+            return  # Without its transcript, no decision could be carried out.
+        try:
+            await self._pending.open(pending.model_dump(), self._patterns)
+        except SessionStoreError as error:
+            turn.error = turn.error or error
+            return
         result.pending = pending
+        turn.announce.approval_asked(ToolUse(call["id"], call["name"], call["input"]))
 
-    async def _claim(self, pending: PendingApproval, decision: Decision, options: Options) -> None:
+    async def _abandon(self, pending: Ledger) -> None:
+        if not await pending.claim("abandon") and self._was_unclaimed:
+            raise ApprovalError(
+                "The pending call was decided elsewhere, so this client's conversation is "
+                "out of date. Go on in a new client, with Options(resume=session_id)."
+            )
+        self._pending = None
+
+    # Carrying out a decision.
+
+    async def _claim_approval(
+        self, pending: PendingApproval, decision: Decision, options: Options
+    ) -> None:
+        """A claim can never be taken back, so all that can be checked is checked before it."""
         ledger = Ledger(self._store, pending.session_id, pending.tool_use_id)
         request = await ledger.request()
         if request["pending"] != pending.model_dump():
@@ -173,52 +192,81 @@ class ApprovalLayer(HeldCallLayer):
         offered = [LOCAL_PREFIX + tool.name for tool in python_tools(options)]
         if pending.tool_name.startswith(LOCAL_PREFIX) and pending.tool_name not in offered:
             raise invalid("tools", f"must hold {pending.tool_name}, whose call is pending")
-        answer = decision._answer(pending)
-        current = self._mirror.deferred == (pending.session_id, pending.tool_use_id)
-        kind = type(decision).__name__.lower()
-        if not current:  # The CLI may have gone on by itself, which claims nothing.
+        claim = _Claim(ledger, *_meaning_of(decision, pending))
+
+        is_current = self._host.held_call == (pending.session_id, pending.tool_use_id)
+        if not is_current:  # The CLI may have gone on by itself, which claims nothing.
             await ledger.claim("abandon")
-        if not current or not await ledger.claim(kind, **decision.model_dump()):
+        kind = type(decision).__name__.lower()
+        if not is_current or not await ledger.claim(kind, **decision.model_dump()):
             reason = _CLAIMED[await ledger.status()]
             raise ApprovalError(f"The approval of this {pending.tool_name} call {reason}.")
-        self._claimed, self._answers = ledger, {pending.tool_use_id: answer}
-        if (approved := answer["hookSpecificOutput"].get("updatedInput")) is not None:
-            self._approved = pending.tool_use_id, approved
-        # The turn goes on under the rules that it began with, whatever the new options say.
-        self._rules = list(dict.fromkeys([*self._rules, *request["require_approval"]]))
-        self._session.tasks.start_soon(self._show_life, ledger)
+        self._claim = claim
+        # The turn goes on under the patterns that it began with, whatever the new options say.
+        self._patterns = list(dict.fromkeys([*self._patterns, *request["require_approval"]]))
+        self._host.spawn(self._beat)
+
+    def _carry_out(self, call: ToolUse, turn: TurnView | None) -> Verdict:
+        """Only a call that an earlier process held comes before the first turn opens."""
+        claim = self._claim
+        if claim is None or call.id != claim.ledger.tool_use_id:
+            return Hold()
+        if not claim.taken_up and turn is not None:
+            turn.announce.answered(call, claim.ledger.tool_use_id, claim.outcome)
+        claim.taken_up = True
+        return claim.verdict
 
     async def _expect_call(self) -> None:
-        """A CLI that finds no deferred call says nothing, and would wait for a prompt for ever."""
-        await anyio.sleep(self._session.options.control_timeout)
-        if self._answers:
-            self._session.turns.fail(ApprovalError(_NOT_TAKEN_UP))
+        """A CLI that finds no held call says nothing, and would wait for a prompt for ever."""
+        await anyio.sleep(self._host.options.control_timeout)
+        if self._claim is not None and not self._claim.taken_up:
+            self._host.fail(ApprovalError(_NOT_TAKEN_UP))
 
-    async def _show_life(self, ledger: Ledger) -> None:
-        with self._showing_life:
-            await ledger.show_life()
+    async def _beat(self) -> None:
+        if self._claim is not None:
+            with self._claim.heartbeat:
+                await self._claim.ledger.show_life()
 
     async def _settle(self, status: ApprovalStatus) -> None:
-        ledger, self._claimed = self._claimed, None
-        if ledger is not None:
+        claim, self._claim = self._claim, None
+        if claim is not None:
             try:
-                await ledger.close(status)
+                await claim.ledger.close(status)
             except SessionStoreError:
                 log.exception("The outcome of an approval was not stored, so it counts as failed")
-            self._showing_life.cancel()
+            claim.heartbeat.cancel()
+
+
+def _meaning_of(decision: Decision, pending: PendingApproval) -> tuple[Allow | Deny, Outcome]:
+    if isinstance(decision, Approve):
+        if decision.updated_input is None:
+            return Allow(pending.tool_input), "allowed"
+        changed = dict(decision.updated_input)
+        note = f"A person changed the input of this call before it ran, to: {dumps(changed)}"
+        return Allow(changed, note), "allowed"
+    if isinstance(decision, Reject):
+        reason = f"A person rejected this call, so it did not run. {decision.reason}"
+        return Deny(printable(reason.strip())), "denied"
+    text = printable(decision.text)
+    if pending.tool_name == QUESTION_TOOL:
+        answers = {asked.question: text for asked in questions_in(pending.tool_input)}
+        return Allow(with_answers(pending.tool_input, answers)), "answered"
+    return Deny(
+        f"A person answered in place of the tool. Use this as its result: {text}"
+    ), "answered"
 
 
 def _refuse_near_misses(options: Options) -> None:
-    """A misspelt name guards nothing. The names of a server's tools are not known yet."""
+    """A misspelt name guards nothing. The names of a server's tools are not known yet.
+
+    `Options` cannot check this when it is built, since an `Agent` may still add the tool.
+    """
     known = [*BUILT_IN, *(tool.name for tool in python_tools(options))]
-    for rule in options.require_approval:
-        name = rule.removeprefix(LOCAL_PREFIX)
-        if name in known or "*" in name or (options.mcp_servers and name == rule):
+    known += options.memory._tool_names if options.memory else ()
+    for pattern in options.require_approval:
+        name = pattern.removeprefix(LOCAL_PREFIX)
+        if name in known or "*" in name or (options.mcp_servers and name == pattern):
             continue
         if close := difflib.get_close_matches(name, known, n=1, cutoff=0.8):
-            message = f"no tool is named {rule!r}; did you mean {close[0]!r}?"
+            message = f"no tool is named {pattern!r}; did you mean {close[0]!r}?"
             raise invalid("require_approval", message)
-
-
-async def _refuse(call: Any) -> JsonObject:
-    return denial("A skill's shell command cannot wait for the approval that Bash needs.")

@@ -1,112 +1,95 @@
 """Holds a session to a `Budget`.
 
 The CLI's own limit is fixed at launch, knows nothing of other runs, and throws away an answer
-that passes it. So hooks stand before each request instead: they read the CLI's running total,
-charge what is new, and end the turn if nothing is left. Each result then settles the account.
+that passes it. So before each request to the model, this feature reads the CLI's running total,
+charges what is new, and ends the turn if nothing is left. Each result then settles the account.
 """
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
-
 from .._base.errors import ClaudeAgentError, invalid
-from .._base.json import JsonObject
 from .._options.budget import Budget
 from .._options.options import Options
-from .._protocol.reports import Event, Unasked
-from .._session.layer import Layer
-from .._session.run import Run
-from .._session.session import Session
-from .._types.hooks import HookMatcher
+from .._protocol.controls import GetTotalCost
+from .._protocol.feature import Feature, Host, Proceed, TurnView
+from .._protocol.reports import Ready, Report, Unpriced
+from .._protocol.verdicts import Cause, Checkpoint, Stop, ToolUse
 from .._types.result import ResultMessage, TerminationReason
 
-_UNLISTED = "Custom model"
-"""How the CLI describes a model that is not in its table of prices."""
-_TOTALS_ONLY = {"skip_behaviors": True}
-"""Asks the CLI to leave out its analysis of how the account has been used."""
 
+class BudgetFeature(Feature):
+    option = "budget"
+    checkpoints = frozenset({Checkpoint.TOOL, Checkpoint.MODEL})
 
-class BudgetLayer(Layer):
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._total: float | None = None
-        """The running total up to which the budget has been charged."""
-        self._process: object = None
-        """The connection that `_total` is of. A resumed one need not begin at zero."""
+        self._charged_up_to: float | None = None
+        """The running total that was last read. A resumed process need not begin at zero."""
         self._advance = 0.0
-        """What has been charged since the last result."""
+        """What has been charged since the last result, whose cost will include it."""
         self._results = 0
         self._stopped = False
+        """Whether this feature has stopped the present turn."""
         self._failure: ClaudeAgentError | None = None
+        """Why the cost cannot be known, so that nothing more may be spent."""
 
-    async def open(self, session: Session, options: Options) -> Options:
+    async def open(self, host: Host, options: Options) -> Options:
         self._budget._check()
-        self._session = session
-        # Reading before a tool keeps the budget current while it runs, and if the CLI then dies.
-        options = options._with_hook("PreToolUse", HookMatcher(hooks=[self._before_tool]))
-        gate = HookMatcher(hooks=[self._before_request])
-        return options._with_hook("UserPromptSubmit", gate)._with_hook("PostToolBatch", gate)
+        self._host = host
+        return options
 
-    async def around_turn(
-        self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
-    ) -> ResultMessage:
+    async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
+        if self._failure is not None and not self._results:  # The first model has no price.
+            raise self._failure
         self._stopped, self._failure = False, None
-        for model in self._session.turns.connection.info.get("models") or ():
-            if model.get("description") == _UNLISTED:
-                raise _unpriced(model.get("value"))
-        if run.blocks:  # Otherwise the CLI has begun by itself, and the hooks will stop it.
+        if turn.blocks:  # Otherwise the CLI has begun by itself, and the gate will stop it.
             self._budget._check()
         result = await proceed()
         if self._stopped and result.termination_reason is TerminationReason.BLOCKED:
             result.termination_reason = (
                 TerminationReason.ERROR if self._failure else TerminationReason.BUDGET_EXHAUSTED
             )
-        run.error = run.error or self._failure
+        turn.error = turn.error or self._failure
         return result
 
-    def observe(self, event: Event) -> None:
-        result = event.message if isinstance(event, Unasked) else event
-        if isinstance(result, ResultMessage):
-            self._budget._charge(max(0.0, result.cost_usd - self._advance))
-            self._advance = max(0.0, self._advance - result.cost_usd)
-            self._total = result.total_cost_usd + self._advance
-            self._process = getattr(self._session.turns, "connection", None)
-            self._results += 1
-            self._check_prices({k: v.model_extra or {} for k, v in result.model_usage.items()})
+    async def before_tool(self, call: ToolUse, turn: TurnView | None) -> None:
+        # This keeps the budget current while a slow tool runs, and if the CLI then dies.
+        await self._charge_running_total()
 
-    async def _before_tool(self, call: object) -> None:
-        await self._read_total()
-
-    async def _before_request(self, said: object) -> JsonObject | None:
-        await self._read_total()
+    async def before_model(self, cause: Cause, turn: TurnView | None) -> Stop | None:
+        if cause is not Cause.SUBAGENT:  # Then `before_tool` has just done it.
+            await self._charge_running_total()
         if self._failure is None and self._budget.remaining_usd:
             return None
         self._stopped = True
-        return {"continue": False, "stopReason": "The budget is used up."}
+        return Stop("The budget is used up.")
 
-    async def _read_total(self) -> None:
+    def observe(self, report: Report, turn: TurnView | None) -> None:
+        if isinstance(report, ResultMessage):
+            self._budget._charge(max(0.0, report.cost_usd - self._advance))
+            self._advance = max(0.0, self._advance - report.cost_usd)
+            self._charged_up_to = report.total_cost_usd + self._advance
+            self._results += 1
+        elif isinstance(report, Unpriced):
+            self._failure = _unpriced(report.model)
+        elif isinstance(report, Ready):  # A new process, with a total of its own.
+            self._charged_up_to, self._advance = None, 0.0
+
+    async def _charge_running_total(self) -> None:
         results = self._results
         try:
-            usage = (await self._session.control("get_usage", _TOTALS_ONLY))["session"]
+            total = await self._host.control(GetTotalCost())
         except ClaudeAgentError as error:
-            self._failure = error  # With no figure, there is no knowing that anything is left.
+            self._failure = error
             return
-        if results != self._results:  # A result has overtaken the reply.
+        if results != self._results:  # A result has overtaken the reply, and has been charged.
             return
-        total, process = usage["total_cost_usd"], self._session.turns.connection
-        if self._total is None or process is not self._process:
-            self._total, self._process, self._advance = total, process, 0.0
-        elif total > self._total:
-            self._budget._charge(total - self._total)
-            self._advance += total - self._total
-            self._total = total
-            self._check_prices(usage.get("model_usage", {}))
-
-    def _check_prices(self, usage: Mapping[str, JsonObject]) -> None:
-        """Catch a model that came in after the launch: a subagent's, or one from `set_model`."""
-        for model, figures in usage.items():
-            if figures.get("costBasis") == "unknown":
-                self._failure = _unpriced(model)
+        if self._charged_up_to is None:
+            self._charged_up_to = total
+        elif total > self._charged_up_to:
+            self._budget._charge(total - self._charged_up_to)
+            self._advance += total - self._charged_up_to
+            self._charged_up_to = total
 
 
 def _unpriced(model: object) -> ClaudeAgentError:

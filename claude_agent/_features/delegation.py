@@ -1,73 +1,64 @@
-"""Makes an agent that runs as a tool part of the turn that called it."""
+"""Makes an agent that runs as a tool part of the turn that called it.
+
+Any tool may turn out to call an agent, so every session has this feature. The tool finds its turn
+in a context variable, and starts the agent's session with that as `called_by`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 
 from .._options.budget import Budget
 from .._options.options import Options
-from .._protocol.reports import Event, Unasked
-from .._session.layer import Layer
-from .._session.run import Run
-from .._session.session import HURRIED, Session
+from .._protocol.feature import Feature, Host, Proceed, TurnView
+from .._protocol.reports import Report
 from .._types.result import ResultMessage
 
+_CLOSE_WAIT = 0.8
+"""Seconds to wait for the cost of an agent that was cut short. A stop must not take long."""
 
-@dataclass
+
 class Caller:
     """A turn, as the agents that it calls see it."""
 
-    budget: Budget | None = None
-    above: Caller | None = None
-    """The turn that called this one."""
-    delegated_usd: float = 0.0
-    delegates: list[Session] = field(default_factory=list)
+    def __init__(
+        self, budget: Budget | None = None, context: object = None, called_by: Caller | None = None
+    ) -> None:
+        self.budget = budget
+        self.context = context
+        self.called_by = called_by
+        self.delegated_usd = 0.0
+        self.delegates: list[Host] = []
 
 
-caller: ContextVar[Caller] = ContextVar("claude_agent_caller")
+current_caller: ContextVar[Caller] = ContextVar("claude_agent_caller")
 
 
-class DelegationLayer(Layer):
-    """For any session: adds the cost of the agents that a turn calls to its `cost_usd`."""
+class DelegationFeature(Feature):
+    option = "tools"
 
-    def __init__(self, budget: Budget | None) -> None:
+    def __init__(self, budget: Budget | None, called_by: Caller | None) -> None:
         self._budget = budget
-
-    async def around_turn(
-        self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
-    ) -> ResultMessage:
-        turn = Caller(self._budget)
-        run.context.run(caller.set, turn)
-        result = await proceed()
-        for session in turn.delegates:
-            if session.ending:  # One that was cut short tells its cost as it closes.
-                await session.wait_ended(HURRIED)
-        result.cost_usd += turn.delegated_usd
-        return result
-
-
-class DelegateLayer(Layer):
-    """For the session of an agent that was called: passes its cost up, however it ends."""
-
-    def __init__(self, called_by: Caller) -> None:
         self._called_by = called_by
 
-    async def open(self, session: Session, options: Options) -> Options:
-        self._called_by.delegates.append(session)
+    async def open(self, host: Host, options: Options) -> Options:
+        if self._called_by is not None:
+            self._called_by.delegates.append(host)
         return options
 
-    async def around_turn(
-        self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
-    ) -> ResultMessage:
-        run.context[caller].above = self._called_by
-        return await proceed()
+    async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
+        caller = Caller(self._budget, turn.context, self._called_by)
+        turn.variables.run(current_caller.set, caller)
+        result = await proceed()
+        for delegate in caller.delegates:
+            if delegate.closing:  # One that was cut short tells its cost as it closes.
+                await delegate.wait_ended(_CLOSE_WAIT)
+        result.cost_usd += caller.delegated_usd
+        return result
 
-    def observe(self, event: Event) -> None:
-        result = event.message if isinstance(event, Unasked) else event
-        if isinstance(result, ResultMessage):
-            turn: Caller | None = self._called_by
-            while turn is not None:
-                turn.delegated_usd += result.cost_usd
-                turn = turn.above
+    def observe(self, report: Report, turn: TurnView | None) -> None:
+        """Pass each cost up as it comes, so that it counts however this session ends."""
+        caller = self._called_by
+        while caller is not None and isinstance(report, ResultMessage):
+            caller.delegated_usd += report.cost_usd
+            caller = caller.called_by

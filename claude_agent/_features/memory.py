@@ -8,14 +8,12 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from .._base.errors import OptionsValidationError, ToolError
+from .._base.errors import ToolError
 from .._base.models import suggest
-from .._options.conflicts import conflicts
 from .._options.memory import Memory
 from .._options.options import Options
 from .._options.values import ToolsPreset
-from .._session.layer import Layer
-from .._session.session import Session
+from .._protocol.feature import Feature, Host
 from .._tools.tool import Tool
 
 _HEADING = (
@@ -27,30 +25,25 @@ _LEAST = 200
 """A note is not cut below this many characters to make room for older ones."""
 
 
-class MemoryLayer(Layer):
+class MemoryFeature(Feature):
+    option = "memory"
+
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._store = memory.store
 
-    async def open(self, session: Session, options: Options) -> Options:
+    async def open(self, host: Host, options: Options) -> Options:
         if notes := await self._store.load():
             summary = "\n".join([_HEADING, *_summary(notes, self._memory.summary_chars)])
-            parts = options.append_system_prompt, summary
-            options = options._with(append_system_prompt="\n\n".join(filter(None, parts)))
-        if tools := list(self._tools()):
+            options = options._appending(summary)
+        if tools := [self._tool(name) for name in self._memory._tool_names]:
             offered = (ToolsPreset(),) if options.tools is None else options.tools
             options = options._with(tools=(*offered, *tools))
-            clashes = conflicts({"tools": options.tools, "mcp_servers": options.mcp_servers})
-            if issues := list(clashes):
-                raise OptionsValidationError(issues)
         return options
 
-    def _tools(self) -> Iterator[Tool[..., Any]]:
-        if self._memory.read:
-            yield Tool(self.memory_read, annotations={"readOnlyHint": True})
-        if self._memory.write:
-            yield Tool(self.memory_write)
-            yield Tool(self.memory_delete)
+    def _tool(self, name: str) -> Tool[..., Any]:
+        hints = {"readOnlyHint": True} if name == "memory_read" else None
+        return Tool(getattr(self, name), annotations=hints)
 
     async def memory_read(self, name: str | None = None) -> str | list[str]:
         """Read one of your notes in full. With no name, list the names of them all."""

@@ -1,108 +1,130 @@
 """Structured output.
 
-The model gives its answer by calling a tool. A hook checks that call and denies it with the
-faults, so the model tries again in the same conversation and no work is done twice.
+The model gives its answer by calling a tool. The gate has that call checked here, and denies it
+with the faults, so the model tries again in the same conversation and no work is done twice.
 """
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any
 
-from .._base.calls import call
+from .._base.calls import call as in_thread
 from .._base.errors import Issue, JsonSchemaValidationError, invalid
 from .._base.json import JsonObject, dumps
-from .._base.shapes import MismatchError, Shape, rewrite, shape_of_schema, shape_of_type
+from .._base.shapes import MismatchError, Shape, rewrite, shape_of_format, shape_of_type
 from .._options.options import Options
-from .._protocol.reports import Event
-from .._session.layer import Layer
-from .._session.run import Run
-from .._session.session import Session
-from .._types.hooks import HookMatcher
-from .._types.messages import AssistantMessage
+from .._protocol.feature import Feature, Host, Proceed, TurnView
+from .._protocol.reports import Report
+from .._protocol.verdicts import Checkpoint, Deny, Stop, ToolUse
+from .._rules.names import OUTPUT_TOOL
+from .._types.blocks import ToolUseBlock
+from .._types.messages import AssistantMessage, UserMessage
 from .._types.result import ResultMessage, TerminationReason
 
-TOOL = "StructuredOutput"
 _WRAPPER = "value"
 
 
-class OutputLayer(Layer):
+class OutputFeature(Feature):
+    checkpoints = frozenset({Checkpoint.TOOL, Checkpoint.STOP})
+
     def __init__(self, output_type: Any, options: Options) -> None:
+        self.option = "output_format" if output_type is None else "output_type"
         self._shape = _shape(output_type, options)
         self._wrapped = not _is_plain_object(self._shape.schema)
         self._retries = options.output_retries
-        self._attempt: JsonObject | None = None
-        self._accepted: tuple[object, Any] | None = None
-        """The last call that passed, and its value. Validators need not run twice."""
-        self._rejections = 0
         self._expecting = False
+        """Whether a prompt is being answered. A command, such as `/compact`, has no output."""
+        self._reset()
+
+    def _reset(self) -> None:
+        self._attempt: ToolUseBlock | None = None
+        """The model's latest call of the output tool."""
+        self._attempt_was_refused = False
+        self._valid: tuple[object, Any] | None = None
+        """The last input that was valid, and its value, so that validators need not run twice."""
+        self._misses = 0
         self._text = ""
 
-    async def open(self, session: Session, options: Options) -> Options:
+    async def open(self, host: Host, options: Options) -> Options:
         schema = _wrap(self._shape.schema) if self._wrapped else self._shape.schema
-        hook = HookMatcher(matcher=TOOL, hooks=[self._check])
-        options = options._with(output_format=schema)._with_hook("PreToolUse", hook)
-        return options._with_hook("Stop", HookMatcher(hooks=[self._on_stop]))
+        return options._with(output_format=schema)
 
-    def observe(self, event: Event) -> None:
-        if isinstance(event, AssistantMessage):
-            self._text = event.text or self._text
-            self._attempt = next(
-                (call.input for call in event.tool_uses if call.name == TOOL), self._attempt
-            )
-
-    async def around_turn(
-        self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
-    ) -> ResultMessage:
-        self._attempt, self._accepted, self._rejections, self._text = None, None, 0, ""
-        self._expecting = run.kind != "command"
+    async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
+        if turn.kind == "command":
+            return await proceed()
+        self._reset()
+        self._expecting = True
         try:
             result = await proceed()
         finally:
             self._expecting = False
-        gave_up = result.subtype == "error_max_structured_output_retries"
-        if run.kind == "command" or not (result.success or gave_up or self._exhausted):
-            return result
-        given = self._attempt if result.structured_output is None else result.structured_output
+        if result.success or result._gave_up_on_output or self._out_of_retries:
+            await self._add_output(result, turn)
+        return result
+
+    async def before_tool(self, call: ToolUse, turn: TurnView | None) -> Deny | None:
+        if call.name != OUTPUT_TOOL:
+            return None
+        try:
+            await self._validate(call.input)
+        except MismatchError as error:
+            self._misses += 1
+            reason = f"The output is not valid. Call {OUTPUT_TOOL} again, and mend:{error}"
+            return Deny(reason, ends_turn=self._out_of_retries)
+        return None
+
+    async def at_stop(self, turn: TurnView | None) -> Stop | None:
+        """Some CLIs go on reminding a model that only chats, for as long as it does so."""
+        if not self._expecting or (self._valid is not None and not self._attempt_was_refused):
+            return None
+        self._misses += 1
+        return Stop() if self._out_of_retries else None
+
+    def observe(self, report: Report, turn: TurnView | None) -> None:
+        if isinstance(report, AssistantMessage):
+            self._text = report.text or self._text
+            for use in report.tool_uses:
+                if use.name == OUTPUT_TOOL:
+                    self._attempt, self._attempt_was_refused = use, False
+        elif isinstance(report, UserMessage) and self._attempt is not None:
+            for outcome in report.tool_results:
+                if outcome.tool_use_id == self._attempt.id:
+                    self._attempt_was_refused = outcome.is_error
+
+    @property
+    def _out_of_retries(self) -> bool:
+        return self._misses > self._retries
+
+    async def _add_output(self, result: ResultMessage, turn: TurnView) -> None:
+        """Give the result its output, or else fail the turn with what was wrong."""
+        given = result.structured_output
+        taken_by_cli = given is not None
+        if not taken_by_cli and self._attempt is not None:
+            given = self._attempt.input
         try:
             if given is None:
-                raise MismatchError([Issue("", f"the model never called {TOOL}")])
-            result.output = await self._validate(given)
-            result.structured_output = given[_WRAPPER] if self._wrapped else given
+                raise MismatchError([Issue("", f"the model never called {OUTPUT_TOOL}")])
+            output = await self._validate(given)
+            if not taken_by_cli and self._attempt_was_refused:
+                raise MismatchError([Issue("", f"a guard denied the call of {OUTPUT_TOOL}")])
         except MismatchError as error:
             result.termination_reason = TerminationReason.ERROR
             raw_text = self._text if given is None else dumps(given)
-            run.error = JsonSchemaValidationError(error.issues, raw_text)
-        return result
-
-    @property
-    def _exhausted(self) -> bool:
-        return self._rejections > self._retries
-
-    async def _check(self, asked: Any) -> JsonObject | None:
-        try:
-            await self._validate(asked.tool_input)
-        except MismatchError as error:
-            self._rejections += 1
-            reason = f"The output is not valid. Call {TOOL} again, and mend:{error}"
-            return {"decision": "block", "reason": reason, "continue": not self._exhausted}
-        return None
-
-    async def _on_stop(self, stop: Any) -> JsonObject | None:
-        """Some versions remind a model that only chats for as long as it does so."""
-        if self._accepted is not None or not self._expecting:
-            return None
-        self._rejections += 1
-        return {"continue": False} if self._exhausted else None
+            turn.error = JsonSchemaValidationError(error.issues, raw_text)
+        else:
+            result.output = output
+            result.structured_output = given[_WRAPPER] if self._wrapped else given
 
     async def _validate(self, given: JsonObject) -> Any:
-        if self._accepted is None or self._accepted[0] != given:
+        if self._valid is None or self._valid[0] != given:
             if self._wrapped and _WRAPPER not in given:
                 raise MismatchError([Issue(_WRAPPER, "Field required")])
-            value = await call(self._run_validators, given[_WRAPPER] if self._wrapped else given)
-            self._accepted = given, value
-        return self._accepted[1]
+            value = await in_thread(
+                self._run_validators, given[_WRAPPER] if self._wrapped else given
+            )
+            self._valid = given, value
+        return self._valid[1]
 
     def _run_validators(self, value: object) -> Any:
         try:
@@ -123,11 +145,7 @@ def _shape(output_type: Any, options: Options) -> Shape:
             return _shape_of_type.__wrapped__(output_type)
     if output_type is not None:
         raise invalid("output_format", "cannot be used with output_type; choose one")
-    if schema.get("type") == "json_schema":
-        schema = schema.get("schema")
-        if not isinstance(schema, dict):
-            raise invalid("output_format", "type 'json_schema' needs a 'schema' object")
-    return shape_of_schema(schema, "output_format")
+    return shape_of_format(schema, "output_format")
 
 
 @lru_cache(maxsize=128)

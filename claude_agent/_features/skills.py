@@ -15,8 +15,7 @@ from .._base.text import printable, read_text
 from .._options.options import Options
 from .._options.skills import Skill
 from .._options.values import ToolsPreset
-from .._session.layer import Layer
-from .._session.session import Session
+from .._protocol.feature import Feature, Host
 
 _PLUGIN = "local"
 _FILE = "SKILL.md"
@@ -24,11 +23,13 @@ _FRONT_MATTER = re.compile(r"---\s*\n(.*?)---", re.S)
 _NAME = re.compile(r"""^name:[ \t]*(["']?)([^\s#].*?)\1(?:[ \t]+#.*)?[ \t]*$""", re.M)
 
 
-class SkillsLayer(Layer):
+class SkillsFeature(Feature):
+    option = "skills"
+
     def __init__(self) -> None:
         self._scratch: Path | None = None
 
-    async def open(self, session: Session, options: Options) -> Options:
+    async def open(self, host: Host, options: Options) -> Options:
         given = options.skills or ()
         names = [skill for skill in given if isinstance(skill, str)]
         if own := [skill for skill in given if not isinstance(skill, str)]:

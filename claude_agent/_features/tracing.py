@@ -9,83 +9,89 @@ invoke_agent                   a turn, under the span of whoever sent the prompt
 from __future__ import annotations
 
 import time
+import weakref
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from opentelemetry import trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
 
-from .._base.json import JsonObject, dumps, mapping
+from .._base.json import JsonObject, dumps
 from .._base.version import __version__
 from .._options.options import Options
-from .._protocol.reports import Event, Request
-from .._session.layer import Layer
-from .._session.run import Run
-from .._session.session import Session
+from .._protocol.feature import Feature, Host, Proceed, TurnView
+from .._protocol.reports import Report, Ruled
+from .._protocol.requests import Answer, PermissionAsked, Request
+from .._protocol.verdicts import ToolUse
 from .._types.messages import (
     AssistantMessage,
     TaskNotificationMessage,
     TaskStartedMessage,
     UserMessage,
 )
+from .._types.permissions import PermissionResultDeny
 from .._types.result import ResultMessage, TerminationReason
 
 _CACHES = ("cache_read", "cache_creation")
 
 
-def tracing_layers(options: Options) -> list[Layer]:
+def current_tracer() -> trace.Tracer | None:
     """None until the program has set a tracer provider; `mcp` imports the API by itself."""
     provider = trace.get_tracer_provider()
     if isinstance(provider, trace.ProxyTracerProvider | trace.NoOpTracerProvider):
-        return []
-    return [TracingLayer(provider.get_tracer("claude_agent", __version__), options)]
+        return None
+    return provider.get_tracer("claude_agent", __version__)
 
 
 @dataclass
 class _Call:
     span: Span
     name: str
-    arguments: object
     parent_id: str | None
     began: int
     decided: bool = False
 
 
-class TracingLayer(Layer):
-    def __init__(self, tracer: trace.Tracer, options: Options) -> None:
+class TracingFeature(Feature):
+    option = "tracing"
+
+    def __init__(self, tracer: trace.Tracer) -> None:
         self._tracer = tracer
-        self._options = options
-        self._turn: Span = trace.INVALID_SPAN
-        """The latest turn's span. It stays the parent of work that outlives the turn."""
+        self._turns: weakref.WeakKeyDictionary[TurnView, Span] = weakref.WeakKeyDictionary()
+        """Each turn's span. It stays the parent of work that outlives the turn."""
         self._tokens: Counter[str] = Counter()
         self._calls: dict[str, _Call] = {}
         """The calls that have no result yet."""
         self._tasks: dict[str | None, Span] = {}
         """The call behind each live subagent, which may have had its result long ago."""
 
-    async def open(self, session: Session, options: Options) -> Options:
-        self._turns = session.turns
+    async def open(self, host: Host, options: Options) -> Options:
+        self._host, self._options = host, options
         return options
 
-    async def around_turn(
-        self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
-    ) -> ResultMessage:
+    async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
         agent = self._options.agent
-        span = self._turn = self._tracer.start_span(
+        attributes = {
+            "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.provider.name": self._host.backend.vendor,
+            "gen_ai.agent.name": agent,
+            "gen_ai.request.model": self._host.options.model,
+        }
+        span = self._turns[turn] = self._tracer.start_span(
             f"invoke_agent {agent}" if agent else "invoke_agent",
             kind=SpanKind.CLIENT,
-            attributes=_known(_request_attributes(self._options)),
+            attributes=_known(attributes),
         )
         self._tokens.clear()
-        self._reveal(span, "gen_ai.input.messages", [{"role": "user", "parts": _parts(run)}])
+        self._reveal(span, "gen_ai.input.messages", [{"role": "user", "parts": _parts(turn)}])
         try:
             with _current(span):
                 result = await proceed()
             self._report(span, result)
-            if run.error is not None:
-                self._fail(span, type(run.error).__name__, run.error)
+            if turn.error is not None:
+                self._fail(span, type(turn.error).__name__, turn.error)
             elif result.termination_reason is TerminationReason.ERROR:
                 self._fail(span, "ResultError", result._error())
             return result
@@ -99,53 +105,62 @@ class TracingLayer(Layer):
             self._drop_calls(lambda call: call.parent_id not in self._tasks)
             span.end()
 
-    async def around_request(
-        self, request: Request, proceed: Callable[[], Awaitable[JsonObject]]
-    ) -> JsonObject:
-        call = self._call_behind(request)
-        if call is not None and request.subtype == "can_use_tool":
+    async def around_callback(
+        self, request: Request, turn: TurnView | None, proceed: Proceed[Answer]
+    ) -> Answer:
+        call = self._calls.get(request.tool_use_id or "")
+        if call is None and request.call is not None and not request.call.in_skill:
+            call = self._begin_call(request.call, turn)  # It has overtaken the model's message.
+        if call is not None and isinstance(request, PermissionAsked):
             span = self._permission(call, "can_use_tool")
             try:
                 with _current(span):
                     answer = await proceed()
-                self._decided(call, span, answer.get("behavior"), answer.get("message"))
+                if isinstance(answer, PermissionResultDeny):
+                    self._decided(call, span, "deny", answer.message)
+                else:
+                    self._decided(call, span, "allow")
                 return answer
             finally:
                 span.end()
         began = time.time_ns()
-        with _current(call.span if call else self._turn):
+        with _current(call.span if call else self._span_of(turn)):
             answer = await proceed()
-        said = mapping(answer.get("hookSpecificOutput"))
-        if call is not None and (decision := said.get("permissionDecision")):
+        if call is not None and (decision := getattr(answer, "permission_decision", None)):
             span = self._permission(call, "hook", began)
-            self._decided(call, span, decision, said.get("permissionDecisionReason"))
+            self._decided(call, span, decision, getattr(answer, "permission_decision_reason", None))
             span.end()
         return answer
 
-    def observe(self, event: Event) -> None:
-        match event:
+    def observe(self, report: Report, turn: TurnView | None) -> None:
+        span = self._span_of(turn)
+        match report:
             case AssistantMessage():
-                if event.parent_tool_use_id is None and event.error is None and self._answering:
-                    self._turn.set_attribute("gen_ai.response.model", event.model)
-                for use in event.tool_uses:
-                    self._call(use.id, use.name, use.input, event.parent_tool_use_id)
+                parent_id = report.parent_tool_use_id
+                if parent_id is None and report.error is None and span.is_recording():
+                    span.set_attribute("gen_ai.response.model", report.model)
+                for use in report.tool_uses:
+                    self._begin_call(
+                        ToolUse(use.id, use.name, use.input, parent_id=parent_id), turn
+                    )
+            case Ruled() if (call := self._calls.get(report.tool_use_id)) and not call.decided:
+                decision = self._permission(call, "cli", call.began)
+                self._decided(call, decision, "allow" if report.allowed else "deny")
+                decision.end(call.began)
             case UserMessage():
-                self._end_calls(event)
-            case TaskStartedMessage() if call := self._calls.get(event.tool_use_id or ""):
-                self._tasks[event.tool_use_id] = call.span
-            case TaskNotificationMessage() if self._tasks.pop(event.tool_use_id, None):
-                self._drop_calls(lambda call: call.parent_id == event.tool_use_id)
-            case ResultMessage() if self._answering:  # A turn with subagents has several.
-                self._tokens.update({k: n for k, n in event.usage.items() if type(n) is int})
+                self._end_calls(report)
+            case TaskStartedMessage() if call := self._calls.get(report.tool_use_id or ""):
+                self._tasks[report.tool_use_id] = call.span
+            case TaskNotificationMessage() if self._tasks.pop(report.tool_use_id, None):
+                self._drop_calls(lambda call: call.parent_id == report.tool_use_id)
+            case ResultMessage() if span.is_recording():  # A turn with subagents has several.
+                self._tokens.update({k: n for k, n in report.usage.items() if type(n) is int})
 
     async def aclose(self) -> None:
         self._drop_calls(lambda call: True)
 
-    @property
-    def _answering(self) -> bool:
-        """Whether the CLI is at work on the latest prompt, and not on a turn of its own."""
-        exchange = self._turns.exchange
-        return exchange is not None and exchange.listening and self._turn.is_recording()
+    def _span_of(self, turn: TurnView | None) -> Span:
+        return trace.INVALID_SPAN if turn is None else self._turns.get(turn, trace.INVALID_SPAN)
 
     def _report(self, span: Span, result: ResultMessage) -> None:
         cached = {name: self._tokens[f"{name}_input_tokens"] for name in _CACHES}
@@ -166,56 +181,25 @@ class TracingLayer(Layer):
             said = [{"role": "assistant", "parts": parts, "finish_reason": finish}]
             self._reveal(span, "gen_ai.output.messages", said)
 
-    def _call(self, call_id: str, name: str, arguments: object, parent_id: str | None) -> _Call:
-        if call_id not in self._calls:
-            caller = self._calls.get(parent_id or "")
-            parent = caller.span if caller else self._tasks.get(parent_id, self._turn)
+    def _begin_call(self, use: ToolUse, turn: TurnView | None) -> _Call | None:
+        if use.id is not None and use.id not in self._calls:
+            caller = self._calls.get(use.parent_id or "")
+            parent = caller.span if caller else self._tasks.get(use.parent_id, self._span_of(turn))
             began = time.time_ns()
             attributes = {
                 "gen_ai.operation.name": "execute_tool",
-                "gen_ai.tool.name": name,
-                "gen_ai.tool.call.id": call_id,
+                "gen_ai.tool.name": use.name,
+                "gen_ai.tool.call.id": use.id,
             }
-            span = self._start(f"execute_tool {name}", parent, attributes, began)
-            self._reveal(span, "gen_ai.tool.call.arguments", arguments)
-            self._calls[call_id] = _Call(span, name, arguments, parent_id, began)
-        return self._calls[call_id]
-
-    def _call_behind(self, request: Request) -> _Call | None:
-        """The call that a request is about. The request may overtake the model's message."""
-        body, said = request.body, mapping(request.body.get("input"))
-        message = mapping(body.get("message"))
-        call_id = body.get("tool_use_id")
-        arguments: object
-        if request.subtype == "can_use_tool":
-            name, arguments = body.get("tool_name"), said
-        elif said.get("hook_event_name") == "PreToolUse":
-            name, arguments = said.get("tool_name"), said.get("tool_input")
-        elif message.get("method") == "tools/call":
-            params = mapping(message.get("params"))
-            name = f"mcp__{body.get('server_name')}__{params.get('name')}"
-            arguments = params.get("arguments")
-            call_id = mapping(params.get("_meta")).get("claudecode/toolUseId")
-        else:
-            return self._calls.get(str(call_id))
-        if call_id:
-            return self._call(str(call_id), str(name), arguments, None)
-        named = [call for call in self._calls.values() if call.name == name]  # An old CLI.
-        return min(named, key=lambda call: call.arguments != arguments, default=None)
+            span = self._start(f"execute_tool {use.name}", parent, attributes, began)
+            self._reveal(span, "gen_ai.tool.call.arguments", use.input)
+            self._calls[use.id] = _Call(span, use.name, use.parent_id, began)
+        return self._calls.get(use.id or "")
 
     def _end_calls(self, message: UserMessage) -> None:
-        notes = (message.model_extra or {}).get("tool_result_meta")
-        rulings = {
-            str(mapping(note).get("id")): mapping(mapping(note).get("permission_decision"))
-            for note in (notes if isinstance(notes, list) else ())
-        }
         for result in message.tool_results:
             if (call := self._calls.pop(result.tool_use_id, None)) is None:
                 continue
-            if not call.decided and (ruling := rulings.get(result.tool_use_id)):
-                span = self._permission(call, "cli", call.began)
-                self._decided(call, span, "allow" if ruling.get("decision") == "accept" else "deny")
-                span.end(call.began)
             self._reveal(call.span, "gen_ai.tool.call.result", result.text)
             if result.is_error:
                 self._fail(call.span, "tool_error", result.text)
@@ -252,20 +236,11 @@ class TracingLayer(Layer):
         span.set_status(StatusCode.ERROR, str(detail) if self._options.trace_content else None)
 
 
-def _request_attributes(options: Options) -> JsonObject:
-    return {
-        "gen_ai.operation.name": "invoke_agent",
-        "gen_ai.provider.name": "anthropic" if options.backend == "claude" else options.backend,
-        "gen_ai.agent.name": options.agent,
-        "gen_ai.request.model": options.model,
-    }
-
-
-def _parts(run: Run) -> list[JsonObject]:
+def _parts(turn: TurnView) -> list[JsonObject]:
     """The prompt's text. An image or a document is only named."""
     return [
         {"type": "text", "content": block["text"]} if "text" in block else {"type": block["type"]}
-        for block in run.blocks
+        for block in turn.blocks
     ]
 
 

@@ -10,8 +10,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._base.errors import Issue
+from .._records.store import keeps_records
 from .._rules.names import LOCAL_SERVER, case_slip, name_in
 from .._tools.tool import Tool
+from .memory import Memory
 
 _NEEDS = {
     "fork_session": ("resume", "continue_conversation"),
@@ -47,12 +49,25 @@ def conflicts(given: Mapping[str, Any]) -> Iterator[Issue]:
         yield Issue("session_store_flush", "needs session_store")
     if "fallback_model" in used and given["fallback_model"] == given.get("model"):
         yield Issue("fallback_model", "must differ from model")
+    yield from _approvals(given)
     yield from _tool_names(given)
+
+
+def _approvals(given: Mapping[str, Any]) -> Iterator[Issue]:
+    names = _items(given.get("require_approval"))
+    for name in names:
+        if "(" in str(name):
+            yield Issue("require_approval", f"takes names of tools, and no rule such as {name!r}")
+    store = given.get("session_store")
+    if names and store is not None and not keeps_records(store):
+        yield Issue("require_approval", "needs a session_store that has claim and get_record")
 
 
 def _tool_names(given: Mapping[str, Any]) -> Iterator[Issue]:
     tools = {id(item): item for item in _items(given.get("tools")) if isinstance(item, Tool)}
     local = [tool.name for tool in tools.values()]
+    if isinstance(memory := given.get("memory"), Memory):
+        local += memory._tool_names
     for name in sorted({name for name in local if local.count(name) > 1}):
         yield Issue("tools", f"two tools are named {name!r}; rename one")
     if local and LOCAL_SERVER in _mapping(given.get("mcp_servers")):

@@ -17,6 +17,7 @@ from pydantic import AfterValidator, GetPydanticSchema
 from .._base.calls import accepts
 from .._base.fields import SESSION_ID, FrozenDict, check_json_object, check_word, checked_by
 from .._base.paths import StrPath
+from .._base.shapes import shape_of_format
 from .._rules.names import well_formed
 from .._tools.tool import Tool
 from .._types.hooks import HookMatcher
@@ -53,6 +54,12 @@ def _plugin(value: object) -> Path:
             raise ValueError("expected a folder, or {'type': 'local', 'path': ...}")
         value = value["path"]
     return _path(value)
+
+
+def _output_format(value: object) -> Mapping[str, Any]:
+    given = check_json_object(value)
+    shape_of_format(given, "")
+    return given
 
 
 def _settings(value: object) -> object:
@@ -173,7 +180,12 @@ def _check_instance(kind: type, value: object) -> object:
 def _skills(value: object) -> tuple[object, ...]:
     if not isinstance(value, list | tuple):
         raise ValueError(f"expected a list, not {type(value).__name__}")
-    return tuple(_skill(item) for item in value)
+    items = tuple(_skill(item) for item in value)
+    named: dict[str, Skill] = {}
+    for item in items:
+        if isinstance(item, Skill) and named.setdefault(item.name, item) != item:
+            raise ValueError(f"two skills are named {item.name!r}; rename one")
+    return items
 
 
 def _skill(item: object) -> object:
@@ -192,6 +204,7 @@ Uuid = Annotated[str, checked_by(_uuid)]
 AbsolutePath = Annotated[StrPath, checked_by(_path)]
 Executable = Annotated[StrPath, checked_by(_executable)]
 Plugin = Annotated[StrPath | Mapping[str, Any], checked_by(_plugin)]
+OutputFormat = Annotated[Mapping[str, Any], checked_by(_output_format)]
 Settings = Annotated[Mapping[str, Any] | StrPath, checked_by(_settings)]
 McpServers = Annotated[Mapping[str, Any] | StrPath, checked_by(_servers)]
 Resume = Annotated[StrPath, checked_by(_resume)]

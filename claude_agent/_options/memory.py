@@ -33,3 +33,8 @@ class Memory(Given):
     """Offer `memory_write` and `memory_delete`."""
     summary_chars: Limit = 4000
     """The most characters of notes in the system prompt. The newest come first."""
+
+    @property
+    def _tool_names(self) -> list[str]:
+        names = ["memory_read"] if self.read else []
+        return [*names, "memory_write", "memory_delete"] if self.write else names

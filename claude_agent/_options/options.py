@@ -12,7 +12,7 @@ from .._base.models import Given, issues_of
 from .._base.paths import StrPath
 from .._records.store import SessionStore
 from .._rules.names import ToolRules
-from .._types.hooks import HookEvent, HookMatcher
+from .._types.hooks import HookEvent
 from .._types.interaction import OnElicitation, OnQuestion, OnUserDialog
 from .._types.launch import Launch
 from .._types.permissions import CanUseTool, PermissionMode
@@ -29,7 +29,7 @@ SettingSource = Literal["user", "project", "local"]
 Spawn = Callable[[Launch], Launch | Awaitable[Any]]
 
 _MIB = 1 << 20
-RESUMING: dict[str, Any] = {
+_RESUMING: dict[str, Any] = {
     "continue_conversation": False,
     "fork_session": False,
     "resume_session_at": None,
@@ -181,7 +181,7 @@ class Options(Given):
     # Input and output.
     interpret_prompts: StrictBool = False
     """Let a leading `/` run a command and `@path` attach a file, as the CLI does by itself."""
-    output_format: JsonMapping | None = None
+    output_format: f.OutputFormat | None = None
     """A JSON Schema for `result.output`, bare or as `{"type": "json_schema", "schema": ...}`."""
     output_retries: Count = 3
     """How often output that fails validation goes back to the model."""
@@ -212,10 +212,12 @@ class Options(Given):
 
     def _resuming(self, session: StrPath) -> Self:
         """The options to go on with a session that these options began."""
-        return self._with(**RESUMING, resume=session)
+        return self._with(**_RESUMING, resume=session)
 
-    def _with_hook(self, event: HookEvent, matcher: HookMatcher) -> Self:
-        return self._with(hooks={**self.hooks, event: (*self.hooks.get(event, ()), matcher)})
+    def _appending(self, text: str) -> Self:
+        """The options with more text at the end of the system prompt."""
+        parts = self.append_system_prompt, text
+        return self._with(append_system_prompt="\n\n".join(filter(None, parts)))
 
     def _in_use(self) -> Iterator[str]:
         """The names of the fields that differ from their defaults."""

@@ -1,18 +1,17 @@
-"""The last step before launch: reads the files that options name, and wires in Python tools.
+"""The two steps that *resolve* options: reading the files they name, and wiring in Python tools.
 
 Afterwards `tools` holds only names, every server is in `mcp_servers`, `settings` is a mapping,
-and each guard that the SDK adds is an ordinary hook.
+and rules and matchers call each Python tool by its full name.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from .._base.errors import Issue, OptionsValidationError, invalid
-from .._base.json import JsonObject, read_object
+from .._base.json import read_object
 from .._base.text import read_text
 from .._rules.names import LOCAL_PREFIX, LOCAL_SERVER
 from .._tools.server import create_sdk_mcp_server
@@ -21,17 +20,6 @@ from .._types.hooks import HookMatcher
 from .mcp import Servers, check_servers
 from .options import Options
 from .values import SystemPromptPreset
-
-
-def resolve(options: Options) -> Options:
-    """Raises `OptionsValidationError` for a file or folder that cannot be used."""
-    options = _host_tools(_read_files(options))
-    for name, config in servers_of(options).items():
-        if policy := config.get("tools"):
-            options = options._with_hook("PreToolUse", _policy(name, policy, options))
-    if options.ask_every_tool:
-        options = options._with_hook("PreToolUse", HookMatcher(hooks=[_ask]))
-    return options
 
 
 def servers_of(options: Options) -> Servers:
@@ -50,7 +38,8 @@ def full_name(name: str, options: Options) -> str:
     return LOCAL_PREFIX + name if any(t.name == name for t in python_tools(options)) else name
 
 
-def _read_files(options: Options) -> Options:
+def read_files(options: Options) -> Options:
+    """Raises `OptionsValidationError` for a file or folder that cannot be used."""
     for option in ("add_dirs", "plugins") if options.spawn is None else ():
         for folder in getattr(options, option):
             if not folder.exists():
@@ -70,7 +59,8 @@ def _read_files(options: Options) -> Options:
     return options
 
 
-def _host_tools(options: Options) -> Options:
+def host_tools(options: Options) -> Options:
+    """Put the functions in `tools` on a server of their own. They need no permission."""
     if not (tools := python_tools(options)):
         return options
     assert isinstance(options.tools, tuple)
@@ -102,28 +92,6 @@ def _host_tools(options: Options) -> Options:
             for name, agent in options.agents.items()
         },
     )
-
-
-def _policy(server: str, policy: Mapping[str, Any], options: Options) -> HookMatcher:
-    """`deny` never runs. `allow`, if given, is all that runs, and does so without asking."""
-    prefix = f"mcp__{server}__"
-
-    async def guard(call: Any) -> JsonObject | None:
-        name = call.tool_name.removeprefix(prefix)
-        allowed = any(fnmatchcase(name, pattern) for pattern in policy.get("allow", ["*"]))
-        if not allowed or any(fnmatchcase(name, pattern) for pattern in policy["deny"]):
-            return {"decision": "block", "reason": f"The policy for {server} forbids {name}."}
-        if "allow" in policy and not options.ask_every_tool:
-            return {"hookSpecificOutput": {"permissionDecision": "allow"}}
-        return None
-
-    return HookMatcher(matcher=f"^{prefix}.*", hooks=[guard])
-
-
-async def _ask(call: Any) -> JsonObject | None:
-    if call.tool_name == "StructuredOutput":  # The answer itself, and no action.
-        return None
-    return {"hookSpecificOutput": {"permissionDecision": "ask"}}
 
 
 def system_prompts(options: Options) -> tuple[str | None, str | None]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from .._base.errors import CLINotFoundError, CLIVersionError
+
 
 @dataclass(frozen=True, kw_only=True)
 class Program:
@@ -21,9 +23,29 @@ class Program:
     """The command that installs that package."""
     pin: str | None = None
     """The version that the SDK is tested on."""
+    node: str | None = None
+    """The oldest Node.js that it runs on, if it needs one."""
     places: tuple[str, ...] = ()
     """Folders to look in besides PATH."""
 
 
 def version_key(version: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d{1,9}", version)[:3])
+
+
+def check_node(program: Program, version: str | None) -> None:
+    """Raise unless this version of Node.js can run the program. `None` means there is none."""
+    if program.node is None:
+        return
+    remedy = (
+        f"{program.name} needs Node.js {program.node} or later. "
+        "Install one, and put it first on PATH."
+    )
+    if version is None:
+        raise CLINotFoundError(f"node was not found. {remedy}")
+    if version_key(version) < version_key(program.node):
+        raise CLIVersionError(
+            f"Node.js {version} is too old. {remedy}",
+            actual_version=version,
+            required_version=program.node,
+        )

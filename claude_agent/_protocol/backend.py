@@ -1,77 +1,99 @@
-"""What the session needs from a dialect."""
+"""The seam between a session and one kind of CLI.
+
+A backend turns options into a launch, frames into reports, and our prompts, controls and answers
+into frames. It does no I/O, so it can be tested on frames alone.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
 from .._base.errors import ClaudeAgentError, CLIVersionError, ProcessError
 from .._base.json import JsonObject
 from .._options.options import Options
-from .._options.resolve import python_tools
 from .._process.program import Program, version_key
 from .._types.capabilities import Capabilities, UnsupportedCapabilityError
-from .._types.hooks import Hook, HookMatcher
 from .._types.launch import Launch
-from .reports import Event
+from .controls import Control
+from .reports import Report
+from .requests import Answer, Request
+from .setup import Setup
+
+T = TypeVar("T")
 
 PromptKind = Literal["prompt", "steer", "command"]
 
-HOST_OPTIONS = frozenset({
-    "backend", "cli_path", "cwd", "env", "inherit_env", "extra_args", "spawn", "stderr",
-    "turn_timeout", "callback_timeout", "control_timeout", "max_buffer_size", "max_backlog_size",
-    "output_retries", "wait_for_background_agents", "session_store_flush", "trace_content",
-    "credentials", "memory", "allow_unguarded",
-})  # fmt: skip
-"""Options that ask nothing of the CLI. Any other needs a capability of its own name."""
+
+class SendControl(Protocol):
+    async def __call__(self, control: Control[T], /) -> T: ...
 
 
-def hook_table(options: Options) -> Iterator[tuple[str, str, HookMatcher, Hook]]:
-    """Each hook with its callback id, event and matcher."""
-    for event, matchers in options.hooks.items():
-        for group, matcher in enumerate(matchers):
-            for index, hook in enumerate(matcher.hooks):
-                yield f"{event}:{group}:{index}", event, matcher, hook
-
-
-class Dialect(ABC):
+class Backend(ABC):
     """The conversation with one process. It speaks only through `send` and `emit`.
 
-    `options` are resolved. With no `version`, a dialect assumes the newest that it knows.
+    With no `version`, a backend assumes the newest that it knows.
     """
 
     program: ClassVar[Program]
+    vendor: ClassVar[str]
+    """Who serves the model, as spans name it."""
+    takes_api_key: ClassVar[bool] = True
+    """Whether it can be given a key and a URL without a `Provider`."""
+    keeps_transcripts: ClassVar[bool] = False
+    """Whether `_history/` can read the files in which it keeps its sessions."""
+    recordable: ClassVar[bool] = False
+    """Whether a `Replayer` can follow its frames."""
+    lasting_requests: ClassVar[frozenset[str]] = frozenset()
+    """The raw requests that change a setting, and so must be sent to a new process again."""
 
     def __init__(
         self,
-        options: Options,
+        setup: Setup,
         version: str | None,
         send: Callable[[JsonObject], None],
-        emit: Callable[[Event], None],
+        emit: Callable[[Report], None],
     ) -> None:
-        self.options = options
+        self.setup = setup
+        self.options = setup.options
         self.send = send
         self.emit = emit
         self.capabilities = self.capabilities_of(version)
+
+    # Before there is a process.
 
     @classmethod
     @abstractmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:
         """What a version is known to do, before the CLI has said anything."""
 
+    @classmethod
+    def with_api_key(cls, options: Options, key: str) -> Options:
+        """The options that launch the CLI with this key, and no other credential."""
+        assert options.provider is not None  # `Options` has checked that.
+        return options._with(provider=options.provider.model_copy(update={"api_key": key}))
+
+    @classmethod
+    def resuming(cls, options: Options, session_id: str) -> Options:
+        """The options to go on with the session that a process with `options` has been running."""
+        return options._resuming(session_id)
+
+    @classmethod
+    def isolation(cls, home: Path, url: str, key: str) -> dict[str, str] | None:
+        """The variables that keep the CLI to a scratch home and the model at `url`, if any do."""
+        return None
+
     @abstractmethod
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
         """Build the command on top of `env`. Any private files go in the folder `scratch`."""
 
+    # To the CLI.
+
     @abstractmethod
     def greet(self) -> None:
         """Begin the handshake, which ends with `Ready`."""
-
-    @abstractmethod
-    def receive(self, frame: JsonObject) -> None:
-        """Take one frame. A `ClaudeAgentError` from here ends the session."""
 
     @abstractmethod
     def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
@@ -82,40 +104,47 @@ class Dialect(ABC):
         """
 
     @abstractmethod
-    def request(self, request_id: str, subtype: str, body: JsonObject) -> None:
-        """Send a control request. It should lead to a `Reply`."""
+    def control(self, request_id: str, control: Control[Any]) -> None:
+        """Send a control that the CLI has the capability for. It should lead to a `Reply`."""
 
     @abstractmethod
-    def answer(self, request_id: str, body: JsonObject) -> None:
-        """Answer a `Request`."""
+    def answer(self, request: Request, answer: Answer) -> None:
+        """Answer a request. If this raises, nothing was sent and the request is still open."""
 
     @abstractmethod
-    def decline(self, request_id: str, error: str) -> None:
-        """Answer a `Request` with an error."""
+    def decline(self, request: Request, error: str) -> None:
+        """Answer a request with an error."""
 
     @abstractmethod
     def leave(self) -> None:
         """Tell the CLI to drop all work. Its input is closed next."""
 
-    @property
-    def heeds_final_denial(self) -> bool:
-        """Whether a hook's `continue: false` ends the turn even when it denies a call."""
-        return True
+    # From the CLI.
 
-    async def confirm(self, info: JsonObject, ask: Callable[[str], Awaitable[JsonObject]]) -> None:  # noqa: B027
-        """After the handshake, refuse any option that the CLI shows it has dropped."""
+    @abstractmethod
+    def receive(self, frame: JsonObject) -> None:
+        """Take one frame. A `ClaudeAgentError` from here ends the session."""
+
+    @abstractmethod
+    def read_reply(self, control: Control[T], body: JsonObject) -> T:
+        """The value in a successful `Reply`."""
+
+    def explain(self, error: ProcessError) -> ClaudeAgentError:
+        """Return a more exact error for an exit, if its stderr shows one."""
+        return error
+
+    # What the CLI can do.
 
     def identify(self, version: str | None) -> None:
         """Take in the CLI's true version, once that is known."""
         if version and version != self.capabilities.cli_version:
             self.capabilities = self.capabilities_of(version)
 
-    def explain(self, error: ProcessError) -> ClaudeAgentError:
-        """Return a more exact error for an exit, if its stderr shows one."""
-        return error
+    def check(self) -> None:
+        """Refuse a CLI that is too old, and any option that it would not honour.
 
-    def check(self, options: Options) -> None:
-        """Refuse a CLI that is too old, and any option that it would not honour."""
+        It is called before the launch, and again once the CLI has told of itself.
+        """
         version, minimum = self.capabilities.cli_version, self.program.minimum
         if version and version_key(version) < version_key(minimum):
             raise CLIVersionError(
@@ -124,15 +153,13 @@ class Dialect(ABC):
                 actual_version=version,
                 required_version=minimum,
             )
-        # The SDK builds these two out of other options. A refusal must name what was asked for.
-        if options.output_format is not None:
-            self.require("output_format")
-        if python_tools(options):
-            self.require("python_tools")
-        for name in options._in_use():
-            if name not in HOST_OPTIONS:
-                self.require(name)
+        for capability in self.setup.needs:
+            self.require(capability)
 
-    def require(self, feature: str, remedy: str | None = None) -> None:
-        if feature not in self.capabilities:
-            raise UnsupportedCapabilityError(feature, self.capabilities, remedy)
+    async def confirm(self, info: JsonObject, ask: SendControl) -> None:  # noqa: B027
+        """After the handshake, refuse any option that the CLI shows it has dropped."""
+
+    def require(self, capability: str, remedy: str | None = None) -> None:
+        if capability not in self.capabilities:
+            option = self.setup.option_behind(capability)
+            raise UnsupportedCapabilityError(option, self.capabilities, remedy)

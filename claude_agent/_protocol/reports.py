@@ -1,8 +1,4 @@
-"""What a dialect tells the session, besides messages.
-
-Requests, in both directions, take the subtypes and fields of Claude Code's control protocol.
-Other dialects translate to and from those.
-"""
+"""What a backend tells the session: messages, requests, and the facts in this file."""
 
 from __future__ import annotations
 
@@ -11,6 +7,7 @@ from dataclasses import dataclass
 from .._base.errors import ClaudeAgentError
 from .._base.json import JsonObject
 from .._types.messages import Message
+from .requests import Request
 
 
 @dataclass(slots=True)
@@ -34,7 +31,7 @@ class Dropped:
     prompt_id: str
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Unasked:
     """A message that is known to answer no prompt."""
 
@@ -46,21 +43,24 @@ class Idle:
     """No turn is running or about to, and no subagent is at work."""
 
 
-@dataclass(slots=True)
-class Delegated:
-    """The running turn has begun work that may go on after its result, until `Idle`."""
+@dataclass(slots=True, eq=False)
+class SubagentStarted:
+    """A subagent has begun work that may go on after the turn's result, until `Idle`."""
+
+    task_id: str
 
 
-@dataclass(slots=True)
-class Doomed:
-    """The running turn cannot succeed, though the CLI would go on trying."""
+@dataclass(slots=True, eq=False)
+class MustStop:
+    """The running turn has to be interrupted, because the CLI would go on and should not."""
 
-    error: ClaudeAgentError
+    error: ClaudeAgentError | None = None
+    """Why the turn cannot succeed. It is raised after the result."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Reply:
-    """The answer to one of our requests."""
+    """The answer to one of our controls. `Backend.read_reply` makes a value of its body."""
 
     request_id: str
     body: JsonObject
@@ -69,41 +69,61 @@ class Reply:
     unsupported: bool = False
 
 
-@dataclass(slots=True)
-class Request:
-    """`can_use_tool`, `hook_callback`, `mcp_message`, `elicitation` or `request_user_dialog`."""
-
-    request_id: str
-    subtype: str
-    body: JsonObject
-
-
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Withdrawn:
     """The CLI no longer wants an answer to its request."""
 
     request_id: str
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Transcribed:
-    """Entries that the CLI has written to one of the session's files."""
+    """Entries that the CLI has written to one of a session's transcripts."""
 
-    path: str
+    session_id: str
+    subpath: str
+    """Empty for the main transcript. Otherwise, the name of a subagent's."""
     entries: list[JsonObject]
+    main_file: str
+    """Where the CLI keeps the main transcript."""
 
 
-Event = (
+@dataclass(slots=True, eq=False)
+class Unpriced:
+    """The CLI knows no price for a model in use, so what it says of costs is a guess."""
+
+    model: str
+
+
+@dataclass(slots=True, eq=False)
+class Ruled:
+    """How a call's permission was decided. This comes just before the call's result."""
+
+    tool_use_id: str
+    allowed: bool
+
+
+@dataclass(slots=True, eq=False)
+class ModeChanged:
+    """The permission mode has changed, as it does when the model begins or ends a plan."""
+
+    mode: str
+
+
+Report = (
     Message
+    | Request
     | Ready
     | Started
     | Dropped
     | Unasked
     | Idle
-    | Delegated
-    | Doomed
+    | SubagentStarted
+    | MustStop
     | Reply
-    | Request
     | Withdrawn
     | Transcribed
+    | Unpriced
+    | Ruled
+    | ModeChanged
 )

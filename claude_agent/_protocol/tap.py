@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .._options.options import Options
 from .._process.transport import Transport
+from .setup import Setup
 
 
 class Tap:
@@ -16,5 +16,5 @@ class Tap:
         """The version of the CLI that it is about to stand in for."""
         return None
 
-    def _attach(self, process: Transport, options: Options, version: str | None) -> None:
+    def _attach(self, process: Transport, setup: Setup, version: str | None) -> None:
         """Called before each `connect`, with the transport that it takes the place of."""

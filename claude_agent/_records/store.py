@@ -78,6 +78,11 @@ class SessionStore(Transcripts, Protocol):
         """What `claim` stored, if anything."""
 
 
+def keeps_records(store: object) -> bool:
+    """False for `compat`'s adapter, whose store has no place for what `claim` writes."""
+    return not getattr(store, "_recordless", False)
+
+
 class UnusableStoreError(SessionStoreError):
     """A failure that trying again will not mend."""
 

@@ -10,6 +10,10 @@ from pydantic import AfterValidator
 
 LOCAL_SERVER = "local"
 LOCAL_PREFIX = f"mcp__{LOCAL_SERVER}__"
+OUTPUT_TOOL = "StructuredOutput"
+"""The model gives typed output by calling this."""
+QUESTION_TOOL = "AskUserQuestion"
+SUBAGENT_TOOLS = ("Agent", "Task")
 
 BUILT_IN = (
     "Agent", "AskUserQuestion", "Bash", "BashOutput", "CronCreate", "CronDelete", "CronList",
@@ -26,6 +30,12 @@ _RULE = re.compile(r"[\w*][\w*.-]*(\(.*\))?", re.DOTALL)
 def name_in(rule: str) -> str:
     """The tool that a rule such as `Bash(git:*)` is about."""
     return rule.partition("(")[0]
+
+
+def rule_parts(rule: str) -> tuple[str, str | None]:
+    """`Bash(git:*)` as its tool and its content. A rule for the whole tool has no content."""
+    name, _, content = rule.removesuffix(")").partition("(")
+    return name, None if content in ("", "*") else content
 
 
 def as_the_cli_spells(name: str) -> str:

@@ -1,1 +1,19 @@
-"""One owner task for each conversation: turns, callbacks and the capability gate."""
+"""One conversation with a CLI. It names no CLI and no feature. Read the files in this order:
+
+session.py      the owner task: opens, serves and closes. Handles talk to this.
+opening.py      lets each feature change the options, and sums up what the CLI must do
+launcher.py     starts a process whose launch suits its version (versions.py)
+connection.py   one process: its reader, its writer, and our controls that await a reply
+turn.py         the state of one turn
+queue.py        runs the turns one at a time
+exchange.py     one prompt on the wire, from its sending to its result
+owners.py       which turn caused a message or a request
+messages.py     unread messages
+narrator.py     turns messages into events, for the log in event_log.py
+callbacks.py    answers the CLI's requests, through the next four
+gate.py         whether a tool may run, and whether the model may be asked
+user_hooks.py   runs the user's hooks
+permissions.py  `can_use_tool` and `on_question`
+servers.py      the MCP servers in this process
+changes.py      what was changed in mid-session, for the next process
+"""

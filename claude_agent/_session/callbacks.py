@@ -1,164 +1,186 @@
-"""Answers the CLI's requests. Each runs in its own task, in the context of the prompt's sender."""
+"""Answers the CLI's requests.
+
+Each is served in a task of its own, so that a slow callback holds up nothing else. The task runs
+in the context variables of whoever sent the prompt that caused the request.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
-from contextvars import ContextVar, copy_context
+from collections.abc import Sequence
+from contextvars import Context, ContextVar, copy_context
 from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
-from anyio.abc import TaskGroup
 
-from .._base.json import JsonObject
+from .._base.calls import call_within
 from .._base.log import log
 from .._base.loop import Loop
-from .._options.mcp import hosted
-from .._options.options import Options
-from .._options.resolve import servers_of
-from .._protocol.reports import Request
+from .._protocol import requests
+from .._protocol.feature import Feature, Proceed
+from .._protocol.requests import Answer, DialogReply, McpReply, Request
+from .._protocol.setup import Setup
+from .._protocol.verdicts import STOPPED, ToolUse
+from .._tools.context import ToolContext, current_call
+from .._tools.server import CANCELLED, rpc_error
 from .._types.interaction import ElicitationRequest, ElicitationResult, UserDialogRequest
+from .._types.permissions import PermissionResultAllow
+from .changes import Changes
 from .connection import Connection
-from .guards import Guards, call_within
-from .hosting import Hosting
-from .layer import Layer
-from .run import Run
-from .turns import Turns
+from .permissions import Permissions
+from .queue import TurnQueue
+from .servers import HostedServers
+from .turn import TurnState
+
+if TYPE_CHECKING:
+    from .gate import Gate
 
 _inside: ContextVar[Callbacks | None] = ContextVar("claude_agent_callback", default=None)
 
 
+class _Serving(NamedTuple):
+    scope: anyio.CancelScope
+    task: object
+    turn: TurnState | None
+
+
 class Callbacks:
     def __init__(
-        self, options: Options, layers: Sequence[Layer], turns: Turns, tasks: TaskGroup
+        self,
+        setup: Setup,
+        features: Sequence[Feature],
+        turns: TurnQueue,
+        servers: HostedServers,
+        changes: Changes,
     ) -> None:
-        self.hosting = Hosting(tasks, options.callback_timeout, self._to_mcp_client)
-        self.hosting.servers = hosted(servers_of(options))
-        self._options = options
-        self._layers = layers
+        self._options = setup.options
         self._turns = turns
+        self._servers = servers
+        self._changes = changes
+        self._wrappers = [
+            feature.around_callback
+            for feature in features
+            if type(feature).around_callback is not Feature.around_callback
+        ]
+        self._gate: Gate | None = None
+        if setup.checkpoints or setup.options.hooks:
+            from . import gate  # It loads the models of all hooks, which few sessions need.
+
+            self._gate = gate.Gate(setup.options, features, turns.is_halted)
+        self._permissions = Permissions(setup.options, self._gate, turns.is_halted)
         self._loop = Loop()
         self._new_scope = type(anyio.CancelScope())  # Spares anyio finding the loop each time.
-        self._guards = Guards(options)
-        self._serving: dict[str, tuple[anyio.CancelScope, object, Run | None]] = {}
-        """The scope, the task and the run of each request that is being answered."""
+        self._serving: dict[str, _Serving] = {}
         self._closed = False
 
     @property
-    def calling(self) -> bool:
-        """Whether the current code runs within one of these callbacks."""
+    def is_calling(self) -> bool:
+        """Whether the code that asks is running within one of these callbacks."""
         return _inside.get() is self
 
-    def holds_up(self, run: Run | None) -> bool:
-        """Whether the current task is a callback that this run waits for."""
-        if not self.calling:
+    def is_holding_up(self, turn: TurnState | None) -> bool:
+        """Whether the task that asks is a callback which this turn is waiting for."""
+        if not self.is_calling:
             return False
-        current = self._loop.current_task()
-        return any(task is current and owner is run for _, task, owner in self._serving.values())
+        task = self._loop.current_task()
+        return any(each.task is task and each.turn is turn for each in self._serving.values())
 
     def serve(self, connection: Connection, request: Request) -> None:
         if self._closed:
             return
-        said = request.body.get("input") if request.subtype == "hook_callback" else request.body
-        run = self._turns.owner_of(said.get("agent_id") if isinstance(said, dict) else None)
+        turn = self._turns.owner_of(request)
         scope = self._new_scope()
-        # In no task group, since that would double the cost. `close` cancels them all.
-        serve = partial(self._serve, connection, request, scope, run)
-        task = self._loop.spawn(serve, run.context.copy() if run else copy_context())
-        self._serving[request.request_id] = scope, task, run
+        variables = turn.variables.copy() if turn else self._neutral_variables()
+        # A task group would double the cost of a request. `close` cancels the tasks instead.
+        task = self._loop.spawn(partial(self._serve, connection, request, turn, scope), variables)
+        self._serving[request.id] = _Serving(scope, task, turn)
 
     def withdraw(self, request_id: str) -> None:
         if serving := self._serving.get(request_id):
-            serving[0].cancel()
+            serving.scope.cancel()
 
     def close(self) -> None:
         """Cancel all that is running, and answer no more: even a denial lets the model go on."""
         self._closed = True
-        for scope, *_ in self._serving.values():
-            scope.cancel()
+        for serving in self._serving.values():
+            serving.scope.cancel()
+
+    def _neutral_variables(self) -> Context:
+        """For a request that no turn has caused.
+
+        Before the first turn, those of whoever opened the session will do. Later they could be
+        one user's, and the request another's.
+        """
+        return Context() if self._turns.session_id else copy_context()
 
     async def _serve(
-        self, connection: Connection, request: Request, scope: anyio.CancelScope, run: Run | None
+        self,
+        connection: Connection,
+        request: Request,
+        turn: TurnState | None,
+        scope: anyio.CancelScope,
     ) -> None:
         _inside.set(self)
-        proceed: Callable[[], Awaitable[JsonObject]] = partial(self._answer, request, run)
-        for layer in reversed(self._layers):
-            proceed = partial(layer.around_request, request, proceed)
+        proceed: Proceed[Answer] = partial(self._answer, request, turn)
+        for wrapper in reversed(self._wrappers):
+            proceed = partial(wrapper, request, turn, proceed)
         try:
             with scope:
-                answer = {} if scope.cancel_called else await proceed()
-                if not scope.cancel_called:
-                    connection.dialect.answer(request.request_id, answer)
+                # The request may be withdrawn before this task starts. And a callback may swallow
+                # its cancellation, and return an answer that nobody wants any more.
+                if scope.cancel_called:
+                    return
+                answer = await proceed()
+                if scope.cancel_called:
+                    return
+                connection.backend.answer(request, answer)
+                if type(answer) is PermissionResultAllow and answer.updated_permissions:
+                    self._changes.note_permissions(answer.updated_permissions)
         except Exception as error:
-            log.exception("The CLI's %s request could not be answered", request.subtype)
-            connection.dialect.decline(request.request_id, f"{type(error).__name__} in the host.")
+            log.exception("The CLI's request (%s) could not be answered", type(request).__name__)
+            connection.backend.decline(request, f"{type(error).__name__} in the host.")
         finally:
-            self._serving.pop(request.request_id, None)
+            self._serving.pop(request.id, None)
 
-    async def _answer(self, request: Request, run: Run | None) -> JsonObject:
-        exchange = self._turns.exchange
+    async def _answer(self, request: Request, turn: TurnState | None) -> Answer:
+        if type(request) is requests.PermissionAsked:
+            request.context._add_extra("session_id", self._turns.session_id)
+            return await self._permissions.answer(request, turn)
+        if type(request) is requests.McpMessage:
+            if request.call is not None:
+                if self._turns.is_halted(turn):
+                    return McpReply(rpc_error(request.message, CANCELLED, STOPPED))
+                current_call.set(partial(self._tool_context, request.call, turn))
+            return McpReply(await self._servers.serve(request))
+        if isinstance(request, requests.HookRequest) and self._gate is not None:
+            return await self._gate.answer(request, turn)
+        if type(request) is requests.InputWanted:
+            return await self._elicit(request.question)
+        if type(request) is requests.DialogWanted:
+            return await self._show_dialog(request.dialog)
+        raise NotImplementedError(type(request).__name__)
 
-        def halted() -> bool:
-            return exchange is not None and exchange.halted
+    def _tool_context(self, call: ToolUse, turn: TurnState | None) -> ToolContext[object]:
+        if turn is None:
+            return ToolContext(None, call.id, self._turns.session_id)
 
-        match request.subtype:
-            case "can_use_tool":
-                session = {"session_id": self._turns.session_id}
-                return await self._guards.permission(request.body | session, halted)
-            case "mcp_message":
-                return await self.hosting.serve(request.body, halted)
-            case "hook_callback":
-                output = await self._guards.hook(request.body, halted)
-                if run is not None and not halted() and _ends_turn(request.body["input"], output):
-                    run.blocked = True
-                    if exchange and exchange.run is run and _denies_call(output):
-                        exchange.on_final_denial()
-                return output
-            case "elicitation":
-                return await self._elicit(request.body)
-            case "request_user_dialog":
-                return await self._show_dialog(request.body)
-        raise NotImplementedError(request.subtype)
+        def report(text: str) -> None:  # A sync tool calls this from its own thread.
+            self._loop.call_soon(partial(turn.announce.tool_progress, call, text))
 
-    async def _elicit(self, body: JsonObject) -> JsonObject:
+        return ToolContext(turn.context, call.id, self._turns.session_id)._reporting_to(report)
+
+    async def _elicit(self, question: ElicitationRequest) -> ElicitationResult:
         if (handler := self._options.on_elicitation) is None:
-            return {"action": "decline"}
-        request = ElicitationRequest._from_wire(body)
-        result = await call_within(self._options.callback_timeout, handler, request)
+            return ElicitationResult(action="decline")
+        result = await call_within(self._options.callback_timeout, handler, question)
         if not isinstance(result, ElicitationResult):
             raise TypeError(
                 f"on_elicitation returns ElicitationResult, not {type(result).__name__}"
             )
-        return result._to_wire()
+        return result
 
-    async def _show_dialog(self, body: JsonObject) -> JsonObject:
-        request = UserDialogRequest._from_wire(body)
-        if (handler := self._options.on_user_dialog.get(request.dialog_kind)) is None:
+    async def _show_dialog(self, dialog: UserDialogRequest) -> DialogReply:
+        if (handler := self._options.on_user_dialog.get(dialog.dialog_kind)) is None:
             await anyio.sleep_forever()  # It is meant for another client of the CLI.
         assert handler is not None
-        result = await call_within(self._options.callback_timeout, handler, request)
-        if result is None:
-            return {"behavior": "cancelled"}
-        return {"behavior": "completed", "result": result}
-
-    def _to_mcp_client(self, body: JsonObject) -> None:
-        connection = getattr(self._turns, "connection", None)
-        if connection is not None and "mcp_message" in connection.dialect.capabilities:
-            connection.notify("mcp_message", body)
-
-
-def _ends_turn(said: JsonObject, output: JsonObject) -> bool:
-    """Whether a hook's answer cuts the turn short. The CLI calls some such turns a success."""
-    event = said.get("hook_event_name")
-    if said.get("agent_id") or event not in (
-        "UserPromptSubmit",
-        "UserPromptExpansion",
-        "PreToolUse",
-        "PostToolUse",
-    ):
-        return False
-    refused = str(event).startswith("UserPrompt") and output.get("decision") == "block"
-    return refused or output.get("continue") is False
-
-
-def _denies_call(output: JsonObject) -> bool:
-    return bool(output.get("hookSpecificOutput", {}).get("permissionDecision") == "deny")
+        return DialogReply(await call_within(self._options.callback_timeout, handler, dialog))

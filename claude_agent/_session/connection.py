@@ -1,4 +1,8 @@
-"""One CLI process: a reader, a writer, and our requests that await a reply."""
+"""One CLI process: a task that reads, a task that writes, and our controls that await a reply.
+
+Only the writer task ever waits to write. If a caller did, its cancellation could leave half a
+line in the pipe, and the CLI exits at a line that is not JSON.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,13 @@ import tempfile
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from enum import Enum, auto
 from pathlib import Path
+from typing import Any, TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
 
-from .._backends import dialect_for
 from .._base.errors import (
     AbortError,
     ClaudeAgentError,
@@ -25,17 +30,37 @@ from .._base.errors import (
 from .._base.json import JsonObject
 from .._base.log import log
 from .._base.redaction import redact
-from .._options.options import Options
 from .._options.secrets import secrets_of
 from .._process.subprocess_transport import ProcessTransport
 from .._process.transport import Transport
+from .._protocol.backend import Backend
+from .._protocol.controls import Control
 from .._protocol.framing import Framer, encode
-from .._protocol.reports import Event, Ready, Reply
+from .._protocol.reports import Ready, Reply, Report
+from .._protocol.setup import Setup
+
+T = TypeVar("T")
+OnReport = Callable[["Connection", Report, int], None]
+"""Takes a report, and the size in bytes of the frame that it came from."""
 
 _CLOSE_LIMIT = 10
+"""Seconds for a transport to close."""
 
 
-class _Pending:
+class _State(Enum):
+    """A connection goes through these in order, and may skip any."""
+
+    STARTING = auto()
+    """A failure is raised by `open`."""
+    SERVING = auto()
+    """A failure ends the session."""
+    LEAVING = auto()
+    """The CLI is being told to leave, so its exit is no failure."""
+    INPUT_ENDED = auto()
+    """Nothing more is sent. The writer closes the CLI's input once the outbox is empty."""
+
+
+class _PendingControl:
     def __init__(self) -> None:
         self.settled = anyio.Event()
         self.reply: Reply | None = None
@@ -44,153 +69,166 @@ class _Pending:
 class Connection:
     def __init__(
         self,
-        options: Options,
+        backend: type[Backend],
+        setup: Setup,
         version: str | None,
         transport: Transport,
-        on_event: Callable[[Connection, Event, int], None],
+        on_report: OnReport,
         on_failure: Callable[[Exception], None],
     ) -> None:
-        self.dialect = dialect_for(options.backend)(options, version, self._send, self._emit)
+        self.backend = backend(setup, version, self._send, self._emit)
         self.info: JsonObject = {}
-        self._options = options
+        """What the CLI said of itself in the handshake."""
+        self._options = setup.options
         self._transport = transport
-        self._on_event = on_event
+        self._on_report = on_report
         self._on_failure = on_failure
         self._env: dict[str, str] = {}
+        self._state = _State.STARTING
         self._error: Exception | None = None
-        self._serving = False
-        """True from the end of the handshake until closing, when a failure is the session's."""
-        self._size = 0
-        self._request_ids = itertools.count(1)
-        self._pending: dict[str, _Pending] = {}
-        self._outbox: list[bytes] = []
-        self._to_write = anyio.Event()
-        self._writer_idle = False
-        self._leaving = False
         self._greeted = anyio.Event()
-        self._drained: anyio.Event | None = None
-        self._pumps = anyio.CancelScope()
-        self._pumps_ended = anyio.Event()
-        self._closed = False
+        self._frame_size = 0
+        self._request_ids = itertools.count(1)
+        self._pending: dict[str, _PendingControl] = {}
+        self._outbox: list[bytes] = []
+        self._outbox_filled = anyio.Event()
+        self._writer_is_idle = False
+        self._io = anyio.CancelScope()
+        self._io_ended: anyio.Event | None = None
+        """Set when the reader and the writer have ended. It is `None` until they start."""
 
     async def open(self, executable: str, env: dict[str, str], tasks: TaskGroup) -> None:
         """Start the CLI and greet it. `aclose` must follow, whatever happens here."""
         scratch = Path(tempfile.gettempdir(), f"claude-agent-{uuid.uuid4().hex}")
         self._env = env
         with anyio.move_on_after(self._options.control_timeout):
-            await self._transport.connect(self.dialect.launch(executable, env, scratch))
-            self._drained = anyio.Event()
-            self.dialect.greet()
-            tasks.start_soon(self._pump, self._drained)
+            await self._transport.connect(self.backend.launch(executable, env, scratch))
+            self._io_ended = anyio.Event()
+            self.backend.greet()
+            tasks.start_soon(self._read_and_write, self._io_ended)
             await self._greeted.wait()
             if self._error:
                 raise self._error
-            self._serving = True
+            self._state = _State.SERVING
             return
-        raise self._timed_out("initialize", self._options.control_timeout)
+        raise _timed_out("initialize", self._options.control_timeout)
 
-    def require(self, subtype: str) -> None:
-        """The gate that every control request passes before a byte is written."""
-        if not self.dialect.capabilities._permits(subtype):
-            self.dialect.require(subtype)
+    async def aclose(self, grace: float) -> None:
+        """Tell the CLI to drop its work, read its last frames for `grace` seconds, and end it."""
+        if self._state not in (_State.STARTING, _State.SERVING):
+            return
+        self._state = _State.LEAVING
+        with anyio.CancelScope(shield=True):
+            try:
+                if self._io_ended is not None:
+                    await self._let_it_leave(self._io_ended, grace)
+            finally:
+                self._io.cancel()
+                self._fail(AbortError("The session was closed before the CLI answered."))
+                with anyio.move_on_after(_CLOSE_LIMIT):
+                    await self._transport.aclose()
 
-    def notify(self, subtype: str, body: JsonObject) -> None:
-        """Send a request whose reply does not matter."""
-        self.require(subtype)
-        self.dialect.request(str(next(self._request_ids)), subtype, body)
+    async def _let_it_leave(self, io_ended: anyio.Event, grace: float) -> None:
+        if type(self._transport) is ProcessTransport:
+            # Once the CLI has exited, nothing shows which processes it had started.
+            self._transport.note_descendants()
+        with anyio.move_on_after(grace):
+            self.backend.leave()
+            self._state = _State.INPUT_ENDED
+            self._outbox_filled.set()
+            await io_ended.wait()
+        self._io.cancel()
+        with anyio.move_on_after(1):
+            await io_ended.wait()
 
-    async def request(self, subtype: str, body: JsonObject, timeout: float) -> JsonObject:
-        self.require(subtype)
+    # Controls.
+
+    def can(self, control: Control[Any]) -> bool:
+        return control.capability in self.backend.capabilities
+
+    def require(self, control: Control[Any]) -> None:
+        """Refuse a control that the CLI lacks. An old CLI would meet it with silence."""
+        if not self.backend.capabilities._permits(control.capability):
+            self.backend.require(control.capability)
+
+    def notify(self, control: Control[Any]) -> None:
+        """Send a control whose reply does not matter."""
+        self.require(control)
+        self.backend.control(str(next(self._request_ids)), control)
+
+    async def control(self, control: Control[T], timeout: float | None = None) -> T:
+        self.require(control)
+        name, timeout = control.capability, timeout or self._options.control_timeout
         request_id = str(next(self._request_ids))
-        pending = self._pending[request_id] = _Pending()
+        pending = self._pending[request_id] = _PendingControl()
         try:
-            self.dialect.request(request_id, subtype, body)
+            self.backend.control(request_id, control)
             with anyio.move_on_after(timeout):
                 await pending.settled.wait()
         finally:
             self._pending.pop(request_id, None)
         if (reply := pending.reply) is None:
-            raise self._error or self._timed_out(subtype, timeout)
+            raise self._error or _timed_out(name, timeout)
         if reply.unsupported:
-            self.dialect.capabilities = self.dialect.capabilities._without([subtype])
-            self.require(subtype)
+            self.backend.capabilities = self.backend.capabilities._without([name])
+            self.require(control)  # This now raises.
         if reply.error is not None:
-            raise ControlError(self._redact(reply.error), subtype=subtype, code=reply.code)
-        return reply.body
+            raise ControlError(self._redact(reply.error), subtype=name, code=reply.code)
+        return self.backend.read_reply(control, reply.body)
 
-    async def aclose(self, patience: float) -> None:
-        """Have the CLI drop its work, read its last frames for a while, and then end it."""
-        if self._closed:
-            return
-        self._closed, self._serving = True, False
-        with anyio.CancelScope(shield=True):
-            try:
-                if self._drained is not None:
-                    if type(self._transport) is ProcessTransport:
-                        self._transport.note_descendants()
-                    with anyio.move_on_after(patience):
-                        self.dialect.leave()
-                        self._leaving = True
-                        self._to_write.set()
-                        await self._drained.wait()
-                    self._pumps.cancel()
-                    with anyio.move_on_after(1):
-                        await self._pumps_ended.wait()
-            finally:
-                self._pumps.cancel()
-                self._fail(AbortError("The session was closed before the CLI answered."))
-                with anyio.move_on_after(_CLOSE_LIMIT):
-                    await self._transport.aclose()
+    # The backend's two outlets.
 
     def _send(self, frame: JsonObject) -> None:
         line = encode(frame)
-        if self._leaving:
+        if self._state is _State.INPUT_ENDED:
             return
-        if self._writer_idle and not self._outbox and type(self._transport) is ProcessTransport:
-            line = self._transport.send_now(line)  # Nearly always whole, so no task need wake.
+        if self._writer_is_idle and not self._outbox and type(self._transport) is ProcessTransport:
+            # The pipe nearly always takes the whole line at once, which spares waking the writer.
+            line = self._transport.send_now(line)
         if line:
             self._outbox.append(line)
-            self._to_write.set()
+            self._outbox_filled.set()
 
-    def _emit(self, event: Event) -> None:
-        if type(event) is Reply:
-            # One that comes twice, or late, finds nobody waiting.
-            if pending := self._pending.pop(event.request_id, None):
-                pending.reply = event
+    def _emit(self, report: Report) -> None:
+        if type(report) is Reply:
+            # A reply that comes twice, or too late, finds nobody waiting.
+            if pending := self._pending.pop(report.request_id, None):
+                pending.reply = report
                 pending.settled.set()
-        elif type(event) is Ready:
-            self.info = event.info
+            return
+        if type(report) is Ready:
+            self.info = report.info
             self._greeted.set()
-        else:
-            self._on_event(self, event, self._size)
+        self._on_report(self, report, self._frame_size)
 
-    async def _pump(self, drained: anyio.Event) -> None:
+    # The two tasks.
+
+    async def _read_and_write(self, ended: anyio.Event) -> None:
         try:
-            with self._pumps:
+            with self._io:
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(self._write)
                     self._fail(await self._read())
                     tasks.cancel_scope.cancel()
         finally:
-            drained.set()
-            self._pumps_ended.set()
+            ended.set()
 
     async def _write(self) -> None:
-        """The only writer that waits, so that a caller's cancellation can never tear a line."""
         try:
-            while self._outbox or not self._leaving:
+            while self._outbox or self._state is not _State.INPUT_ENDED:
                 if self._outbox:
                     lines, self._outbox = self._outbox, []
                     await self._transport.send(b"".join(lines))
                 else:
-                    self._to_write, self._writer_idle = anyio.Event(), True
+                    self._outbox_filled, self._writer_is_idle = anyio.Event(), True
                     try:
-                        await self._to_write.wait()
+                        await self._outbox_filled.wait()
                     finally:
-                        self._writer_idle = False
+                        self._writer_is_idle = False
             await self._transport.send_eof()
         except Exception as error:
-            await anyio.sleep(2)  # If the CLI has exited, the reader can say more about why.
+            # Most likely the CLI has exited. The reader can then say why, and cancels this wait.
+            await anyio.sleep(2)
             self._fail(CLIConnectionError(f"The CLI no longer takes input: {error!r}"))
 
     async def _read(self) -> Exception:
@@ -202,17 +240,20 @@ class Connection:
             raise ProcessError(None)
         except ProcessError as error:
             with suppress(ClaudeAgentError):
-                self._feed(framer, b"\n")
-            return self.dialect.explain(ProcessError(error.exit_code, self._redact(error.stderr)))
+                self._feed(framer, b"\n")  # The last line may lack its end.
+            return self.backend.explain(ProcessError(error.exit_code, self._redact(error.stderr)))
         except ClaudeAgentError as error:
             return error
         except Exception as error:
-            return _caused(CLIConnectionError(f"The transport failed: {error!r}"), error)
+            failure = CLIConnectionError(f"The transport failed: {error!r}")
+            failure.__cause__ = error
+            return failure
 
     def _feed(self, framer: Framer, chunk: bytes) -> None:
-        receive = self.dialect.receive
+        receive = self.backend.receive
         try:
-            for frame, self._size in framer.feed(chunk):
+            for frame, size in framer.feed(chunk):
+                self._frame_size = size
                 receive(frame)
         except ClaudeAgentError:
             raise
@@ -226,20 +267,15 @@ class Connection:
             self._greeted.set()
             for pending in self._pending.values():
                 pending.settled.set()
-            if self._serving:
+            if self._state is _State.SERVING:
                 self._on_failure(error)
 
     def _redact(self, text: str) -> str:
         return redact(text, secrets_of(self._options, self._env))
 
-    @staticmethod
-    def _timed_out(subtype: str, seconds: float) -> TimeoutError:
-        return TimeoutError(
-            f"The CLI did not answer {subtype} within {seconds:g} s. "
-            "If it is merely slow, raise Options.control_timeout."
-        )
 
-
-def _caused(error: Exception, cause: Exception) -> Exception:
-    error.__cause__ = cause
-    return error
+def _timed_out(name: str, seconds: float) -> TimeoutError:
+    return TimeoutError(
+        f"The CLI did not answer {name} within {seconds:g} s. "
+        "If it is merely slow, raise Options.control_timeout."
+    )

@@ -1,22 +1,46 @@
-"""One prompt on the wire, from its sending to the result that ends it."""
+"""One prompt on the wire, from its sending to the result that ends it.
+
+That is not always the first result. A steer that comes too late to join the running reply gets a
+result of its own, and so does each reply that a background subagent prompts when it ends. So the
+newest result is held back. If more follows, it is delivered as an ordinary message. If nothing
+does, it is the exchange's result, which the features see before any reader.
+
+    phase      what happens                                        next phase
+    WAITING    the CLI takes up the prompt, or a late steer        ANSWERING
+    WAITING    it drops the last of those, after an interrupt      ENDED
+    ANSWERING  a result, while we are to wait for subagents        LINGERING
+    ANSWERING  a result, while a steer has yet to be taken up      WAITING
+    ANSWERING  any other result                                    ENDED
+    LINGERING  a result                                            as from ANSWERING
+    LINGERING  the CLI is idle, or the turn is stopped             ENDED
+"""
 
 from __future__ import annotations
 
 import uuid
+from enum import Enum, auto
 
 import anyio
 
 from .._base.errors import AbortError, TimeoutError
 from .._base.json import JsonObject
 from .._protocol.backend import PromptKind
-from .._types.messages import Message
+from .._protocol.controls import Interrupt
+from .._types.messages import Message, StreamEvent
 from .._types.result import ResultMessage, TerminationReason
 from .connection import Connection
-from .mail import Post
-from .run import Run
+from .messages import Router
+from .turn import TurnState
 
 _STOP_LIMIT = 10.0
 """Seconds for a CLI to obey an interrupt, before it is ended instead."""
+
+
+class Phase(Enum):
+    WAITING = auto()
+    ANSWERING = auto()
+    LINGERING = auto()
+    ENDED = auto()
 
 
 class UnstoppableError(Exception):
@@ -27,128 +51,145 @@ class UnstoppableError(Exception):
 
 
 class Exchange:
-    def __init__(self, run: Run, connection: Connection, post: Post, *, patient: bool) -> None:
-        self.run = run
-        self.listening = not run.blocks
-        """Whether what the CLI says now is part of this exchange."""
+    def __init__(
+        self, turn: TurnState, connection: Connection, router: Router, *, awaits_subagents: bool
+    ) -> None:
+        self.turn = turn
         self.halted = False
-        self.ended = anyio.Event()
-        self.result: ResultMessage | None = None
+        """Whether the CLI has been told to stop. Its result is then still to come."""
+        self.unstarted: set[str] = set()
+        """The ids of the prompt and the steers that the CLI has yet to take up."""
         self.result_size = 0
         self._connection = connection
-        self._post = post
-        self._patient = patient
-        self.waiting: set[str] = set()
-        """The ids of the prompt and the steering that the CLI has yet to take up."""
-        self._delegated = False
-        self._lingering = False
-        self._held = False
-        """Whether `result` is undelivered, because it may yet prove to be the last."""
+        self._router = router
+        self._awaits_subagents = awaits_subagents
+        self._has_subagents = False
+        self._result: ResultMessage | None = None
+        self._result_is_held = False
         self._failure: Exception | None = None
-        self._running = anyio.CancelScope()
+        self._ended = anyio.Event()
+        self._until_halted = anyio.CancelScope()
+        self._move_to(Phase.ANSWERING if turn.begins_at_launch else Phase.WAITING)
+
+    def _move_to(self, phase: Phase) -> None:
+        self.phase = phase
+        self.listening = phase in (Phase.ANSWERING, Phase.LINGERING)
+        """Whether what the CLI says now is part of this exchange. Every delta reads this."""
+        if phase is Phase.ENDED:
+            self._ended.set()
 
     async def complete(self, timeout: float | None) -> ResultMessage | None:
         """Return the last result, or `None` if the prompt was dropped before it started."""
-        if self.run.blocks:
-            self._send(self.run.prompt_id, self.run.blocks, self.run.kind)
-        with self._running, anyio.move_on_after(timeout) as timer:
-            await self.ended.wait()
+        if self.turn.blocks:
+            self._send(self.turn.wire_id, self.turn.blocks, self.turn.kind)
+        with self._until_halted, anyio.move_on_after(timeout) as timer:
+            await self._ended.wait()
         if timer.cancelled_caught:
             remedy = "Raise Options.turn_timeout, or ask for less."
             self.halt(TimeoutError(f"The turn took over {timeout:g} s and was stopped. {remedy}"))
-        if not self.ended.is_set():
-            if "interrupt" not in self._connection.dialect.capabilities:
-                raise UnstoppableError(AbortError("The CLI was ended, to stop a turn."))
-            with anyio.move_on_after(_STOP_LIMIT):
-                await self.ended.wait()
-            if not self.ended.is_set():
-                raise UnstoppableError(
-                    TimeoutError("The CLI ignored an interrupt, so it was ended.")
-                )
+        if self.phase is not Phase.ENDED:
+            await self._await_halt()
         if self._failure is not None:
             raise self._failure
-        return self.result
+        return self._result
+
+    async def _await_halt(self) -> None:
+        if not self._connection.can(Interrupt()):
+            raise UnstoppableError(AbortError("The CLI was ended, to stop a turn."))
+        with anyio.move_on_after(_STOP_LIMIT):
+            await self._ended.wait()
+        if self.phase is not Phase.ENDED:
+            raise UnstoppableError(TimeoutError("The CLI ignored an interrupt, so it was ended."))
 
     def steer(self, blocks: list[JsonObject]) -> None:
         self._send(str(uuid.uuid4()), blocks, "steer")
 
     def halt(self, error: Exception | None = None, *, interrupt: bool = True) -> None:
-        """Stop the CLI's work. `error` is raised to the reader after the result."""
-        if self.halted or self.ended.is_set():
+        """Stop the CLI's work. `error` is raised to the reader after the result.
+
+        A caller that sends the interrupt itself, to await the reply, passes `interrupt=False`.
+        """
+        if self.halted or self.phase is Phase.ENDED:
             return
         self.halted = True
-        self.run.error = self.run.error or error
-        self._running.cancel()
+        self.turn.error = self.turn.error or error
+        self._until_halted.cancel()
         if interrupt:
             self._interrupt()
-        if self._lingering and not self.waiting:
-            if self.result is not None:
-                self._release()
-                self.result.termination_reason = TerminationReason.INTERRUPTED
-            self._end()
+        if self.phase is Phase.LINGERING and not self.unstarted:
+            # Only subagents are at work, and the CLI gives no result for interrupting those.
+            assert self._result is not None
+            self._deliver_held_result()
+            self._result.termination_reason = TerminationReason.INTERRUPTED
+            self._move_to(Phase.ENDED)
 
     def fail(self, error: Exception) -> None:
-        if not self.ended.is_set():
+        if self.phase is not Phase.ENDED:
             self._failure = error
-            self._end()
+            self._move_to(Phase.ENDED)
 
     def on_started(self, prompt_id: str) -> None:
-        if prompt_id in self.waiting:
-            self.waiting.remove(prompt_id)
-            self.listening = True
-            if self.halted:  # An interrupt that overtakes its prompt does nothing.
-                self._interrupt()
-            while self.run.steers and not self.halted:
-                self.steer(self.run.steers.pop(0))
+        if prompt_id not in self.unstarted:
+            return
+        self.unstarted.remove(prompt_id)
+        if self.phase is Phase.WAITING:
+            self._move_to(Phase.ANSWERING)
+        if self.halted:  # The first interrupt overtook this prompt, and so did nothing.
+            self._interrupt()
+        while self.turn.steers and not self.halted:
+            self.steer(self.turn.steers.pop(0))
 
     def on_dropped(self, prompt_id: str) -> None:
-        if prompt_id in self.waiting:
-            self.waiting.remove(prompt_id)
-            if not self.waiting and (self._lingering or not self.listening):
-                self._end()
+        if prompt_id in self.unstarted:
+            self.unstarted.remove(prompt_id)
+            if not self.unstarted and self.phase is not Phase.ANSWERING:
+                self._move_to(Phase.ENDED)
 
-    def on_delegated(self) -> None:
-        self._delegated |= self.listening and self._patient
-
-    def on_final_denial(self) -> None:
-        """A hook is about to deny a call and end the turn."""
-        if not self._connection.dialect.heeds_final_denial:
-            self.halt()
+    def on_subagent_started(self) -> None:
+        if self.listening:
+            self._has_subagents = True
 
     def on_idle(self) -> None:
-        if self._lingering and not self.waiting:
-            self._end()
+        if self.phase is Phase.LINGERING and not self.unstarted:
+            self._move_to(Phase.ENDED)
+
+    def on_delta(self, delta: StreamEvent, size: int) -> None:
+        if self._result_is_held:
+            self._deliver_held_result()
+        self._router.deliver(self.turn.messages, delta, size, self.turn.announce.on_delta(delta))
 
     def on_message(self, message: Message, size: int) -> None:
-        if self._held:
-            self._release()
-        self._post.deliver(self.run.box, message, size)
+        self._deliver_held_result()
+        text = self.turn.announce.on_message(message, size)
+        self._router.deliver(self.turn.messages, message, size, text)
 
     def on_result(self, result: ResultMessage, size: int) -> None:
-        self._release()
-        if self.result is not None:
-            result.cost_usd += self.result.cost_usd
-        cut_short = result.termination_reason is TerminationReason.INTERRUPTED
-        if self.run.blocked and (result.success or cut_short):
+        self._deliver_held_result()
+        if self._result is not None:
+            result.cost_usd += self._result.cost_usd
+        # The CLI reports a turn that a hook has ended as a success, or as interrupted.
+        was_interrupted = result.termination_reason is TerminationReason.INTERRUPTED
+        if self.turn.blocked and (result.success or was_interrupted):
             result.termination_reason = TerminationReason.BLOCKED
-        self.result, self.result_size, self._held = result, size, True
-        self.listening = self._lingering = self._delegated and result.success and not self.halted
-        if not self.waiting and not self._lingering:
-            self._end()
+        self._result, self.result_size, self._result_is_held = result, size, True
 
-    def _release(self) -> None:
-        if self._held and self.result is not None:
-            self._post.deliver(self.run.box, self.result.model_copy(), self.result_size)
-        self._held = False
+        if self._awaits_subagents and self._has_subagents and result.success and not self.halted:
+            self._move_to(Phase.LINGERING)
+        elif self.unstarted:
+            self._move_to(Phase.WAITING)
+        else:
+            self._move_to(Phase.ENDED)
+
+    def _deliver_held_result(self) -> None:
+        """Deliver a copy, since the original may yet be changed and delivered as the last."""
+        if self._result_is_held and self._result is not None:
+            self._router.deliver(self.turn.messages, self._result.model_copy(), self.result_size)
+        self._result_is_held = False
 
     def _send(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
-        self.waiting.add(prompt_id)
-        self._connection.dialect.prompt(prompt_id, blocks, kind)
+        self.unstarted.add(prompt_id)
+        self._connection.backend.prompt(prompt_id, blocks, kind)
 
     def _interrupt(self) -> None:
-        if "interrupt" in self._connection.dialect.capabilities:
-            self._connection.notify("interrupt", {})
-
-    def _end(self) -> None:
-        self.listening = False
-        self.ended.set()
+        if self._connection.can(Interrupt()):
+            self._connection.notify(Interrupt())

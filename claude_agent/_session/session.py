@@ -1,84 +1,149 @@
 """The owner task. It alone holds the process and the cancel scopes, and it never raises.
 
-It is detached from whoever starts it, so a session can be opened, used and closed in different
-tasks, and no caller's cancellation can leave it half done.
+A cancel scope must be left by the task that entered it. But a client may be connected in one
+task, used in others and closed in yet another, and any of those may be cancelled at any moment.
+So the session runs in a task of its own, detached from whoever started it. Handles only put work
+in its queue, wait on events, and ask it to close.
 """
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import replace
+from enum import Enum, auto
+from typing import Any, TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
 
 from .._base.errors import AbortError, CLIConnectionError
-from .._base.json import JsonObject
 from .._base.log import log
 from .._base.loop import Loop
+from .._options.mcp import hosted
 from .._options.options import Options
-from .._options.resolve import resolve
+from .._options.resolve import servers_of
 from .._process.transport import Transport
-from .._protocol.reports import Event, Request, Withdrawn
+from .._protocol.backend import Backend
+from .._protocol.controls import Control, Interrupt, Raw, SendMcpMessage, SetMcpServers
+from .._protocol.feature import Feature
+from .._protocol.reports import ModeChanged, Report, Withdrawn
+from .._protocol.requests import Request
+from .._protocol.setup import Setup
+from .._types.capabilities import Capabilities
 from .._types.messages import StreamEvent
 from .callbacks import Callbacks
+from .changes import Changes
 from .connection import Connection
-from .dial import Dialer
-from .layer import Layer
-from .run import Run
-from .turns import Turns
+from .launcher import Launcher
+from .opening import open_features
+from .queue import TurnQueue
+from .servers import HostedServers
+from .turn import TurnState
 
-# Seconds that the CLI gets to leave by itself: when it has work to drop, and when it has none.
-_LEAVE_BUSY, _LEAVE_IDLE = 0.5, 3.0
-_LAYER_LIMIT = 30.0
-# Seconds that a caller waits for the end: when it is being cancelled, and otherwise.
-HURRIED, PATIENT = 0.8, 60.0
+T = TypeVar("T")
+
+_GRACE_WHEN_BUSY, _GRACE_WHEN_IDLE = 0.5, 3.0
+"""Seconds that the CLI gets to exit by itself before it is sent a signal."""
+_FEATURE_CLOSE_LIMIT = 30.0
+"""Seconds for each feature to finish its work, once the CLI has ended."""
+SHORT_WAIT, LONG_WAIT = 0.8, 60.0
+"""Seconds that a caller waits for a close: while it is being cancelled, and otherwise."""
+
+
+class State(Enum):
+    """A session goes through these in order. One that fails to start skips OPEN."""
+
+    STARTING = auto()
+    OPEN = auto()
+    CLOSING = auto()
+    ENDED = auto()
 
 
 class Session:
-    """Starts when it is made. With `single`, it serves one run and then ends."""
+    """Starts when it is made. With `single`, it serves one turn and then ends.
 
-    callbacks: Callbacks
-    tasks: TaskGroup
-    """For the background work of layers. A task here must not raise."""
+    Features see it as a `Host`, where the methods that are meant for them are described.
+    """
+
+    # These exist once the owner task has got that far.
+    _tasks: TaskGroup
+    _setup: Setup
 
     def __init__(
         self,
+        backend: type[Backend],
         options: Options,
-        layers: Sequence[Layer] = (),
-        transport: Transport | None = None,
+        features: Sequence[Feature],
+        transport: Transport | None,
+        changes: Changes,
         *,
-        single: bool = False,
+        single: bool,
     ) -> None:
+        self.backend = backend
         self.options = options
-        """As given at first; once open, as launched."""
-        self.changes: dict[str, Any] = {}
-        """Options that control methods have changed since, which a new process must keep."""
-        self.turns = Turns(options, layers, self._fail, single=single)
+        self.held_call: tuple[str, str] | None = None
+        self.state = State.STARTING
         self.failure: Exception | None = None
-        self.ending = False
+        """What ended the session, unless it was closed."""
         self.loop = Loop()
-        self._layers = layers
-        self._opened: list[Layer] = []
+        self.turns = TurnQueue(options, features, lambda: self.connection, self.fail, single=single)
+        self._features = features
         self._transport = transport
-        self._life = anyio.CancelScope()
-        self._settled = anyio.Event()
+        self._changes = changes
+        self._single = single
+        self._opened_features: list[Feature] = []
+        self._connection: Connection | None = None
+        self._callbacks: Callbacks | None = None
+        self._servers: HostedServers | None = None
+        self._until_closed = anyio.CancelScope()
+        self._past_starting = anyio.Event()
         self._ended = anyio.Event()
         self._closing_error: Exception | None = None
+        """A feature's failure to finish its work. It is raised once, to whoever closes."""
         self._on_end: list[Callable[[], object]] = []
-        self.loop.detach(self._own, self._finish)
+        self.loop.detach(self._own, self._mark_ended)
+
+    # What there is to know.
+
+    @property
+    def connection(self) -> Connection:
+        if self._connection is None:
+            raise not_connected()
+        return self._connection
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return self.connection.backend.capabilities
+
+    @property
+    def session_id(self) -> str | None:
+        return self.turns.session_id
+
+    @property
+    def closing(self) -> bool:
+        return self.state in (State.CLOSING, State.ENDED)
+
+    @property
+    def is_usable(self) -> bool:
+        return self.failure is None and not self.closing
+
+    @property
+    def in_callback(self) -> bool:
+        """Whether the code that asks is a callback of this session, which must not wait for it."""
+        return self._callbacks is not None and self._callbacks.is_calling
+
+    # For handles.
 
     async def ready(self) -> Connection:
         """Wait for the handshake. Raises what ended the session, if it has ended."""
         self.check_loop()
-        if not self._settled.is_set():
-            await self._settled.wait()
+        if not self._past_starting.is_set():
+            await self._past_starting.wait()
             if self.failure is not None:
                 raise self.failure
         self.check_open()
-        return self.turns.connection
+        return self.connection
 
     def check_open(self) -> None:
         if self.failure is not None:
@@ -86,171 +151,223 @@ class Session:
                 f"The session has ended with {type(self.failure).__name__}: {self.failure}\n"
                 "Client.connect() resumes it."
             ) from self.failure
-        if self.ending:
+        if self.closing:
             raise CLIConnectionError("The session is closed. Connect again to use it.")
 
     def check_loop(self) -> None:
-        """A wait on another event loop would never be woken."""
-        if not self._ended.is_set() and not self.loop.is_current:
+        """Raise on another event loop than the session's, where a wait would never be woken."""
+        if self.state is not State.ENDED and not self.loop.is_current:
             raise CLIConnectionError(
                 "This session belongs to another event loop. Use it on the loop that opened it, "
                 "or use claude_agent.sync, which works from any thread."
             )
 
-    def check_can_wait(self, run: Run) -> None:
-        """Raise, where waiting for this run would be waiting for ever."""
+    def check_can_wait(self, turn: TurnState) -> None:
+        """Raise if waiting for this turn would be waiting for ever."""
         self.check_loop()
         ahead = self.turns.current
-        if run is not ahead and hasattr(self, "callbacks") and self.callbacks.holds_up(ahead):
+        if turn is not ahead and self._callbacks and self._callbacks.is_holding_up(ahead):
             raise CLIConnectionError(
                 "A callback cannot wait for a later turn of its own client, which begins only "
                 "after the callback has returned. Use query() for a separate conversation."
             )
 
-    def submit(self, run: Run) -> None:
+    def submit(self, turn: TurnState) -> None:
         self.check_open()
-        self.turns.submit(run)
+        self.turns.submit(turn)
 
-    async def control(
-        self, subtype: str, body: JsonObject, timeout: float | None = None
-    ) -> JsonObject:
+    async def control(self, control: Control[T], timeout: float | None = None) -> T:
+        """Send a control, and note whatever it changes for the next process."""
         connection = await self.ready()
-        return await connection.request(subtype, body, timeout or self.options.control_timeout)
+        if isinstance(control, SetMcpServers):
+            connection.require(control)
+            # The CLI talks to the new servers before it replies, and to the old ones until then.
+            assert self._servers is not None
+            self._servers.by_name = {**self._servers.by_name, **hosted(control.servers)}
+        reply = await connection.control(control, timeout)
+        if isinstance(control, SetMcpServers) and self._servers is not None:
+            self._servers.by_name = hosted(control.servers)
+        if not isinstance(control, Raw) or control.name in self.backend.lasting_requests:
+            self._changes.note_control(control, reply)
+        return reply
 
-    async def interrupt(self, run: Run | None) -> None:
-        """Stop a run, and whatever else the CLI is doing unless it is busy with another."""
-        if run is not None and (run is not self.turns.current or not self._settled.is_set()):
-            self.turns.stop(run)
+    async def interrupt(self, turn: TurnState | None) -> None:
+        """Stop a turn. With `None`, stop whatever the CLI is doing by itself."""
+        if turn is not None and (turn is not self.turns.current or self.state is State.STARTING):
+            self.turns.stop(turn)  # It has not been sent, so the CLI need not be told.
             return
-        (await self.ready()).require("interrupt")
-        if run is not None:
-            self.turns.stop(run, interrupt=False)
+        (await self.ready()).require(Interrupt())
+        if turn is not None:
+            self.turns.stop(turn, interrupt=False)
         try:
-            await self.control("interrupt", {})
+            await self.control(Interrupt())
         except AbortError:
-            if not self.ending:  # Closing stops the work just as well.
+            if not self.closing:  # Closing stops the work just as well.
                 raise
 
-    async def restart(self, **changes: Any) -> None:
-        """Replace the process, with these launch options changed. For a layer, within a turn."""
-        await self.turns.connection.aclose(_LEAVE_IDLE)
-        self.options = self.options._with(**self.changes | changes)
-        try:
-            self.turns.connection = await self._dialer.dial(self.options)
-        except Exception as error:
-            self._fail(error)
-            raise
-
     def when_ended(self, callback: Callable[[], object]) -> None:
-        if self._ended.is_set():
+        if self.state is State.ENDED:
             callback()
         else:
             self._on_end.append(callback)
 
     def close(self) -> None:
-        """Begin closing. It may be called from a bare callback of the loop."""
-        if not self.ending:
-            self.ending = True
-            self._life.cancel()
-        if hasattr(self, "callbacks"):
-            self.callbacks.close()
+        """Begin closing. It needs no task, so a finalizer can have the loop call it."""
+        if not self.closing:
+            self.state = State.CLOSING
+            self._until_closed.cancel()
+        if self._callbacks is not None:
+            self._callbacks.close()
 
-    async def aclose(self, patience: float = PATIENT) -> None:
-        """Close, and wait for the end even if cancelled. Within a callback, do not wait."""
+    async def aclose(self, seconds: float = LONG_WAIT) -> None:
+        """Close, and wait this long for the end."""
         self.check_loop()
         self.close()
-        await self.wait_ended(patience)
+        await self.wait_ended(seconds)
 
-    async def wait_ended(self, patience: float) -> None:
-        if hasattr(self, "callbacks") and self.callbacks.calling:
+    async def wait_ended(self, seconds: float, *, quietly: bool = False) -> None:
+        """Wait even if cancelled. Unless `quietly`, raise a feature's failure to close."""
+        if self.in_callback:
             return
-        with anyio.move_on_after(patience, shield=True):
+        with anyio.move_on_after(seconds, shield=True):
             await self._ended.wait()
-        error, self._closing_error = self._closing_error, None
-        if error is not None:
+        if self._closing_error is not None and not quietly:
+            error, self._closing_error = self._closing_error, None
             raise error
+
+    # For features.
+
+    @property
+    def can_halt(self) -> bool:
+        exchange = self.turns.exchange
+        if exchange is None:
+            return False
+        return exchange.listening and not exchange.halted and not exchange.unstarted
+
+    def halt(self, error: Exception) -> None:
+        if self.turns.exchange is not None:
+            self.turns.exchange.halt(error)
+
+    def fail(self, error: Exception) -> None:
+        if self.is_usable:
+            self.failure = error
+            self.turns.fail(error)  # That ends `TurnQueue.run`, and so the owner task closes.
+
+    def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        self._tasks.start_soon(work)
+
+    async def restart(self, options: Options) -> None:
+        await self.connection.aclose(_GRACE_WHEN_IDLE)
+        if self.session_id is not None:
+            options = self.backend.resuming(options, self.session_id)
+        try:
+            await self._launch(replace(self._setup, options=options))
+        except Exception as error:
+            self.fail(error)
+            raise
+
+    # The owner task.
 
     async def _own(self) -> None:
         try:
-            async with anyio.create_task_group() as self.tasks:
+            async with anyio.create_task_group() as self._tasks:
                 try:
-                    with self._life:
+                    with self._until_closed:
                         await self._open()
-                        await self.turns.drive()
+                        await self.turns.run()
                 except Exception as error:
-                    self._fail(error)
+                    self.fail(error)
                 finally:
                     with anyio.CancelScope(shield=True):
                         await self._shut_down()
-                    # A callback that will not be cancelled must not hold up whoever closes.
-                    self._finish()
-                    self.tasks.cancel_scope.cancel()
+                    # Leaving the task group waits for its tasks. One that ignores its
+                    # cancellation must not hold up whoever closes, so they are told first.
+                    self._mark_ended()
+                    self._tasks.cancel_scope.cancel()
         except Exception as error:
             log.exception("A session failed in a way that it should not")
             self.failure = self.failure or CLIConnectionError(f"The session failed: {error!r}")
 
     async def _open(self) -> None:
-        given = options = self.options
-        for layer in self._layers:
-            self._opened.append(layer)
-            options = await layer.open(self, options)
-        self.options = resolve(options)
-        self.callbacks = Callbacks(self.options, self._layers, self.turns, self.tasks)
-        self._dialer = Dialer(given, self._transport, self.tasks, self._on_event, self._fail)
-        connection = self.turns.connection = await self._dialer.dial(self.options)
-        ask = partial(connection.request, body={}, timeout=options.control_timeout)
-        await connection.dialect.confirm(connection.info, ask)
-        self._settled.set()
+        setup = self._setup = await open_features(
+            self, self._features, self._opened_features, shared=not self._single
+        )
+        self._servers = HostedServers(self._tasks, setup.options.callback_timeout, self._notify)
+        self._callbacks = Callbacks(setup, self._features, self.turns, self._servers, self._changes)
+        await self._launch(setup)
+        if self.state is State.STARTING:
+            self.state = State.OPEN
+        self._past_starting.set()
 
-    def _on_event(self, connection: Connection, event: Event, size: int) -> None:
-        if type(event) is StreamEvent:
-            self.turns.handle(event, size)
-        elif type(event) is Request:
-            self.callbacks.serve(connection, event)
-        elif type(event) is Withdrawn:
-            self.callbacks.withdraw(event.request_id)
+    async def _launch(self, setup: Setup) -> None:
+        """Start a process, and bring it up to date with what was changed in those before it."""
+        assert self._servers is not None
+        setup = self._changes.apply(setup)
+        self.options = setup.options
+        self._servers.by_name = hosted(servers_of(setup.options))
+        launcher = Launcher(
+            self.backend, setup, self._transport, self._tasks, self._on_report, self.fail
+        )
+        connection = self._connection = await launcher.launch()
+        if self.state is State.STARTING:
+            await connection.backend.confirm(connection.info, connection.control)
+        for control in self._changes.controls:
+            await connection.control(control)
+
+    def _on_report(self, connection: Connection, report: Report, size: int) -> None:
+        if type(report) is StreamEvent:
+            self.turns.on_delta(report, size)
+            return
+        assert self._callbacks is not None
+        if isinstance(report, Request):
+            self._callbacks.serve(connection, report)
+        elif type(report) is Withdrawn:
+            self._callbacks.withdraw(report.request_id)
+        elif type(report) is ModeChanged:
+            self._changes.note_mode(report.mode)
         else:
-            for layer in self._layers:
-                layer.observe(event)
-            self.turns.handle(event, size)
+            self.turns.on_report(report, size)
 
-    def _fail(self, error: Exception) -> None:
-        if not self.ending and self.failure is None:
-            self.failure = error
-            self.turns.fail(error)
+    def _notify(self, message: SendMcpMessage) -> None:
+        if self._connection is not None and self._connection.can(message):
+            self._connection.notify(message)
 
     async def _shut_down(self) -> None:
+        """End the process, and then the features, which may still have its last words to store."""
         busy = self.turns.current is not None or self.failure is not None
         self._stop_serving()
         try:
-            if connection := getattr(self.turns, "connection", None):
-                await connection.aclose(_LEAVE_BUSY if busy else _LEAVE_IDLE)
+            if self._connection is not None:
+                await self._connection.aclose(_GRACE_WHEN_BUSY if busy else _GRACE_WHEN_IDLE)
         finally:
-            for layer in reversed(self._opened):
+            for feature in reversed(self._opened_features):
                 try:
-                    with anyio.move_on_after(_LAYER_LIMIT):
-                        await layer.aclose()
+                    with anyio.move_on_after(_FEATURE_CLOSE_LIMIT):
+                        await feature.aclose()
                 except Exception as error:
-                    log.exception("%s could not finish its work", type(layer).__name__)
+                    log.exception("%s could not finish its work", feature.option)
                     self._closing_error = self._closing_error or error
-            if hasattr(self, "callbacks"):
-                await self.callbacks.hosting.aclose()
+            if self._servers is not None:
+                await self._servers.aclose()
 
     def _stop_serving(self) -> None:
+        """Wake everyone who waits on this session. Doing it twice does no harm."""
         self.close()
         self.turns.abandon(self.failure or AbortError("The session was closed during the turn."))
-        self.turns.post.end(self.failure)
-        self._settled.set()
+        self.turns.router.end(self.failure)
+        self._past_starting.set()
 
-    def _finish(self) -> None:
+    def _mark_ended(self) -> None:
+        """The loop calls this too when the owner task ends, in case it never took a step."""
         self._stop_serving()
+        self.state = State.ENDED
         self._ended.set()
         while self._on_end:
             self._on_end.pop()()
 
 
-class Lease:
-    """Keeps a session open. Handles hold one; when the last is dropped, the session closes."""
+class KeepAlive:
+    """Handles share one of these. When the last of them is dropped, the session closes."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
@@ -258,6 +375,10 @@ class Lease:
         session.when_ended(finalizer.detach)
 
 
-def patience_for(error: BaseException | None) -> float:
-    """How long to wait for a close, while `error` is on its way up."""
-    return PATIENT if error is None or isinstance(error, Exception) else HURRIED
+def wait_limit(error: BaseException | None) -> float:
+    """How long to wait for a close while `error` is on its way up. A cancellation is urgent."""
+    return LONG_WAIT if error is None or isinstance(error, Exception) else SHORT_WAIT
+
+
+def not_connected() -> CLIConnectionError:
+    return CLIConnectionError("The client is not connected. Use `async with`, or call connect().")

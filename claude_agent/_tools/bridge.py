@@ -14,7 +14,7 @@ from mcp_types import jsonrpc_message_adapter
 
 from .._base.json import JsonObject
 from .._base.log import log
-from .server import rpc_error
+from .server import INTERNAL, rpc_error
 
 
 class McpBridge:
@@ -36,7 +36,7 @@ class McpBridge:
 
     async def _handle(self, message: JsonObject) -> JsonObject | None:
         if self._ended.is_set():
-            return rpc_error(message, -32603, "The server has stopped.")
+            return rpc_error(message, INTERNAL, "The server has stopped.")
         self._post(message)
         if "id" not in message or "method" not in message:
             return None
@@ -78,7 +78,7 @@ class McpBridge:
         finally:
             self._ended.set()
             while self._waiting:
-                self._waiting.popitem()[1](rpc_error({}, -32603, "The server has stopped."))
+                self._waiting.popitem()[1](rpc_error({}, INTERNAL, "The server has stopped."))
 
     async def _relay(self) -> None:
         async for sent in self._outbox:

@@ -11,6 +11,9 @@ from .tool import Tool
 
 _PROTOCOLS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 
+# The codes of JSON-RPC errors.
+NOT_FOUND, BAD_PARAMS, INTERNAL, CANCELLED = -32601, -32602, -32603, -32800
+
 
 class SdkMcpServer:
     """Tools under one name. It holds no state, so any number of sessions can share it."""
@@ -44,7 +47,7 @@ class SdkMcpServer:
         match message.get("method"):
             case "tools/call":
                 if (tool := self._by_name.get(params.get("name", ""))) is None:
-                    return rpc_error(message, -32602, f"Unknown tool: {params.get('name')}")
+                    return rpc_error(message, BAD_PARAMS, f"Unknown tool: {params.get('name')}")
                 result = await tool._run(params.get("arguments") or {})
             case "tools/list":
                 result = self._listing
@@ -53,7 +56,7 @@ class SdkMcpServer:
             case "ping":
                 result = {}
             case method:
-                return rpc_error(message, -32601, f"Method not found: {method}")
+                return rpc_error(message, NOT_FOUND, f"Method not found: {method}")
         return {"jsonrpc": "2.0", "id": message["id"], "result": result}
 
 

@@ -6,7 +6,8 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Generic, get_type_hints, overload
+from types import UnionType
+from typing import Annotated, Any, Generic, Union, get_args, get_origin, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
 from pydantic.fields import FieldInfo
@@ -17,6 +18,7 @@ from .._base.errors import ToolError, invalid
 from .._base.json import JsonObject
 from .._base.log import log
 from .._base.shapes import MismatchError, Shape, shape_of_schema, shape_of_type
+from .context import ToolContext, current_call
 from .results import failure, to_result
 
 P = ParamSpec("P", default=...)
@@ -67,10 +69,21 @@ class Tool(Generic[P, R]):
         return self._shape.schema
 
     @functools.cached_property
+    def _context_parameters(self) -> list[str]:
+        try:
+            parameters = _parameters(self._function, self.name)
+        except ValueError:  # With a `schema`, the function's own signature need not be readable.
+            return []
+        return [name for name, (kind, _) in parameters.items() if _is_context(kind)]
+
+    @functools.cached_property
     def _shape(self) -> Shape:
         where = f"tool {self.name}"
         if self._schema is None:
-            return _shape_of_fields(_parameters(self._function, where), where)
+            fields = _parameters(self._function, where)
+            for name in self._context_parameters:
+                del fields[name]
+            return _shape_of_fields(fields, where)
         if not isinstance(self._schema, Mapping):
             return shape_of_type(self._schema, where)
         schema = dict(self._schema)
@@ -96,8 +109,13 @@ class Tool(Generic[P, R]):
         """Call the function for the model, and return an MCP result whatever happens."""
         try:
             checked = self._shape.validate(arguments)
+            given = {name: current_call.get()() for name in self._context_parameters}
             if self._schema is None:
-                return to_result(await call(self._function, **checked))
+                return to_result(await call(self._function, **checked, **given))
+            if given:  # The context may come first, so the arguments go by name too.
+                names = inspect.signature(self._function).parameters
+                given[next(name for name in names if name not in given)] = checked
+                return to_result(await call(self._function, **given))
             return to_result(await call(self._function, checked))
         except MismatchError as error:
             return failure(f"Invalid arguments for {self.name}:{error}")
@@ -131,6 +149,7 @@ def tool(
     The name, description and schema come from the function's name, docstring and signature.
     Given a `schema` (a JSON Schema, a dict of types, or a TypedDict), the function takes one
     dict of arguments instead. `annotations` are MCP's hints, such as `{"readOnlyHint": True}`.
+    A parameter of type `ToolContext` is filled in by the SDK, and is no part of the schema.
     """
     if callable(name):
         return Tool(name)
@@ -150,6 +169,13 @@ def _parameters(function: Callable[..., Any], where: str) -> dict[str, tuple[Any
         default = ... if parameter.default is parameter.empty else parameter.default
         fields[name] = (hints.get(name, Any), default)
     return fields
+
+
+def _is_context(annotation: Any) -> bool:
+    origin = get_origin(annotation)
+    if origin in (Annotated, Union, UnionType):
+        return any(map(_is_context, get_args(annotation)))
+    return (origin or annotation) is ToolContext
 
 
 def _shape_of_fields(fields: Mapping[str, tuple[Any, Any]], where: str) -> Shape:

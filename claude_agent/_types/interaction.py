@@ -46,3 +46,13 @@ Answer = str | Sequence[str]
 OnQuestion = Callable[[Question], Answer | Awaitable[Answer]]
 OnElicitation = Callable[[ElicitationRequest], ElicitationResult | Awaitable[ElicitationResult]]
 OnUserDialog = Mapping[str, Callable[[UserDialogRequest], Any]]
+
+
+def questions_in(form: dict[str, Any]) -> list[Question]:
+    """The questions in the input of an `AskUserQuestion` call."""
+    return [Question._from_wire(asked) for asked in form.get("questions", ())]
+
+
+def with_answers(form: dict[str, Any], answers: dict[str, str]) -> dict[str, Any]:
+    """The input that makes such a call return these answers, which are keyed by question."""
+    return form | {"answers": answers}

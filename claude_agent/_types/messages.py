@@ -90,6 +90,10 @@ class SystemMessage(Message):
         sent = {name: getattr(self, name) for name in self.model_fields_set & self.__dict__.keys()}
         return sent | (self.model_extra or {})
 
+    @property
+    def _opens_turn(self) -> bool:
+        return self.subtype == "init"
+
 
 class CompactBoundaryMessage(SystemMessage):
     _shown = ("trigger", "pre_tokens")

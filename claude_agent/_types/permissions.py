@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import StrictBool, model_validator
 
 from .._base.errors import OptionsValidationError
-from .._base.models import CamelGiven, Received
+from .._base.models import CallbackContext, CamelGiven
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"]
 
@@ -16,6 +16,11 @@ PermissionMode = Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "b
 class PermissionRuleValue(CamelGiven):
     tool_name: str
     rule_content: str | None = None
+
+    @property
+    def _text(self) -> str:
+        """As `allowed_tools` has it."""
+        return f"{self.tool_name}({self.rule_content})" if self.rule_content else self.tool_name
 
 
 class PermissionUpdate(CamelGiven):
@@ -61,7 +66,7 @@ class PermissionResultDeny(CamelGiven):
 PermissionResult = PermissionResultAllow | PermissionResultDeny
 
 
-class ToolPermissionContext(Received):
+class ToolPermissionContext(CallbackContext):
     """What the CLI says about a call, beyond its name and input."""
 
     tool_use_id: str | None = None

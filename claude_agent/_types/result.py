@@ -8,6 +8,7 @@ from typing_extensions import TypeVar
 
 from .._base.errors import (
     AbortError,
+    APIError,
     ApprovalError,
     BudgetExceededError,
     ClaudeAgentError,
@@ -88,6 +89,18 @@ class ResultMessage(Message, Generic[OutputT]):
         if not self.success:
             raise self._error()
 
+    @property
+    def _api_failed(self) -> bool:
+        return self.terminal_reason == "api_error"
+
+    @property
+    def _gave_up_on_output(self) -> bool:
+        return self.subtype == "error_max_structured_output_retries"
+
+    def _blame_api(self, error: APIError) -> None:
+        self.termination_reason = TerminationReason.ERROR
+        self.terminal_reason, self.api_error_status = "api_error", error.status
+
     def _error(self) -> ClaudeAgentError:
         detail = "; ".join(self.errors) or self.result or self.subtype
         match self.termination_reason:
@@ -101,7 +114,7 @@ class ResultMessage(Message, Generic[OutputT]):
                 return ResultError("The turn reached max_turns. Raise the limit.", result=self)
             case TerminationReason.BLOCKED:
                 return ResultError(f"A hook ended the turn: {detail}", result=self)
-        if self.terminal_reason == "api_error":
+        if self._api_failed:
             return api_error(self.api_error_status, detail)
         return ResultError(f"The turn failed: {detail}", result=self)
 

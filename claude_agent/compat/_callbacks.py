@@ -33,6 +33,7 @@ def _adapt_hook(hook: theirs.HookCallback, *, blocks: bool) -> Hook:
         return None if isinstance(output, dict) and output.get("async_") else output
 
     adapted.__name__ = getattr(hook, "__name__", "object")
+    vars(adapted)["_asks_once"] = True  # The official SDK never shows a hook the same call twice.
     return adapted
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from typing import Any, Self
 
 from .._api.client import Client
 from .._api.turn import Turn
 from .._base.errors import APIError, JsonSchemaValidationError, SessionStoreError
-from .._session.run import Run
 from .._session.session import Session
+from .._session.turn import TurnState
 from .._types.messages import Message, SystemMessage
 from .._types.result import ResultMessage
 from . import _messages as theirs
@@ -87,7 +88,7 @@ class Conversation:
         await self._sender.send(prompt)
 
     def send_meanwhile(self, prompt: Prompt) -> None:
-        self.client._session.tasks.start_soon(self._sender.send_or_report, prompt)
+        self.client._session.spawn(partial(self._sender.send_or_report, prompt))
 
     def ends_response(self, result: Message) -> bool:
         """Under `wait_for_background_agents`, a turn may have results before its last."""
@@ -102,8 +103,8 @@ class Conversation:
             raise message.error
         if isinstance(message, ResultMessage):
             unread = self._sender.unread
-            self._was_last = not unread or any(message is run.result for run in unread)
-            unread[:] = (run for run in unread if message is not run.result)
+            self._was_last = not unread or any(message is turn.result for turn in unread)
+            unread[:] = (turn for turn in unread if message is not turn.result)
         return message
 
 
@@ -112,14 +113,14 @@ class _Sender:
 
     def __init__(self, session: Session) -> None:
         self._session = session
-        self.unread: list[Run] = []
-        """The runs whose last result is yet to be read."""
+        self.unread: list[TurnState] = []
+        """The turns whose last result is yet to be read."""
 
     async def send(self, prompt: Prompt) -> None:
         async for content in contents(prompt):
-            self._session.submit(run := Run(content))
-            self.unread.append(run)
-            self._session.tasks.start_soon(self._watch, run)
+            self._session.submit(turn := TurnState(content))
+            self.unread.append(turn)
+            self._session.spawn(partial(self._watch, turn))
 
     async def send_or_report(self, prompt: Prompt) -> None:
         try:
@@ -127,15 +128,15 @@ class _Sender:
         except Exception as error:
             self._report(_Failure(error=error))
 
-    async def _watch(self, run: Run) -> None:
-        await run.wait()
-        if run.result is None:
-            self.unread.remove(run)
-            self._report(_Failure(error=run.box.error))
-        elif isinstance(run.error, SessionStoreError):
-            notice = {"type": "system", "subtype": "mirror_error", "error": str(run.error)}
+    async def _watch(self, turn: TurnState) -> None:
+        await turn.wait()
+        if turn.result is None:
+            self.unread.remove(turn)
+            self._report(_Failure(error=turn.messages.error))
+        elif isinstance(turn.error, SessionStoreError):
+            notice = {"type": "system", "subtype": "mirror_error", "error": str(turn.error)}
             self._report(SystemMessage._from_wire(notice))
 
     def _report(self, message: Message) -> None:
-        if not self._session.ending and self._session.failure is None:  # Or the stream says it.
-            self._session.turns.post.deliver(None, message, 0)
+        if self._session.is_usable:  # Or the stream says it.
+            self._session.turns.router.deliver(None, message, 0)

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import Field
 
-from .._base.models import Received
+from .._base.models import CallbackContext, Received
 
 
-class HookContext(Received):
+class HookContext(CallbackContext):
     """The optional second argument of a hook."""
 
     tool_use_id: str | None = None

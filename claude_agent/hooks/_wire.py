@@ -1,19 +1,27 @@
-"""Hook inputs from the wire, and outputs to it. An output that is not exactly right raises."""
+"""Hook inputs and outputs as plain dicts, and what an output means.
+
+A hook may return such a dict in place of a model, so this spelling is part of the public API.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from pydantic.alias_generators import to_camel
 
 from .._base.json import JsonObject
-from .._types.permissions import PermissionResultDeny
+from .._types.permissions import PermissionResult, PermissionResultDeny
 from . import _inputs, _outputs
 from ._inputs import BaseHookInput
 from ._outputs import HookOutput
 
 _COMMON = frozenset(to_camel(name.rstrip("_")) for name in HookOutput.model_fields)
 _DECIDING = ("PreToolUse", "PreSkillShellCommand", "PreModelSwitch")
+_DECISION_FIELDS = (
+    "continue_", "stop_reason", "decision", "reason",
+    "permission_decision", "permission_decision_reason",
+)  # fmt: skip
 _BLOCKING = ("UserPromptSubmit", "UserPromptExpansion", "ConfigChange")
 _ELICITING = ("Elicitation", "ElicitationResult")
 GUARDS = frozenset({*_DECIDING, *_BLOCKING, *_ELICITING, "PermissionRequest"})
@@ -23,7 +31,7 @@ WITHIN_TURNS = GUARDS - {"PreModelSwitch", "ConfigChange"}
 
 
 def read_input(event: str, data: JsonObject) -> BaseHookInput:
-    kind: type[BaseHookInput] = getattr(_inputs, f"{event}Input")
+    kind: type[BaseHookInput] = getattr(_inputs, f"{event}Input", BaseHookInput)
     return kind._from_wire(data)
 
 
@@ -56,17 +64,70 @@ def refusal(event: str, reason: str) -> HookOutput:
     return HookOutput(decision="block", reason=reason) if event in GUARDS else HookOutput()
 
 
+def decision_of(output: HookOutput) -> str | None:
+    """What an output decides about a call, in whichever of the several ways it says so."""
+    # On `continue: false` alone, a CLI runs the tool first and stops afterwards.
+    if _refuses(output):
+        return "deny"
+    decision: str | None = getattr(output, "permission_decision", None)
+    return decision or ("allow" if output.decision == "approve" else None)
+
+
+def permission_of(output: HookOutput) -> PermissionResult | None:
+    """The same for a PermissionRequest hook."""
+    if _refuses(output):
+        return PermissionResultDeny(message=_reason(output), interrupt=output.continue_ is False)
+    return getattr(output, "permission", None)
+
+
+def combine(event: str, outputs: Sequence[HookOutput]) -> HookOutput:
+    """One output that has the effect of all these. The strictest decision wins."""
+    fields: dict[str, Any] = {}
+    for output in outputs:
+        fields |= {name: value for name, value in output if value is not None}
+    for name in ("additional_context", "system_message"):
+        if texts := [text for output in outputs if (text := getattr(output, name, None))]:
+            fields[name] = "\n".join(texts)
+    for name in _DECISION_FIELDS:
+        fields.pop(name, None)
+
+    if stopping := [output for output in outputs if output.continue_ is False]:
+        fields |= {"continue_": False, "stop_reason": stopping[0].stop_reason}
+    if event in _DECIDING:
+        for decision in ("deny", "defer", "ask", "allow"):
+            if agreeing := [output for output in outputs if decision_of(output) == decision]:
+                fields["permission_decision"] = decision
+                fields["permission_decision_reason"] = _reason_for_decision(agreeing[0])
+                break
+    elif blocking := [output for output in outputs if output.decision == "block"]:
+        reasons = [output.reason for output in blocking if output.reason]
+        fields |= {"decision": "block", "reason": "\n".join(reasons) or None}
+    kind: type[HookOutput] = getattr(_outputs, f"{event}Output", HookOutput)
+    return kind(**fields)
+
+
 def write_output(event: str, output: HookOutput) -> JsonObject:
     fields = output._to_wire()
     wire = {key: fields.pop(key) for key in _COMMON & fields.keys()}
-    if output.continue_ is False or output.decision == "block":
-        # On `continue: false` alone, the CLI runs the tool first and stops afterwards.
-        reason = output.reason or output.stop_reason or "Blocked by a hook."
-        if event in _DECIDING:
-            fields |= {"permissionDecision": "deny", "permissionDecisionReason": reason}
-        elif event == "PermissionRequest":
-            denial = PermissionResultDeny(message=reason, interrupt=output.continue_ is False)
-            fields["permission"] = denial._to_wire()
+    if event in _DECIDING and _refuses(output):
+        fields["permissionDecision"] = "deny"
+        fields["permissionDecisionReason"] = _reason_for_decision(output)
     if fields:
         wire["hookSpecificOutput"] = {"hookEventName": event, **fields}
     return wire
+
+
+def _refuses(output: HookOutput) -> bool:
+    return output.continue_ is False or output.decision == "block"
+
+
+def _reason(output: HookOutput) -> str:
+    return output.reason or output.stop_reason or "Blocked by a hook."
+
+
+def _reason_for_decision(output: HookOutput) -> str | None:
+    given: str | None = getattr(output, "permission_decision_reason", None)
+    if not _refuses(output):
+        return given
+    said_deny = getattr(output, "permission_decision", None) == "deny"
+    return given if said_deny and given else _reason(output)

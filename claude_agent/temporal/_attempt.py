@@ -90,7 +90,7 @@ class Attempt:
         try:
             result = await turn.result()
         except TimeoutError as error:
-            if turn._run.result is None:  # The CLI did not answer, and another may.
+            if turn._state.result is None:  # The CLI did not answer, and another may.
                 raise
             # `turn_timeout` stopped it. A retry would tell the model to go on.
             said = "The turn ran past turn_timeout, and was stopped."

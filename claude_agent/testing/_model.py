@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
 
+from .._backends import backend_for
 from .._base.errors import invalid
 from .._options.options import Options
 from .._options.provider import Api, Provider
@@ -85,24 +86,18 @@ class ScriptedModel:
         traffic. `fields` are added; an `env` among them is merged in. With
         `backend="pi"`, the `provider` is `self.provider()` unless another is given.
         """
-        backend = fields.get("backend", "claude")
-        if backend in ("pig", "puku"):
-            raise invalid("backend", f"a ScriptedModel cannot stand in for the model of {backend}")
+        name = fields.get("backend", "claude")
+        backend = backend_for(Options(backend=name).backend)  # `Options` checks the name.
+        if (isolation := backend.isolation(self.home, self.url, _KEY)) is None:
+            raise invalid("backend", f"a ScriptedModel cannot stand in for the model of {name}")
+        if not backend.takes_api_key:
+            fields.setdefault("provider", self.provider())
         env = {
             "HOME": str(self.home),
             "USERPROFILE": str(self.home),
             "TMPDIR": str(self._started()[1] / "tmp"),
+            **isolation,
         }
-        if backend == "pi":
-            fields.setdefault("provider", self.provider())
-            env |= {"PI_CODING_AGENT_DIR": str(self.home / ".pi" / "agent"), "PI_OFFLINE": "1"}
-        else:
-            env |= {
-                "ANTHROPIC_BASE_URL": self.url,
-                "ANTHROPIC_API_KEY": _KEY,
-                "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-                "DISABLE_AUTOUPDATER": "1",
-            }
         env |= fields.pop("env", {})
         return Options(**{"cwd": self.cwd, "inherit_env": False, **fields}, env=env)
 

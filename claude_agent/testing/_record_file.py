@@ -1,6 +1,6 @@
 """A recording on disk: JSON Lines, with one entry on each line.
 
-{"recording": 1}                the format's version
+{"recording": 2}                the format's version
 {"launch": {...}}               a CLI process starts: its version, and the options that matter
 {"host": {...}}, {"cli": {...}} a frame that the program sent, and one that the CLI sent
 {"exit": {...}}                 that process has ended
@@ -15,13 +15,16 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
 
+from .._backends import backend_for
+from .._backends.claude.recording import through_the_gate
 from .._base.errors import JSONDecodeError, invalid
-from .._base.json import JsonObject, dumps, loads
+from .._base.json import JsonObject, dumps, loads, mapping
 from .._options.options import Options
 from .._options.resolve import servers_of
+from .._protocol.hook_requests import GATED_EVENTS
 from .._tools.server import SdkMcpServer
 
-VERSION = 1
+VERSION = 2
 
 # Options, and not the launch or the greeting, so that a recording outlives a change of flags.
 _COMPARED = (
@@ -37,25 +40,25 @@ class Entry(NamedTuple):
     line: int = 0
 
 
-def setup_of(options: Options) -> JsonObject:
+def describe(options: Options) -> JsonObject:
     """What, in resolved options, would have made the session go differently.
 
     Raises `OptionsValidationError` for a backend whose frames a replay cannot follow.
     """
-    if options.backend != "claude":
+    if not backend_for(options.backend).recordable:
         raise invalid("backend", f"only claude can be recorded and replayed, not {options.backend}")
     in_use = set(options._in_use())
-    setup = {name: getattr(options, name) for name in _COMPARED if name in in_use}
+    described = {name: getattr(options, name) for name in _COMPARED if name in in_use}
     if options.can_use_tool is not None:
-        setup["can_use_tool"] = "a function"
+        described["can_use_tool"] = "a function"
     if options.hooks:
-        setup["hooks"] = {
+        described["hooks"] = {
             event: [matcher.matcher for matcher in matchers for _ in matcher.hooks]
             for event, matchers in options.hooks.items()
         }
     if servers := servers_of(options):
-        setup["mcp_servers"] = {name: _tools_of(config) for name, config in servers.items()}
-    plain: JsonObject = to_jsonable_python(setup, exclude_none=True, fallback=dict)
+        described["mcp_servers"] = {name: _tools_of(config) for name, config in servers.items()}
+    plain: JsonObject = to_jsonable_python(described, exclude_none=True, fallback=dict)
     return plain
 
 
@@ -103,7 +106,25 @@ def read(path: Path) -> list[list[Entry]]:
         running = kind != "exit"
     if running:
         raise invalid("recording", f"{path} is cut short; record it again")
-    return processes
+    return processes if version == VERSION else [_from_format_1(each) for each in processes]
+
+
+def _from_format_1(entries: list[Entry]) -> list[Entry]:
+    launch, *rest = entries
+    bodies = through_the_gate([entry.body for entry in rest])
+    kept = [e._replace(body=b) for e, b in zip(rest, bodies, strict=True) if b is not None]
+    return [launch._replace(body=launch.body | {"format": 1}), *kept]
+
+
+def without_hooks_of_features(recorded: JsonObject, actual: JsonObject) -> JsonObject:
+    """In format 1, features had hooks of their own, which were listed after the user's."""
+    hooks = dict(mapping(recorded.get("hooks")))
+    for event in hooks.keys() & GATED_EVENTS:
+        hooks[event] = hooks[event][: len(actual.get("hooks", {}).get(event, ()))]
+    users = {
+        event: kept for event, kept in hooks.items() if kept or event in actual.get("hooks", ())
+    }
+    return recorded | {"hooks": users or None}
 
 
 def _parse(line: bytes) -> JsonObject:

@@ -13,15 +13,26 @@ from typing import Any, Self
 
 import anyio
 
+from .._backends.claude.recording import (
+    action_of,
+    asks_for_cost,
+    is_answer,
+    is_prompt,
+    is_result,
+    request_id_of,
+    substance_of,
+    topic_of,
+    with_request_id,
+)
 from .._base.errors import ClaudeAgentError, CLIConnectionError, ProcessError
 from .._base.json import JsonObject, dumps, mapping
-from .._options.options import Options
 from .._options.secrets import secrets_of
 from .._process.transport import Transport
 from .._protocol.framing import Framer, encode
+from .._protocol.setup import Setup
 from .._protocol.tap import Tap
 from .._types.launch import Launch
-from ._record_file import Entry, read, setup_of
+from ._record_file import Entry, describe, read, without_hooks_of_features
 from ._record_masks import HIDDEN, Masks, fill, map_text, places_of
 
 
@@ -63,15 +74,16 @@ class Replayer(Tap):
     def _next_version(self) -> str | None:
         return self._processes[0][0].body.get("cli_version") if self._processes else None
 
-    def _attach(self, process: Transport, options: Options, version: str | None) -> None:
+    def _attach(self, process: Transport, setup: Setup, version: str | None) -> None:
         if self._playing:
             raise CLIConnectionError(
                 "This Replayer is in use. Give each session that runs at the same time its own."
             )
-        self._setup = setup_of(options)
+        self._described = describe(setup.options)
         if not self._processes:
             raise self._depart(self._last_line, "it started a session after the last recorded one.")
-        self._playing, self._options = True, options
+        self._playing, self._options = True, setup.options
+        self._has_features = bool(setup.checkpoints)
 
     async def connect(self, launch: Launch) -> None:
         places = places_of(launch)
@@ -82,15 +94,21 @@ class Replayer(Tap):
         self._aliases: dict[str, str] = {}
         """The ids of the program's prompts, by those that they had in the recording."""
         self._asked: dict[str, JsonObject] = {}
+        self._requests: dict[str, JsonObject] = {}
+        """The program's requests, by the ids that they had in the recording."""
+        self._last_cost: JsonObject | None = None
+        """The latest reply to a budget's request."""
         self._in_turn = self._leaving = False
         self._heard = anyio.Event()
         recorded = mapping(start.body.get("options"))
-        if difference := self._differ(recorded, self._setup, "Options"):
+        if start.body.get("format") == 1 and self._has_features:
+            recorded = without_hooks_of_features(recorded, self._described)
+        if difference := self._differ(recorded, self._described, "Options"):
             raise self._depart(start.line, f"its options differ{difference}")
 
     async def send(self, data: bytes) -> None:
         for frame, _ in self._framer.feed(data):
-            if _is_answer(frame):
+            if is_answer(frame):
                 self._check_answer(frame)
             else:
                 self._check_request(frame)
@@ -98,8 +116,8 @@ class Replayer(Tap):
 
     async def send_eof(self) -> None:
         self._leaving = True
-        if entry := self._find(lambda body: not _is_answer(body)):
-            self._depart(entry.line, f"it closed the session, and did not {_act(entry.body)}.")
+        if entry := self._find(lambda body: not is_answer(body)):
+            self._depart(entry.line, f"it closed the session, and did not {action_of(entry.body)}.")
         self._heard.set()
 
     async def receive(self) -> bytes:
@@ -110,12 +128,12 @@ class Replayer(Tap):
             if self._leaving or (kind == "exit" and body):
                 raise ProcessError(body.get("code"), str(body.get("stderr", "")))
             # Between turns a program may take its time, and a callback may at any point.
-            stalled = kind == "host" and self._in_turn and not _is_answer(body)
+            stalled = kind == "host" and self._in_turn and not is_answer(body)
             self._heard = anyio.Event()
             with anyio.move_on_after(self._timeout if stalled else math.inf) as timer:
                 await self._heard.wait()
             if timer.cancelled_caught:
-                self._depart(line, f"after {self._timeout:g} s it had yet to {_act(body)}.")
+                self._depart(line, f"after {self._timeout:g} s it had yet to {action_of(body)}.")
         raise self._departure
 
     async def aclose(self) -> None:
@@ -126,34 +144,47 @@ class Replayer(Tap):
         if self._script[0].kind != "cli":
             return None
         frame = self._renamed(self._script.popleft().body)
-        self._in_turn &= frame.get("type") != "result"
+        self._in_turn &= not is_result(frame)
         if "request" in frame:
-            self._asked[_id(frame)] = mapping(frame["request"])
+            self._asked[request_id_of(frame)] = mapping(frame["request"])
+        elif is_answer(frame) and (request := self._requests.get(request_id_of(frame))):
+            if asks_for_cost(request):
+                self._last_cost = frame
+            frame = with_request_id(frame, request_id_of(request))
         return encode(frame)
 
     def _check_request(self, frame: JsonObject) -> None:
-        if (entry := self._find(lambda body: not _is_answer(body))) is None:
+        entry = self._find(lambda body: not is_answer(body))
+        if asks_for_cost(frame) and self._last_cost and not (entry and asks_for_cost(entry.body)):
+            unrecorded = f"unrecorded {request_id_of(frame)}"
+            self._requests[unrecorded] = frame
+            self._script.appendleft(Entry("cli", with_request_id(self._last_cost, unrecorded)))
+            return
+        if entry is None:
             if not self._script[-1].body:  # Otherwise the CLI exits here, as it did then.
-                self._depart(self._script[-1].line, f"it went on to {_act(frame)}.")
+                self._depart(self._script[-1].line, f"it went on to {action_of(frame)}.")
             return
         self._script.remove(entry)
         recorded = self._renamed(entry.body)
+        self._requests[request_id_of(recorded)] = frame
         if isinstance(prompt_id := entry.body.get("uuid"), str) and "uuid" in frame:
             self._aliases[prompt_id] = frame["uuid"]
-        self._in_turn |= frame.get("type") == "user"
-        if _act(recorded) != _act(frame):
-            self._depart(entry.line, f"it was to {_act(recorded)}, not to {_act(frame)}.")
-        elif difference := self._differ(_substance(recorded), _substance(frame)):
-            what = "prompt" if frame.get("type") == "user" else "request"
+        self._in_turn |= is_prompt(frame)
+        if action_of(recorded) != action_of(frame):
+            self._depart(entry.line, f"it was to {action_of(recorded)}, not to {action_of(frame)}.")
+        elif difference := self._differ(substance_of(recorded), substance_of(frame)):
+            what = "prompt" if is_prompt(frame) else "request"
             self._depart(entry.line, f"its {what} differs{difference}")
 
     def _check_answer(self, frame: JsonObject) -> None:
         # There is none to compare if the CLI withdrew its request before it was answered.
-        if entry := self._find(lambda body: _is_answer(body) and _id(body) == _id(frame)):
+        if entry := self._find(
+            lambda body: is_answer(body) and request_id_of(body) == request_id_of(frame)
+        ):
             self._script.remove(entry)
-            topic = _topic(self._asked.get(_id(frame), {}))
-            recorded = _substance(self._renamed(entry.body))
-            if topic and (difference := self._differ(recorded, _substance(frame))):
+            topic = topic_of(self._asked.get(request_id_of(frame), {}))
+            recorded = substance_of(self._renamed(entry.body))
+            if topic and (difference := self._differ(recorded, substance_of(frame))):
                 self._depart(entry.line, f"{topic} differs{difference}")
 
     def _find(self, wanted: Callable[[JsonObject], bool]) -> Entry | None:
@@ -183,49 +214,6 @@ class Replayer(Tap):
             line=line,
         )
         return self._departure
-
-
-def _is_answer(frame: JsonObject) -> bool:
-    return frame.get("type") == "control_response"
-
-
-def _id(frame: JsonObject) -> str:
-    return str((mapping(frame.get("response")) | frame).get("request_id"))
-
-
-def _act(frame: JsonObject) -> str:
-    """What the program does by sending this."""
-    if frame.get("type") == "user":
-        return "send a prompt"
-    if frame.get("request_id") == "leave":
-        return "close the session"
-    return f"request {mapping(frame.get('request')).get('subtype')}"
-
-
-def _substance(frame: JsonObject) -> object:
-    """What a frame says for the program, without what the SDK adds."""
-    if frame.get("type") == "user":
-        return mapping(frame.get("message")).get("content")
-    if not _is_answer(frame):
-        request = mapping(frame.get("request"))
-        return None if request.get("subtype") in ("initialize", "interrupt") else request
-    reply = mapping(frame.get("response"))
-    body = mapping(reply.get("response"))
-    return body.get("mcp_response", body) or reply.get("error")
-
-
-def _topic(request: JsonObject) -> str | None:
-    """What the answer to a request is, or `None` for the handshake of an MCP server."""
-    match request:
-        case {"message": {"method": "tools/call", "params": {"name": name}}}:
-            return f"the result of the tool {name}"
-        case {"subtype": "mcp_message"}:
-            return None
-        case {"subtype": "can_use_tool", "tool_name": name}:
-            return f"the permission decision for {name}"
-        case {"subtype": "hook_callback", "input": {"hook_event_name": event}}:
-            return f"the output of a {event} hook"
-    return "its answer to the CLI"
 
 
 def _same(recorded: object, actual: object) -> bool:

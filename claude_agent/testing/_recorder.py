@@ -7,15 +7,16 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from .._backends.claude.recording import configuration_in
 from .._base.errors import CLIConnectionError, ProcessError, invalid
 from .._base.json import JsonObject
-from .._options.options import Options
 from .._options.secrets import secrets_of
 from .._process.transport import Transport
 from .._protocol.framing import Framer
+from .._protocol.setup import Setup
 from .._protocol.tap import Tap
 from .._types.launch import Launch
-from ._record_file import Entry, setup_of, write
+from ._record_file import Entry, describe, write
 from ._record_masks import Masks, personal, places_of
 
 
@@ -43,12 +44,13 @@ class Recorder(Tap):
         self._entries: list[Entry] = []
         self._places: dict[str, str] = {}
 
-    def _attach(self, process: Transport, options: Options, version: str | None) -> None:
+    def _attach(self, process: Transport, setup: Setup, version: str | None) -> None:
         if self._entries:
             raise CLIConnectionError(
                 "This Recorder is in use. Give each session that runs at the same time its own."
             )
-        setup = setup_of(options)
+        options = setup.options
+        described = describe(options)
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -56,7 +58,7 @@ class Recorder(Tap):
         self._process, self._options = process, options
         self._framers = {side: Framer(options.max_buffer_size) for side in ("host", "cli")}
         self._exit: JsonObject = {}
-        self._entries = [Entry("launch", {"cli_version": version, "options": setup})]
+        self._entries = [Entry("launch", {"cli_version": version, "options": described})]
 
     async def connect(self, launch: Launch) -> None:
         self._places = places_of(launch)
@@ -94,18 +96,5 @@ class Recorder(Tap):
         for frame, _ in self._framers[side].feed(data):
             self._entries.append(Entry(side, frame))
             self._secrets += personal(frame)
-            if configuration := _configuration(frame):
+            if configuration := configuration_in(frame):
                 self._secrets += secrets_of(self._options, configuration)
-
-
-def _configuration(frame: JsonObject) -> JsonObject:
-    """The servers and settings that a control request, or its reply, tells of."""
-    reply = frame.get("response")
-    body = reply.get("response") if isinstance(reply, dict) else frame.get("request")
-    if not isinstance(body, dict):
-        return {}
-    found = {name: body.get(name) for name in ("servers", "settings", "effective")}
-    for name in ("mcpServers", "sources"):
-        if isinstance(items := body.get(name), list):
-            found |= {f"{name} {index}": item for index, item in enumerate(items)}
-    return {name: value for name, value in found.items() if value}

@@ -322,7 +322,7 @@ async def test_cancelling_the_reader_of_a_batch_stops_it(model, leftovers):
 
 @both_loops
 async def test_on_progress_can_stop_its_batch(model, monkeypatch):
-    monkeypatch.setattr(_batch, "patience_for", lambda error: math.inf)  # A wait would never end.
+    monkeypatch.setattr(_batch, "wait_limit", lambda error: math.inf)  # A wait would never end.
 
     async def stop(progress):
         await batch.aclose()

@@ -23,7 +23,7 @@ from claude_agent import (
     sync,
     tool,
 )
-from claude_agent._api.assemble import layers_for
+from claude_agent._api.assemble import Plan
 from claude_agent.testing import HttpError, ToolCall, Usage
 from tests.support.clis import both_loops
 
@@ -63,8 +63,8 @@ def write(path):
     return ToolCall("Write", {"file_path": str(path), "content": "private-content"})
 
 
-def test_no_layer_without_a_provider():
-    assert not any(type(layer).__module__.endswith("tracing") for layer in layers_for(Options()))
+def test_no_feature_without_a_provider():
+    assert not any(type(each).__module__.endswith("tracing") for each in Plan(Options()).features())
 
 
 @both_loops

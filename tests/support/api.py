@@ -16,10 +16,13 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 SNAPSHOT = ROOT / "tests/unit/public_api.txt"
 REFERENCE = ROOT / "docs/reference.md"
-DOCUMENTED = ("", ".sync", ".hooks", ".stores", ".testing", ".temporal")
+DOCUMENTED = ("", ".sync", ".events", ".hooks", ".stores", ".testing", ".temporal")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 MADE_BY_THE_SDK = ("Turn", "Batch", "Tool", "Given")
 """Classes whose `__init__` is no part of the API. That of `Given` takes the fields by name."""
+ADDED_KEYWORDS = ("context",)
+"""Keywords that released functions have gained. In the snapshot each has a line of its own, so
+that the line of a released signature never changes."""
 PREFACE = """# API reference
 
 Every public name, made from the source by `python -m tests.support.api`. Whatever is not here is
@@ -73,10 +76,16 @@ def signature(node, typed):
     for arg in ast.walk(args) if not typed else ():
         if isinstance(arg, ast.arg):
             arg.annotation = None
+    added = ""
+    for arg, default in list(zip(args.kwonlyargs, args.kw_defaults, strict=True)):
+        if not typed and arg.arg in ADDED_KEYWORDS and default is not None:
+            args.kwonlyargs.remove(arg)
+            args.kw_defaults.remove(default)
+            added += f"\n        and {arg.arg}={ast.unparse(default)}"
     returns = f" -> {ast.unparse(node.returns)}" if typed and node.name != "__init__" else ""
     prefix = "async " if isinstance(node, ast.AsyncFunctionDef) else ""
     listed = re.sub(r"(: [^=]+)=", r"\1 = ", ast.unparse(args))
-    return f"{prefix}{node.name}({listed}){returns}"
+    return f"{prefix}{node.name}({listed}){returns}{added}"
 
 
 def members(cls, typed, skip=()):

@@ -8,9 +8,10 @@ from unittest import mock
 import pytest
 
 from claude_agent import ClaudeAgentError
-from claude_agent._backends.pi.backend import PiDialect, check_node
+from claude_agent._backends.pi.backend import PiBackend
 from claude_agent._process.install import install, node_version
 from claude_agent._process.locate import cache_of
+from claude_agent._process.program import check_node
 from tests.support import needs
 from tests.support.clis import PINNED
 
@@ -18,11 +19,11 @@ from tests.support.clis import PINNED
 @cache
 def _path_with_node():
     """PATH, or PATH behind the folder that scripts/install-node fills, if either suits pi."""
-    installed = cache_of(PiDialect.program).parent / "node-22" / "bin"
+    installed = cache_of(PiBackend.program).parent / "node-22" / "bin"
     for path in (os.environ["PATH"], f"{installed}{os.pathsep}{os.environ['PATH']}"):
         with mock.patch.dict(os.environ, PATH=path):
             try:
-                check_node(node_version())
+                check_node(PiBackend.program, node_version())
             except ClaudeAgentError:
                 continue
         return path
@@ -32,7 +33,7 @@ def _path_with_node():
 def use_pi(monkeypatch):
     """Make `backend="pi"` find the pinned pi, in this process and those that it starts."""
     monkeypatch.setenv("PATH", needs.found(_path_with_node(), needs.NODE))
-    monkeypatch.setenv("CLAUDE_AGENT_PI", executable := install(PiDialect.program))
+    monkeypatch.setenv("CLAUDE_AGENT_PI", executable := install(PiBackend.program))
     return executable
 
 

@@ -1,34 +1,20 @@
-"""Imports point down only."""
+"""What import-linter, which holds the tiers, cannot see."""
 
-import ast
-from importlib.util import resolve_name
+from graphlib import TopologicalSorter
 from pathlib import Path
 
-import pytest
+import grimp
 
 import claude_agent
 
-ROOT = Path(claude_agent.__file__).parent
-HANDLES = ("claude_agent._api.client", "claude_agent._api.query", "claude_agent._api.turn")
+
+def test_no_file_is_in_an_import_circle():
+    """Lazy and type-only imports count, and so does a module's import of its own package."""
+    graph = grimp.build_graph("claude_agent", cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) == len(graph.modules)
 
 
-def imports_in(folder):
-    for path in (ROOT / folder).rglob("*.py"):
-        package = ".".join(path.relative_to(ROOT.parent).parts[:-1])
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield resolve_name("." * node.level + (node.module or ""), package)
-
-
-@pytest.mark.parametrize(
-    ("folder", "forbidden"),
-    [
-        ("_dialects", ("anyio", "claude_agent._process", "claude_agent._session", *HANDLES)),
-        ("_transport", ("claude_agent._session", *HANDLES)),
-        ("_session", ("claude_agent._backends.claude", "claude_agent._api.assemble", *HANDLES)),
-    ],
-)
-def test_layer_does_not_reach_up(folder, forbidden):
-    assert [name for name in imports_in(folder) if name.startswith(forbidden)] == []
+def test_no_private_module_is_loose_at_the_root():
+    files = Path(claude_agent.__file__).parent.glob("*.py")
+    assert sorted(file.name for file in files) == ["__init__.py", "__main__.py", "sync.py"]

@@ -9,6 +9,7 @@ import pytest
 from claude_agent import Options, OptionsValidationError, PermissionResultDeny, query
 from claude_agent.testing import Replayer, ReplayError
 from claude_agent.testing._record_masks import Masks, personal
+from tests.support.audit import Audit
 from tests.support.clis import both_loops
 from tests.support.shop import Shop
 
@@ -51,6 +52,21 @@ async def test_a_departure_is_named_with_its_line(play, change, said):
     assert "host" in json.loads(SAMPLE.read_text().splitlines()[caught.value.line - 1])
 
 
+@pytest.mark.parametrize("name", ["recording-v1-features.jsonl", "recording-v2.jsonl"])
+async def test_several_hooks_a_budget_and_typed_output_in_each_format(name, tmp_path):
+    async def play(audit):
+        options = Options(cli_path=tmp_path / "absent", cwd=tmp_path, **audit.fields())
+        with Replayer(SAMPLE.with_name(name)) as transport:
+            return await audit.run(options, transport)
+
+    audit = Audit()
+    assert (await play(audit), audit.seen) == (12, ["a1"])
+    assert audit.budget.spent_usd > 0
+    audit.forbidden = "a1"
+    with pytest.raises(ReplayError, match="output of a PreToolUse hook differs"):
+        await play(audit)
+
+
 async def test_other_options_are_refused(play):
     with pytest.raises(ReplayError, match=r'(?s)options differ at Options.model.*now: "haiku"'):
         await play(Shop(), model="haiku")
@@ -81,7 +97,7 @@ async def test_a_file_as_windows_saves_it(play, tmp_path):
     [
         (None, "cannot read"),
         ("", "is not a recording"),
-        ('{"recording": 2}', "format 2; upgrade"),
+        ('{"recording": 3}', "format 3; upgrade"),
         ('{"recording": 1}\n{"launch": {}}\n{"cli": ', "line 3: not an entry"),
         ('{"recording": 1}\n{"launch": {}}\n', "cut short"),
     ],

@@ -7,7 +7,7 @@ from typing import get_args
 from claude_agent import Options
 from claude_agent._api.controls import Controls
 from claude_agent._backends.claude.versions import capabilities_of
-from claude_agent._protocol.backend import HOST_OPTIONS
+from claude_agent._protocol.setup import HOST_OPTIONS
 from claude_agent._types.hooks import HookEvent
 from tests.support.clis import VERSIONS
 

@@ -6,22 +6,23 @@ plugin, all without a word. What it says of itself shows that, so the option is 
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from ..._base.errors import Issue, OptionsValidationError, invalid
 from ..._base.json import JsonObject, listing, mapping
 from ..._base.models import suggest
 from ..._options.options import Options
 from ..._options.values import ThinkingConfig
+from ..._protocol.backend import SendControl
+from ..._protocol.controls import Raw
+from ..._protocol.setup import Setup
 from ..._rules.names import BUILT_IN
 from ..._types.capabilities import Capabilities
 from ..._types.replies import ModelInfo
 from .launch import inline_settings, managed_settings, thinking_budget
 
-Ask = Callable[[str], Awaitable[JsonObject]]
 
-
-async def confirm(options: Options, can: Capabilities, info: JsonObject, ask: Ask) -> None:
+async def confirm(options: Options, can: Capabilities, info: JsonObject, ask: SendControl) -> None:
     """Run after the handshake. Only options that can be dropped cost a request."""
     if "pid" not in info:  # Such a CLI leaves these requests unanswered.
         return
@@ -33,13 +34,13 @@ async def confirm(options: Options, can: Capabilities, info: JsonObject, ask: As
     thinks = options.thinking or options.max_thinking_tokens is not None
     tuned = options.settings or options.sandbox or options.managed_settings or options.effort
     if (thinks or tuned) and "get_settings" in can:
-        settings = await ask("get_settings")
+        settings = await ask(Raw("get_settings", {}))
         issues += _dropped_settings(options, settings)
         issues += _unmet_by_model(options, mapping(settings.get("applied")), info)
     commands = _names(info.get("commands"))
     unseen = [str(skill) for skill in options.skills or () if not _among(str(skill), commands)]
     if unseen and "get_context_usage" in can:  # A skill that is no command is listed only here.
-        usage = mapping((await ask("get_context_usage")).get("skills"))
+        usage = mapping((await ask(Raw("get_context_usage", {}))).get("skills"))
         skills = _names(usage.get("skillFrontmatter"))
         issues += [
             Issue("skills", f"no skill is named {name!r}{suggest(name, commands)}")
@@ -50,12 +51,13 @@ async def confirm(options: Options, can: Capabilities, info: JsonObject, ask: As
         raise OptionsValidationError(issues)
 
 
-def confirm_turn(options: Options, init: JsonObject) -> None:
+def confirm_turn(setup: Setup, init: JsonObject) -> None:
     """Check what only the `system/init` frame of the first turn shows."""
+    options = setup.options
     if isinstance(offered := init.get("tools"), list):
         if options.output_format is not None and "StructuredOutput" not in offered:
             raise invalid(
-                "output_format",
+                setup.option_behind("output_format"),
                 "the CLI does not offer the model this schema. Use plain JSON Schema with each "
                 "$ref under $defs, and leave the StructuredOutput tool allowed",
             )
@@ -66,7 +68,8 @@ def confirm_turn(options: Options, init: JsonObject) -> None:
         sources = (mapping(plugin).get("source", "@inline") for plugin in listing(init["plugins"]))
         if sum(str(source).endswith("@inline") for source in sources) < len(set(options.plugins)):
             errors = (str(mapping(e).get("message")) for e in listing(init.get("plugin_errors")))
-            raise invalid("plugins", "; ".join(errors) or "a folder holds no plugin that loads")
+            reason = "; ".join(errors) or "a folder holds no plugin that loads"
+            raise invalid(setup.option_behind("plugins"), reason)
 
 
 def _dropped_settings(options: Options, reply: JsonObject) -> Iterator[Issue]:

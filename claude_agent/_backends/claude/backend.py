@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from typing import Any, TypeVar
 
 from ..._base.errors import (
     ClaudeAgentError,
@@ -15,10 +16,14 @@ from ..._base.errors import (
     api_error,
 )
 from ..._base.json import JsonObject, listing, mapping
+from ..._base.log import log
 from ..._options.options import Options
 from ..._process.program import Program, version_key
-from ..._protocol import reports as e
-from ..._protocol.backend import Dialect, PromptKind
+from ..._protocol import reports
+from ..._protocol.backend import Backend, PromptKind, SendControl
+from ..._protocol.controls import Control, GetTotalCost
+from ..._protocol.requests import Answer, Request, ToolCheck
+from ..._protocol.setup import Setup
 from ..._types.capabilities import Capabilities, UnsupportedCapabilityError
 from ..._types.launch import Launch
 from ..._types.messages import (
@@ -26,23 +31,28 @@ from ..._types.messages import (
     AssistantMessage,
     CompactBoundaryMessage,
     Message,
+    StatusMessage,
     StreamEvent,
     TaskNotificationMessage,
     TaskStartedMessage,
 )
-from . import audit, decode, launch, versions
-from .greeting import greeting, wire_servers
+from . import audit, controls, decode, launch, requests, versions
+from .greeting import greeting
 from .pairing import Pairing
-from .refusals import check_values, fail_closed
+from .refusals import check_values
+
+T = TypeVar("T")
 
 _stream_event = StreamEvent._from_wire
 _GREETING_ID = "initialize"
 _BACKGROUND_CRASH = "only prompt commands are supported in streaming mode"
+_UNLISTED_MODEL = "Custom model"
+"""How the CLI describes a model that is not in its table of prices."""
 _NO_SESSION = re.compile(r"No conversation found[^\n]*|No message found with[^\n]*")
 _INTERPRETED = re.compile(r"\A\s*/|(?<![A-Za-z0-9])@\S")
 
 
-class ClaudeDialect(Dialect):
+class ClaudeBackend(Backend):
     program = Program(
         name="claude",
         variable="CLAUDE_AGENT_CLI",
@@ -58,41 +68,65 @@ class ClaudeDialect(Dialect):
             "/opt/homebrew/bin",
         ),
     )
+    vendor = "anthropic"
+    keeps_transcripts = True
+    recordable = True
+    lasting_requests = frozenset({
+        "set_model", "set_permission_mode", "set_max_thinking_tokens", "apply_flag_settings",
+        "mcp_toggle", "set_mcp_permission_mode_override",
+    })  # fmt: skip
 
     def __init__(
         self,
-        options: Options,
+        setup: Setup,
         version: str | None,
         send: Callable[[JsonObject], None],
-        emit: Callable[[e.Event], None],
+        emit: Callable[[reports.Report], None],
     ) -> None:
-        super().__init__(options, version, send, emit)
+        super().__init__(setup, version, send, emit)
         self._pairing = Pairing(emit)
         self._results = decode.Results()
         self._subagents: set[str] = set()
         self._due: tuple[str, decode.Effect] | None = None
         """The last prompt's id, and what it has yet to bring about to count as a success."""
         self._ready = False
-        self._confirmed = False
+        self._has_seen_init = False
 
     @classmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:
         return versions.capabilities_of(version)
 
-    @property
-    def heeds_final_denial(self) -> bool:
-        version = self.capabilities.cli_version
-        return version is None or version_key(version) >= (2, 1, 248)
+    @classmethod
+    def with_api_key(cls, options: Options, key: str) -> Options:
+        if options.provider is not None:
+            return super().with_api_key(options, key)
+        return options._with(env={**options.env, **launch.key_variables(key)})
 
-    def check(self, options: Options) -> None:
-        super().check(options)
-        check_values(options, self.require)
+    @classmethod
+    def resuming(cls, options: Options, session_id: str) -> Options:
+        # The CLI writes beside a transcript that it resumes, but not beside one that it forks.
+        if isinstance(options.resume, Path) and not options.fork_session:
+            return options._resuming(options.resume.with_name(f"{session_id}.jsonl"))
+        return options._resuming(session_id)
 
-    async def confirm(self, info: JsonObject, ask: audit.Ask) -> None:
+    @classmethod
+    def isolation(cls, home: Path, url: str, key: str) -> dict[str, str] | None:
+        return {
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": key,
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "DISABLE_AUTOUPDATER": "1",
+        }
+
+    def check(self) -> None:
+        super().check()
+        check_values(self.options, self.require)
+
+    async def confirm(self, info: JsonObject, ask: SendControl) -> None:
         await audit.confirm(self.options, self.capabilities, info, ask)
 
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
-        return launch.build(self.options, self.capabilities, executable, env, scratch)
+        return launch.build(self.setup, self.capabilities, executable, env, scratch)
 
     def explain(self, error: ProcessError) -> ClaudeAgentError:
         return _no_session(error.stderr) or error
@@ -100,7 +134,7 @@ class ClaudeDialect(Dialect):
     # To the CLI.
 
     def greet(self) -> None:
-        self.request(_GREETING_ID, "initialize", greeting(self.options, self.capabilities))
+        self._request(_GREETING_ID, "initialize", greeting(self.setup, self.capabilities))
 
     def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
         frame: JsonObject = {"type": "user", "uuid": prompt_id, "parent_tool_use_id": None}
@@ -110,7 +144,7 @@ class ClaudeDialect(Dialect):
                 frame["client_composed"] = True
             else:  # These versions interpret the last block alone.
                 blocks = [*blocks, {"type": "text", "text": "(end of message)"}]
-        if kind != "steer" and self._pairing.wary:
+        if kind != "steer" and self._pairing.may_wake:
             frame["priority"] = "later"  # Do not join a turn that the CLI began by itself.
         content = blocks[0].get("text", blocks) if len(blocks) == 1 else blocks
         self._pairing.waiting[prompt_id] = kind
@@ -120,31 +154,41 @@ class ClaudeDialect(Dialect):
             self._due = (prompt_id, "reply") if literal else None
         self.send(frame | {"session_id": "", "message": {"role": "user", "content": content}})
 
-    def request(self, request_id: str, subtype: str, body: JsonObject) -> None:
+    def control(self, request_id: str, control: Control[Any]) -> None:
+        self._request(request_id, control.capability, controls.encode(control, self.options))
+
+    def read_reply(self, control: Control[T], body: JsonObject) -> T:
+        if isinstance(control, GetTotalCost):
+            self._emit_each(decode.unpriced(mapping(body.get("session")).get("model_usage")))
+        value: T = controls.decode(control, body)
+        return value
+
+    def _request(self, request_id: str, subtype: str, body: JsonObject) -> None:
         if subtype == "interrupt" and "interrupt_cancel_queued_v1" in self.capabilities:
             body = {"cancel_queued": True} | body  # Or a prompt that has not started would run.
         elif subtype == "set_permission_mode" and body.get("mode") == "auto":
             self.require("auto_mode")
-        elif subtype == "mcp_set_servers":
-            servers = body["servers"]
-            wire = wire_servers(servers, hosted=True) | wire_servers(servers, hosted=False)
-            body = body | {"servers": wire}
         request = body | {"subtype": subtype}
         self.send({"type": "control_request", "request_id": request_id, "request": request})
 
-    def answer(self, request_id: str, body: JsonObject) -> None:
-        body = fail_closed(body, self.capabilities)
-        self._respond({"subtype": "success", "request_id": request_id, "response": body})
+    def answer(self, request: Request, answer: Answer) -> None:
+        body = requests.encode(request, answer, self.setup, self.capabilities)
+        if type(request) is ToolCheck and body.get("continue") is False and not request.agent_id:
+            # Once a call is denied, older versions overlook that the turn is to end as well.
+            version = self.capabilities.cli_version
+            if version and version_key(version) < (2, 1, 248) and not request.call.in_skill:
+                self.emit(reports.MustStop())
+        self._respond({"subtype": "success", "request_id": request.id, "response": body})
 
-    def decline(self, request_id: str, error: str) -> None:
-        self._respond({"subtype": "error", "request_id": request_id, "error": error})
+    def decline(self, request: Request, error: str) -> None:
+        self._respond({"subtype": "error", "request_id": request.id, "error": error})
 
     def _respond(self, response: JsonObject) -> None:
         self.send({"type": "control_response", "response": response})
 
     def leave(self) -> None:
         subtype = "end_session" if "end_session" in self.capabilities else "interrupt"
-        self.request("leave", subtype, {})
+        self._request("leave", subtype, {})
 
     # From the CLI.
 
@@ -155,17 +199,15 @@ class ClaudeDialect(Dialect):
                     self._pairing.on_output()
                 self.emit(_stream_event(frame))
             case "control_request":
-                body = mapping(frame.get("request"))
-                self.emit(e.Request(str(frame.get("request_id")), str(body.get("subtype")), body))
+                self._on_request(str(frame.get("request_id")), mapping(frame.get("request")))
             case "control_response":
                 self._on_response(mapping(frame.get("response")))
             case "control_cancel_request":
-                self.emit(e.Withdrawn(str(frame.get("request_id"))))
+                self.emit(reports.Withdrawn(str(frame.get("request_id"))))
             case "command_lifecycle":
                 self._pairing.on_lifecycle(frame)
             case "transcript_mirror":
-                entries = [item for item in listing(frame.get("entries")) if isinstance(item, dict)]
-                self.emit(e.Transcribed(str(frame.get("filePath")), entries))
+                self.emit(decode.transcribed(frame))
             case "result":
                 self._on_result(frame)
             case "keep_alive":
@@ -173,7 +215,7 @@ class ClaudeDialect(Dialect):
             case "system" if frame.get("subtype") == "session_state_changed":
                 # Some versions call themselves idle while a subagent is still at work.
                 if frame.get("state") == "idle" and not self._subagents:
-                    self.emit(e.Idle())
+                    self.emit(reports.Idle())
             case "user" if frame.get("isReplay") and self._pairing.on_echo(frame):
                 if "replay-user-messages" in self.options.extra_args:
                     self.emit(decode.message(frame))
@@ -182,7 +224,20 @@ class ClaudeDialect(Dialect):
                 if opens_turn:
                     self._on_init(frame)
                 self._pairing.on_output(opens_turn=opens_turn)
+                if kind == "user":
+                    self._emit_each(decode.rulings(frame))
                 self._on_message(decode.message(frame))
+
+    def _emit_each(self, found: Iterable[reports.Report]) -> None:
+        for report in found:
+            self.emit(report)
+
+    def _on_request(self, request_id: str, body: JsonObject) -> None:
+        if request := requests.decode(request_id, body):
+            self.emit(request)
+        else:
+            log.error("The CLI's %s request is of an unknown kind", body.get("subtype"))
+            self.decline(Request(id=request_id), "The host does not know this kind of request.")
 
     def _on_response(self, response: JsonObject) -> None:
         request_id, body = str(response.get("request_id")), mapping(response.get("response"))
@@ -190,20 +245,23 @@ class ClaudeDialect(Dialect):
         code = str(response["error_code"]) if response.get("error_code") else None
         if request_id != _GREETING_ID:
             unknown = code == "unsupported_request" or "Unsupported control request" in str(error)
-            self.emit(e.Reply(request_id, body, error, code, unknown))
+            self.emit(reports.Reply(request_id, body, error, code, unknown))
         elif error is not None:
             raise ControlError(error, subtype="initialize", code=code)
         elif not self._ready:
             self._ready = True
-            self._pairing.wary |= body.get("resumes_deferred_tool") is True
+            self._pairing.may_wake |= body.get("resumes_deferred_tool") is True
             self._declare(body)
-            self.emit(e.Ready(body))
+            self.emit(reports.Ready(body))
+            for model in map(mapping, listing(body.get("models"))):
+                if model.get("description") == _UNLISTED_MODEL:
+                    self.emit(reports.Unpriced(str(model.get("value"))))
 
     def _on_init(self, frame: JsonObject) -> None:
         self._declare(frame)
-        if not self._confirmed:
-            self._confirmed = True
-            audit.confirm_turn(self.options, frame)
+        if not self._has_seen_init:
+            self._has_seen_init = True
+            audit.confirm_turn(self.setup, frame)
 
     def _declare(self, frame: JsonObject) -> None:
         """Take in what the CLI says of itself."""
@@ -216,21 +274,24 @@ class ClaudeDialect(Dialect):
         self.emit(message)
         match message:
             case TaskStartedMessage():
-                self._pairing.wary = True
+                self._pairing.may_wake = True
                 if message.task_type in ("local_agent", "local_workflow"):
                     self._subagents.add(message.task_id)
-                    self.emit(e.Delegated())
+                    self.emit(reports.SubagentStarted(message.task_id))
             case TaskNotificationMessage():
                 self._subagents.discard(message.task_id)
             case AssistantMessage() if self._due and self._due[1] == "reply":
                 self._due = None
+            case StatusMessage() if isinstance(mode := getattr(message, "permissionMode", 0), str):
+                self.emit(reports.ModeChanged(mode))
             case CompactBoundaryMessage():
                 self._due = None
             # The CLI would retry for minutes. One retry leaves room to refresh a token.
             case APIRetryMessage(error_status=401) if message.attempt > 1:
-                self.emit(e.Doomed(api_error(401, "the API answered 401 twice.")))
+                self.emit(reports.MustStop(api_error(401, "the API answered 401 twice.")))
 
     def _on_result(self, frame: JsonObject) -> None:
+        self._emit_each(decode.unpriced(frame.get("modelUsage")))
         result = self._results.read(frame)
         if _BACKGROUND_CRASH in result.errors:
             remedy = "It exits when one ends. Upgrade it (`claude-agent install`)."
@@ -240,9 +301,9 @@ class ClaudeDialect(Dialect):
             raise _no_session(said) or CLIConnectionError(f"The CLI could not start: {said}")
         asked = self._pairing.on_result(frame)
         if asked and self._due and self._due[0] not in self._pairing.waiting:
-            decode.unmask(result, self._due[1])
+            decode.correct_success(result, self._due[1])
             self._due = None
-        self.emit(result if asked else e.Unasked(result))
+        self.emit(result if asked else reports.Unasked(result))
 
 
 def _no_session(said: str) -> SessionNotFoundError | None:

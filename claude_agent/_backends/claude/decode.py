@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import Literal
 
-from ..._base.json import JsonObject, mapping
+from ..._base.json import JsonObject, listing, mapping
+from ..._protocol.reports import Ruled, Transcribed, Unpriced
 from ..._types import messages as m
 from ..._types.result import ModelUsage, ResultMessage, TerminationReason
 
@@ -38,6 +40,7 @@ _REASONS = {
     "tool_deferred": TerminationReason.AWAITING_APPROVAL,
 }
 _STATUS = re.compile(r"API Error: (?:[\w ]+\()?(\d{3})")
+_SUBAGENT_FILE = re.compile(r".*/([0-9a-f-]{36})/(subagents/.+)\.jsonl")
 _NO_LOGIN = re.compile(r"Please run /login|Invalid API key|Not logged in")
 
 
@@ -79,7 +82,7 @@ class Results:
 Effect = Literal["reply", "compaction"]
 
 
-def unmask(result: ResultMessage, due: Effect) -> None:
+def correct_success(result: ResultMessage, due: Effect) -> None:
     """The CLI calls a failed command a success, and also a prompt that a hook has blocked."""
     if not result.success:
         return
@@ -117,3 +120,25 @@ def _reason(result: ResultMessage) -> TerminationReason:
     if result.subtype.startswith("error"):
         return TerminationReason.ERROR
     return TerminationReason.COMPLETED
+
+
+def transcribed(frame: JsonObject) -> Transcribed:
+    path = str(frame.get("filePath"))
+    entries = [entry for entry in listing(frame.get("entries")) if isinstance(entry, dict)]
+    posix = path.replace("\\", "/")
+    if found := _SUBAGENT_FILE.fullmatch(posix):
+        return Transcribed(found[1], found[2], entries, f"{path[: found.end(1)]}.jsonl")
+    return Transcribed(posix.rpartition("/")[2].removesuffix(".jsonl"), "", entries, path)
+
+
+def rulings(frame: JsonObject) -> Iterator[Ruled]:
+    """How the permission of each call was decided, as a frame with tool results tells."""
+    for note in map(mapping, listing(frame.get("tool_result_meta"))):
+        if ruling := mapping(note.get("permission_decision")):
+            yield Ruled(str(note.get("id")), allowed=ruling.get("decision") == "accept")
+
+
+def unpriced(usage_by_model: object) -> Iterator[Unpriced]:
+    for model, usage in mapping(usage_by_model).items():
+        if mapping(usage).get("costBasis") == "unknown":
+            yield Unpriced(model)

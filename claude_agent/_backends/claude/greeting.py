@@ -5,10 +5,10 @@ from __future__ import annotations
 from ..._base.json import JsonObject, dumps
 from ..._base.shapes import rewrite
 from ..._options.mcp import Servers, hosted
-from ..._options.options import Options
 from ..._options.resolve import servers_of, system_prompts
 from ..._options.values import SystemPromptPreset
-from ..._protocol.backend import hook_table
+from ..._protocol.hook_requests import GATE, events_to_gate, hooks_to_register
+from ..._protocol.setup import Setup
 from ..._tools.server import SdkMcpServer
 from ..._types.capabilities import Capabilities
 
@@ -27,20 +27,21 @@ _KEYWORDS = frozenset({
     "minProperties", "maxProperties",
 })  # fmt: skip
 # These the model reads in the description. JavaScript cannot compile every Python pattern.
-_TOLD = (
+_DESCRIBED = (
     "pattern", "format", "patternProperties", "prefixItems", "contains", "not", "if", "then",
     "else", "dependentRequired",
 )  # fmt: skip
 
 
-def greeting(options: Options, can: Capabilities) -> JsonObject:
+def greeting(setup: Setup, can: Capabilities) -> JsonObject:
+    options = setup.options
     servers = hosted(servers_of(options))
     prompt, append = system_prompts(options)
     preset = (
         options.system_prompt if isinstance(options.system_prompt, SystemPromptPreset) else None
     )
     body: JsonObject = {
-        "hooks": _hooks(options),
+        "hooks": _hooks(setup, can),
         "sdkMcpServers": list(servers),
         "systemPrompt": prompt,
         "appendSystemPrompt": append,
@@ -77,23 +78,26 @@ def wire_servers(servers: Servers, *, hosted: bool) -> JsonObject:
     }
 
 
-def _hooks(options: Options) -> JsonObject:
+def _hooks(setup: Setup, can: Capabilities) -> JsonObject:
     hooks: JsonObject = {}
-    for callback_id, event, matcher, _ in hook_table(options):
-        if event != "PermissionRequest":  # The host runs those, before `can_use_tool`.
-            entry: JsonObject = {"hookCallbackIds": [callback_id], "timeout": _NEVER}
-            if matcher.matcher:
-                entry["matcher"] = "|".join(matcher._names) or matcher.matcher
-            if event == "PreToolUse":
-                entry["onFailure"] = "block"
-            hooks.setdefault(event, []).append(entry)
+    for event in events_to_gate(setup, can):
+        hooks[event] = [{"hookCallbackIds": [GATE], "timeout": _NEVER}]
+    if "PreToolUse" in hooks:  # Or an error in place of an answer would let the tool run.
+        hooks["PreToolUse"][0]["onFailure"] = "block"
+    for hook in hooks_to_register(setup.options):
+        entry: JsonObject = {"hookCallbackIds": [hook.id], "timeout": _NEVER}
+        if hook.matcher.matcher:
+            entry["matcher"] = "|".join(hook.matcher._names) or hook.matcher.matcher
+        hooks.setdefault(hook.event, []).append(entry)
     return hooks
 
 
 def _plain_keywords(schema: JsonObject) -> JsonObject:
     """Loosen a schema to what the CLI can compile."""
-    if told := {key: schema[key] for key in _TOLD if key in schema}:
-        schema["description"] = f"{schema.get('description', '')} Must fit {dumps(told)}".lstrip()
+    if described := {key: schema[key] for key in _DESCRIBED if key in schema}:
+        schema["description"] = (
+            f"{schema.get('description', '')} Must fit {dumps(described)}".lstrip()
+        )
     if "oneOf" in schema:
         schema.setdefault("anyOf", schema["oneOf"])
     if "patternProperties" in schema:

@@ -9,6 +9,7 @@ from ..._base.json import JsonObject, dumps
 from ..._options.options import Options
 from ..._options.resolve import servers_of, system_prompts
 from ..._options.values import SandboxSettings, SystemPromptPreset, ThinkingConfig, ToolsPreset
+from ..._protocol.setup import Setup
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from .greeting import wire_servers
@@ -20,16 +21,17 @@ _STREAMING = ("--input-format", "stream-json", "--output-format", "stream-json",
 _READ_EARLY = ("settings", "setting-sources")
 # The only beta that `--betas` takes. It also tells the CLI of the larger context window.
 _LONG_CONTEXT = "context-1m-2025-08-07"
-# Each of these would send another credential than a provider's, or send the request elsewhere.
-RIVALS = (
+# Each of these would send another credential than the chosen key, or send the request elsewhere.
+_OTHER_CREDENTIAL_VARS = (
     "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN",
     "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
 )  # fmt: skip
 
 
 def build(
-    options: Options, can: Capabilities, executable: str, env: Mapping[str, str], scratch: Path
+    setup: Setup, can: Capabilities, executable: str, env: Mapping[str, str], scratch: Path
 ) -> Launch:
+    options = _with_restored_rules(setup)
     argv = [executable, *_STREAMING]
     files = {scratch / flag: text for flag, text in _files(options, can)}
     flags = [*_flags(options, can), *((path.name, path) for path in files)]
@@ -44,6 +46,24 @@ def build(
             argv.append(f"--{name}" if value is True else f"--{name}={value}")
     cwd = Path(options.cwd) if options.cwd else None
     return Launch(argv=argv, env=_environment(options, env), cwd=cwd, files=files)
+
+
+def _with_restored_rules(setup: Setup) -> Options:
+    """No flag adds a rule to the session's own list, so each goes where it can."""
+
+    def texts(behavior: str) -> list[str]:
+        return [rule._text for rule in setup.rules.get(behavior, ())]
+
+    options = setup.options._with(
+        allowed_tools=(*setup.options.allowed_tools, *texts("allow")),
+        disallowed_tools=(*setup.options.disallowed_tools, *texts("deny")),
+    )
+    if asked := texts("ask"):
+        settings = dict(options.settings) if isinstance(options.settings, Mapping) else {}
+        permissions = settings.get("permissions", {})
+        settings["permissions"] = permissions | {"ask": [*permissions.get("ask", ()), *asked]}
+        options = options._with(settings=settings)
+    return options
 
 
 def _flags(options: Options, can: Capabilities) -> Flags:
@@ -75,7 +95,7 @@ def _flags(options: Options, can: Capabilities) -> Flags:
     asks = options.can_use_tool or options.on_question or options.hooks.get("PermissionRequest")
     yield "permission-prompt-tool", "stdio" if asks else options.permission_prompt_tool_name
     yield "setting-sources", ",".join(options.setting_sources)
-    # This flag takes no file. `refusals` lets only restrictions through, so it holds no secret.
+    # This flag takes no file. `checks` lets only restrictions through, so it holds no secret.
     yield "managed-settings", dumps(managed) if (managed := managed_settings(options)) else None
 
     yield "resume", options.resume
@@ -165,5 +185,9 @@ def _environment(options: Options, base: Mapping[str, str]) -> dict[str, str]:
 def _provider_variables(options: Options) -> dict[str, str]:
     if (provider := options.provider) is None:
         return {}
-    chosen = {"ANTHROPIC_BASE_URL": provider.base_url, "ANTHROPIC_API_KEY": provider._key}
-    return dict.fromkeys(RIVALS, "") | chosen
+    return {"ANTHROPIC_BASE_URL": provider.base_url} | key_variables(provider._key)
+
+
+def key_variables(key: str) -> dict[str, str]:
+    """The variables that make the CLI send this key, and no other credential."""
+    return dict.fromkeys(_OTHER_CREDENTIAL_VARS, "") | {"ANTHROPIC_API_KEY": key}

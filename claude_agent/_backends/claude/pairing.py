@@ -10,18 +10,19 @@ from collections.abc import Callable
 
 from ..._base.json import JsonObject, listing
 from ..._protocol.backend import PromptKind
-from ..._protocol.reports import Dropped, Event, Started
+from ..._protocol.reports import Dropped, Report, Started
 
 
 class Pairing:
-    def __init__(self, emit: Callable[[Event], None]) -> None:
+    def __init__(self, emit: Callable[[Report], None]) -> None:
         self._emit = emit
         self.waiting: dict[str, PromptKind] = {}
         """Prompts that have been sent, and not yet taken up."""
-        self.wary = False
+        self.may_wake = False
         """Whether the CLI has had cause to begin turns by itself."""
         self._current: set[str] = set()
         self._exact = False
+        """Whether this CLI sends lifecycle frames, so that nothing need be guessed."""
         self._running = False
 
     def on_lifecycle(self, frame: JsonObject) -> None:
@@ -41,7 +42,7 @@ class Pairing:
     def on_output(self, *, opens_turn: bool = False) -> None:
         if self.waiting and not self._exact and not self._running:
             prompt_id, kind = next(iter(self.waiting.items()))
-            if not self.wary or kind == "command":  # A command may have no echo.
+            if not self.may_wake or kind == "command":  # A command may have no echo.
                 self._start(prompt_id)
         self._running |= opens_turn
 

@@ -17,7 +17,6 @@ from ..._base.paths import common_git_folder, repository_root
 from ..._options.environment import config_dir_of, home_of
 from ..._options.options import Options
 from .launch import inline_settings, managed_settings
-from .refusals import check_values
 
 Tier = Literal["user", "project", "local", "inline", "managed"]
 Keys = tuple[str, ...]
@@ -71,7 +70,6 @@ def resolve_settings(options: Options | None = None) -> ResolvedSettings:
         raise invalid("options", f"expected Options, not {type(options).__name__}")
     if options.backend != "claude":
         raise invalid("backend", "only Claude Code's settings can be resolved")
-    check_values(options, lambda feature: None)
     found = [*_files(options), *_inline(options)]
     merged = _Merge(found)
     managed = _managed(options)

@@ -57,10 +57,10 @@ _HOOK_EVENTS = {
     "2.1.358": "PreSkillShellCommand Interrupt PreModelSwitch PostModelSwitch",
 }
 _WIRE = {
-    "2.0.0": "python_tools external_mcp_servers",
+    "2.0.0": "python_tools external_mcp_servers tool_gate",
     "2.0.65": "initialize_prompts",
     "2.1.104": "ask defer auto_mode exclude_dynamic_sections",
-    "2.1.248": "client_composed msg_lifecycle_v1 interrupt_cancel_queued_v1",
+    "2.1.248": "model_gate client_composed msg_lifecycle_v1 interrupt_cancel_queued_v1",
     "2.1.358": "sdk_mcp_manifests",
 }
 

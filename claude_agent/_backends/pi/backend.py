@@ -10,41 +10,25 @@ from pathlib import Path
 from ..._base.errors import (
     ClaudeAgentError,
     CLIConnectionError,
-    CLINotFoundError,
-    CLIVersionError,
     ProcessError,
     invalid,
 )
 from ..._base.json import JsonObject, dumps, listing, loads, mapping
-from ..._options.options import Options
-from ..._process.program import Program, version_key
-from ..._protocol import reports as e
+from ..._process.program import Program, check_node
+from ..._protocol import reports
+from ..._protocol.requests import Answer, Request
+from ..._protocol.setup import Setup
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
-from . import launch
-from . import support as features
+from . import launch, support
 from .questions import Questions
-from .rpc import RpcDialect, Then
-
-NODE = "22.19.0"
-"""The oldest Node.js that pi runs on."""
+from .rpc import RpcBackend, Then
 
 _BY_EXTENSION = ("set_model", "set_permission_mode", "set_label", "navigate_tree")
 _GREETING_ID = "initialize"
 
 
-def check_node(version: str | None) -> None:
-    """Raise unless this version of Node.js can run pi."""
-    remedy = f"pi needs Node.js {NODE} or later. Install one, and put it first on PATH."
-    if version is None:
-        raise CLINotFoundError(f"node was not found. {remedy}")
-    if version_key(version) < version_key(NODE):
-        raise CLIVersionError(
-            f"Node.js {version} is too old. {remedy}", actual_version=version, required_version=NODE
-        )
-
-
-class PiDialect(RpcDialect):
+class PiBackend(RpcBackend):
     program = Program(
         name="pi",
         variable="CLAUDE_AGENT_PI",
@@ -52,30 +36,37 @@ class PiDialect(RpcDialect):
         package="@earendil-works/pi-coding-agent",
         installer="claude-agent install --backend pi",
         pin="1.10.0",
+        node="22.19.0",
         places=("~/.local/bin", "~/.npm-global/bin", "/usr/local/bin", "/opt/homebrew/bin"),
     )
+    vendor = "pi"
 
     def __init__(
         self,
-        options: Options,
+        setup: Setup,
         version: str | None,
         send: Callable[[JsonObject], None],
-        emit: Callable[[e.Event], None],
+        emit: Callable[[reports.Report], None],
     ) -> None:
-        super().__init__(options, version, send, emit)
+        super().__init__(setup, version, send, emit)
         # No prompt can pass for a request to the extension, since none can guess this.
         self._channel = f"claude-agent-{uuid.uuid4().hex}"
-        self._questions = Questions(options, send, emit)
-        self._greeted = False
+        self._questions = Questions(setup.options, send, emit)
+        self._extension_loaded = False
         self._state: JsonObject = {}
 
     @classmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:
-        return Capabilities(version, features.PI)
+        return Capabilities(version, support.PI)
 
-    def check(self, options: Options) -> None:
-        super().check(options)
-        features.check_values(options, self.require)
+    @classmethod
+    def isolation(cls, home: Path, url: str, key: str) -> dict[str, str] | None:
+        return {"PI_CODING_AGENT_DIR": str(home / ".pi" / "agent"), "PI_OFFLINE": "1"}
+
+    def check(self) -> None:
+        super().check()
+        options = self.options
+        support.check_values(options, self.require)
         if options.fork_session and options.continue_conversation:
             self.require("fork_session.continue", "Name the session to fork, with `resume`.")
         if model := mapping(self._state.get("model")):
@@ -85,14 +76,14 @@ class PiDialect(RpcDialect):
                 self.require("effort.no_thinking", f"{model['id']} does not think.")
 
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
-        return launch.build(self.options, self._channel, executable, env, scratch)
+        return launch.build(self.setup, self._channel, executable, env, scratch)
 
     def explain(self, error: ProcessError) -> ClaudeAgentError:
         try:
             if found := re.search(r"^Node\.js v([\d.]+)$", error.stderr, re.MULTILINE):
-                check_node(found[1])
+                check_node(self.program, found[1])
             elif error.exit_code == 127 and "node" in error.stderr:
-                check_node(None)
+                check_node(self.program, None)
         except ClaudeAgentError as cause:
             return cause
         return super().explain(error)
@@ -100,7 +91,7 @@ class PiDialect(RpcDialect):
     # To the CLI.
 
     def on_state(self, state: JsonObject) -> None:
-        if not self._greeted:
+        if not self._extension_loaded:
             raise CLIConnectionError(
                 "pi did not load the SDK's extension, so no guard would hold. "
                 "If Options.spawn runs it elsewhere, bring Launch.files along."
@@ -114,38 +105,40 @@ class PiDialect(RpcDialect):
             self._state["models"] = [m for m in models if m.get("provider") == launch.PROVIDER]
         self._ask_extension(_GREETING_ID, "initialize", {})
 
-    def request(self, request_id: str, subtype: str, body: JsonObject) -> None:
+    def _request(self, request_id: str, subtype: str, body: JsonObject) -> None:
         if subtype == "set_permission_mode":
-            features.check_mode(str(body.get("mode")), self.options, self.require)
+            support.check_mode(str(body.get("mode")), self.options, self.require)
         if subtype == "cycle_model" and (self.options.provider or launch.needs_price(self.options)):
             self.require("cycle_model.restricted", "With a provider or a budget, use set_model.")
         if subtype == "set_model" and "modelId" in body:
             body = {"model": f"{body.get('provider')}/{body['modelId']}"}
         if subtype == "get_usage":
-            self.emit(e.Reply(request_id, {"session": {"total_cost_usd": self.tally.total_cost}}))
+            self.emit(
+                reports.Reply(request_id, {"session": {"total_cost_usd": self.tally.total_cost}})
+            )
         elif subtype in _BY_EXTENSION:
             self._ask_extension(request_id, subtype, body)
         else:
-            super().request(request_id, subtype, body)
+            super()._request(request_id, subtype, body)
 
     def stop(self, then: Then | None = None) -> None:
         super().stop(then)
         self._questions.withdraw_all()
 
-    def answer(self, request_id: str, body: JsonObject) -> None:
-        for update in body.get("updatedPermissions", ()):
-            if (destination := update["destination"]) != "session":
-                self.require(f"updated_permissions.{destination}", "Use the session's own.")
-            if "mode" in update:
-                features.check_mode(update["mode"], self.options, self.require)
-            for rule in update.get("rules", ()):
-                features.check_rule(rule, self.require)
-        if mapping(body.get("hookSpecificOutput")).get("permissionDecision") == "defer":
+    def answer(self, request: Request, answer: Answer) -> None:
+        for update in getattr(answer, "updated_permissions", None) or ():
+            if update.destination != "session":
+                self.require(f"updated_permissions.{update.destination}", "Use the session's own.")
+            if update.mode is not None:
+                support.check_mode(update.mode, self.options, self.require)
+            for rule in update.rules or ():
+                support.check_rule(rule._to_wire(), self.require)
+        if getattr(answer, "permission_decision", None) == "defer":
             self.require("defer")
-        self._questions.answer(request_id, body)
+        self._questions.answer(request, answer)
 
-    def decline(self, request_id: str, error: str) -> None:
-        self._questions.decline(request_id, error)
+    def decline(self, request: Request, error: str) -> None:
+        self._questions.decline(request.id, error)
 
     def _ask_extension(self, request_id: str, subtype: str, body: JsonObject) -> None:
         line = dumps({"id": request_id, "subtype": subtype, "body": body})
@@ -172,7 +165,7 @@ class PiDialect(RpcDialect):
     def _on_notice(self, kind: str, body: JsonObject) -> None:
         match kind:
             case "hello":
-                self._greeted, self.session_id = True, body["session_id"]
+                self._extension_loaded, self.session_id = True, body["session_id"]
             case "ending":
                 self.tally.ending = body
             case "denied":
@@ -180,7 +173,7 @@ class PiDialect(RpcDialect):
             case "reply" if body["id"] != _GREETING_ID:
                 data = mapping(body.get("data"))
                 self.tally.model = data.get("model", self.tally.model)
-                self.emit(e.Reply(body["id"], data, body.get("error")))
+                self.emit(reports.Reply(body["id"], data, body.get("error")))
             case _ if "error" in body:
                 raise CLIConnectionError(f"pi could not be set up: {body['error']}")
             case "reply":

@@ -1,4 +1,4 @@
-"""pi's events as the messages that Claude Code would send. Nothing here fails."""
+"""pi's events as our messages. Nothing here fails."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._base.json import JsonObject, listing, mapping
+from ..._types import messages as m
+from ..._types.result import TerminationReason
 
 _STATUS = re.compile(r"(?:[\w .-]{0,80}\()?([45]\d\d)\b")
 _STOPS = {"stop": "end_turn", "toolUse": "tool_use", "length": "max_tokens"}
@@ -24,6 +26,23 @@ _STREAMED = {
     "thinking": ("thinking", "thinking_delta", "thinking"),
     "toolcall": ("tool_use", "input_json_delta", "partial_json"),
 }
+_LIMITS = {
+    "error_max_turns": TerminationReason.TURN_LIMIT,
+    "error_max_budget_usd": TerminationReason.BUDGET_EXHAUSTED,
+}
+_MESSAGES: dict[str, type[m.Message]] = {
+    "assistant": m.AssistantMessage,
+    "user": m.UserMessage,
+    "init": m.SystemMessage,
+    "api_retry": m.APIRetryMessage,
+    "compact_boundary": m.CompactBoundaryMessage,
+}
+
+
+def message(fields: JsonObject) -> m.Message:
+    """Takes what a function below has returned, or an event of pi's that we do not know."""
+    kind = fields.get("subtype" if fields.get("type") == "system" else "type")
+    return _MESSAGES.get(str(kind), m.UnknownMessage)._from_wire(fields)
 
 
 def status_in(error: object) -> int | None:
@@ -144,21 +163,32 @@ class Tally:
             "model_usage": {name: dict(total) for name, total in self._totals.items()},
             "permission_denials": self.denials,
         }
+        return frame | self._ending(stop, aborted=aborted, error=error)
+
+    def _ending(self, stop: str, *, aborted: bool, error: str | None) -> JsonObject:
+        """The fields of a result that say how the run ended."""
         failed = {"subtype": "error_during_execution", "is_error": True, "result": None}
         reason = str(self.ending.get("reason", ""))
+        fields: JsonObject
         if reason.startswith("error"):
-            return frame | failed | {"subtype": reason}
-        if reason == "hook_stopped":
-            return frame | {"terminal_reason": reason, "result": self.ending.get("detail")}
-        if reason or aborted or stop == "aborted":
-            return frame | failed | {"terminal_reason": reason or "aborted_streaming"}
-        if error is not None and status_in(error) is None:
-            return frame | failed | {"errors": [error]}
-        if error is not None or stop == "error":
+            ended = _LIMITS.get(reason, TerminationReason.ERROR)
+            fields = failed | {"subtype": reason}
+        elif reason == "hook_stopped":
+            ended = TerminationReason.BLOCKED
+            fields = {"terminal_reason": reason, "result": self.ending.get("detail")}
+        elif reason or aborted or stop == "aborted":
+            ended = TerminationReason.INTERRUPTED
+            fields = failed | {"terminal_reason": reason or "aborted_streaming"}
+        elif error is not None and status_in(error) is None:
+            ended, fields = TerminationReason.ERROR, failed | {"errors": [error]}
+        elif error is not None or stop == "error":
             error = error or str(self._last.get("errorMessage"))
-            how = {"terminal_reason": "api_error", "api_error_status": status_in(error)}
-            return frame | how | {"is_error": True, "result": error}
-        return frame | {"terminal_reason": "completed"}
+            ended = TerminationReason.ERROR
+            fields = {"terminal_reason": "api_error", "api_error_status": status_in(error)}
+            fields |= {"is_error": True, "result": error}
+        else:
+            ended, fields = TerminationReason.COMPLETED, {"terminal_reason": "completed"}
+        return fields | {"termination_reason": ended}
 
 
 def _number(value: object) -> Any:

@@ -12,8 +12,11 @@ from ..._options.mcp import hosted
 from ..._options.options import Options
 from ..._options.resolve import servers_of, system_prompts
 from ..._options.values import SystemPromptPreset
+from ..._protocol.hook_requests import events_to_gate, hooks_to_register
+from ..._protocol.setup import Setup
+from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
-from .support import built_ins, rule_of
+from .support import PI, built_ins, rule_of
 
 Flags = Iterator[tuple[str, object]]
 
@@ -45,14 +48,15 @@ def command(executable: str, options: Options, *groups: Flags) -> list[str]:
 
 
 def build(
-    options: Options, channel: str, executable: str, env: Mapping[str, str], scratch: Path
+    setup: Setup, channel: str, executable: str, env: Mapping[str, str], scratch: Path
 ) -> Launch:
+    options = setup.options
     prompt, append = system_prompts(options)
     if not isinstance(options.system_prompt, SystemPromptPreset):
         prompt = prompt or _MINIMAL
     named = {"system-prompt": prompt, "append-system-prompt": append}
     prompts = {flag: text for flag, text in named.items() if text}
-    texts = _EXTENSION | prompts | {"config.json": dumps(_config(options, channel))}
+    texts = _EXTENSION | prompts | {"config.json": dumps(_config(setup, channel))}
     paths = ((flag, scratch / flag) for flag in prompts)
     return Launch(
         argv=command(executable, options, _flags(options, scratch), paths),
@@ -93,16 +97,17 @@ def _thinking(options: Options) -> str | None:
     return "off" if options.thinking else options.effort
 
 
-def _config(options: Options, channel: str) -> JsonObject:
+def _config(setup: Setup, channel: str) -> JsonObject:
+    options = setup.options
+    rules = {"allow": options.allowed_tools, "ask": (), "deny": options.disallowed_tools}
+    gated = events_to_gate(setup, Capabilities(None, PI))
     config: JsonObject = {
         "channel": channel,
         "tools": built_ins(options),
         "servers": list(hosted(servers_of(options))),
-        "hookEvents": list(options.hooks),
+        "hookEvents": [*gated, *(hook.event for hook in hooks_to_register(options))],
         "policy": {
             "mode": options.permission_mode or "default",
-            "allow": [rule_of(rule) for rule in options.allowed_tools],
-            "deny": [rule_of(rule) for rule in options.disallowed_tools],
             "directories": [str(folder) for folder in options.add_dirs],
         },
         "maxTurns": options.max_turns,
@@ -113,6 +118,9 @@ def _config(options: Options, channel: str) -> JsonObject:
         "thinking": _thinking(options),
         "title": options.title,
     }
+    for behavior, given in rules.items():
+        restored = (rule._to_wire() for rule in setup.rules.get(behavior, ()))
+        config["policy"][behavior] = [*map(rule_of, given), *restored]
     if provider := options.provider:
         # pi would read a `$` as a variable, and run what follows a leading `!`.
         key = provider._key.replace("$", "$$").replace("!", "$!")

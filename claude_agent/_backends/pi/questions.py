@@ -1,4 +1,8 @@
-"""The extension's open questions. One about hooks becomes a request for each hook that matches."""
+"""The extension's open questions as typed requests, and our answers to them.
+
+The extension asks once for each hook event. That is one request if the event passes the gate, and
+otherwise one for each of the user's hooks that matches.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +10,24 @@ from collections.abc import Callable
 
 from ..._base.json import JsonObject, dumps
 from ..._options.options import Options
-from ..._protocol.backend import hook_table
-from ..._protocol.reports import Event, Request, Withdrawn
+from ..._protocol.hook_requests import GATE, GATED_EVENTS, hook_request, hooks_to_register
+from ..._protocol.reports import Report, Withdrawn
+from ..._protocol.requests import (
+    Answer,
+    HookRequest,
+    McpMessage,
+    McpReply,
+    PermissionAsked,
+    Request,
+)
+from ..._types.permissions import PermissionResultAllow, PermissionResultDeny
 
 
 class Questions:
     def __init__(
-        self, options: Options, send: Callable[[JsonObject], None], emit: Callable[[Event], None]
+        self, options: Options, send: Callable[[JsonObject], None], emit: Callable[[Report], None]
     ) -> None:
-        self._hooks = list(hook_table(options))
+        self._hooks = hooks_to_register(options)
         self._send = send
         self._emit = emit
         self._dialogs: dict[str, str] = {}
@@ -22,25 +35,32 @@ class Questions:
         self._outputs: dict[str, dict[str, JsonObject | None]] = {}
         """For each dialog about hooks, the output of each, in order."""
 
-    def ask(self, dialog: str, subtype: str, body: JsonObject) -> None:
-        requests = [Request(dialog, subtype, body)]
-        if subtype == "hooks":
-            said = {"input": body, "tool_use_id": body.get("tool_use_id")}
-            requests = [
-                Request(f"{dialog}/{hook_id}", "hook_callback", said | {"callback_id": hook_id})
-                for hook_id, event, matcher, _ in self._hooks
-                if event == body["hook_event_name"]
-                and ("tool_name" not in body or matcher._matches(body["tool_name"]))
-            ]
+    def ask(self, dialog: str, kind: str, body: JsonObject) -> None:
+        call_id = body.get("tool_use_id")
+        requests: list[Request]
+        if kind == "can_use_tool":
+            requests = [PermissionAsked.of(dialog, body)]
+        elif kind == "mcp_message":
+            requests = [McpMessage.of(dialog, body["server_name"], body["message"], call_id)]
+        else:
+            hook_ids = self._hooks_for(body["hook_event_name"], body.get("tool_name"))
+            requests = [hook_request(f"{dialog}/{each}", each, body, call_id) for each in hook_ids]
             if not requests:
                 self._close(dialog, {"value": []})
                 return
-            self._outputs[dialog] = dict.fromkeys(request.request_id for request in requests)
+            self._outputs[dialog] = dict.fromkeys(request.id for request in requests)
         for request in requests:
-            self._dialogs[request.request_id] = dialog
+            self._dialogs[request.id] = dialog
             self._emit(request)
 
-    def answer(self, request_id: str, body: JsonObject) -> None:
+    def _hooks_for(self, event: str, tool: str | None) -> list[str]:
+        if event in GATED_EVENTS:
+            return [GATE]
+        hooks = (hook for hook in self._hooks if hook.event == event)
+        return [hook.id for hook in hooks if tool is None or hook.matcher._matches(tool)]
+
+    def answer(self, request: Request, answer: Answer) -> None:
+        request_id, body = request.id, _encode(request, answer)
         dumps(body)  # If it cannot be sent, the request must stay open, to be declined.
         if (dialog := self._dialogs.pop(request_id, None)) is None:
             return
@@ -66,3 +86,16 @@ class Questions:
             del self._dialogs[request_id]
             self._emit(Withdrawn(request_id))
         self._send({"type": "extension_ui_response", "id": dialog, "value": dumps(answer)})
+
+
+def _encode(request: Request, answer: Answer) -> JsonObject:
+    if isinstance(answer, McpReply):
+        return answer.message or {}
+    if isinstance(answer, PermissionResultAllow | PermissionResultDeny):
+        assert request.call is not None
+        return {"updatedInput": request.call.input} | answer._to_wire()
+    from ...hooks import HookOutput
+    from ...hooks._wire import write_output
+
+    assert isinstance(request, HookRequest) and isinstance(answer, HookOutput)
+    return write_output(request.event, answer)

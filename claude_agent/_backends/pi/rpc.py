@@ -8,17 +8,21 @@ import uuid
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from ..._base.errors import ClaudeAgentError, ControlError, ProcessError, SessionNotFoundError
 from ..._base.json import JsonObject, listing, mapping
-from ..._options.options import Options
-from ..._protocol import reports as e
-from ..._protocol.backend import Dialect, PromptKind
+from ..._protocol import controls, reports
+from ..._protocol.backend import Backend, PromptKind
+from ..._protocol.requests import Answer, Request
+from ..._protocol.setup import Setup
 from ..._types.capabilities import UnsupportedCapabilityError
 from ..._types.messages import StreamEvent
-from ..claude import decode as claude
+from ..._types.replies import ContextUsage
+from ..._types.result import ResultMessage
 from . import decode, encode
 
+T = TypeVar("T")
 Then = Callable[[JsonObject, str | None], None]
 """Takes a reply's data, and its error if it failed."""
 
@@ -32,15 +36,21 @@ _REDUNDANT = frozenset({
 })  # fmt: skip
 
 
-class RpcDialect(Dialect):
+class RpcBackend(Backend):
+    takes_api_key = False
+    lasting_requests = frozenset({
+        "set_model", "set_permission_mode", "set_thinking_level", "set_auto_compaction",
+        "set_auto_retry", "set_steering_mode", "set_follow_up_mode",
+    })  # fmt: skip
+
     def __init__(
         self,
-        options: Options,
+        setup: Setup,
         version: str | None,
         send: Callable[[JsonObject], None],
-        emit: Callable[[e.Event], None],
+        emit: Callable[[reports.Report], None],
     ) -> None:
-        super().__init__(options, version, send, emit)
+        super().__init__(setup, version, send, emit)
         self.session_id: str | None = None
         self.facts: JsonObject = {}
         """What the notice that opens each turn says, besides the model."""
@@ -53,8 +63,9 @@ class RpcDialect(Dialect):
         self._gave_up = False
         self._message_id = ""
 
-    def require(self, feature: str, remedy: str | None = None) -> None:
-        super().require(feature, remedy or f"{self.program.name} has no such feature; do without.")
+    def require(self, capability: str, remedy: str | None = None) -> None:
+        lacking = f"{self.program.name} has no such feature; do without."
+        super().require(capability, remedy or lacking)
 
     def explain(self, error: ProcessError) -> ClaudeAgentError:
         return self._no_session() if _NO_SESSION.search(error.stderr) else error
@@ -101,14 +112,14 @@ class RpcDialect(Dialect):
             }
             for model in map(mapping, listing(state.get("models")))
         ]
-        self.emit(e.Ready(state | {"commands": self._commands, "models": models}))
+        self.emit(reports.Ready(state | {"commands": self._commands, "models": models}))
 
     def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
         try:
             body = encode.prompt(blocks, self.require, literal=kind != "command")
         except UnsupportedCapabilityError:
             if kind == "steer":
-                self.emit(e.Dropped(prompt_id))
+                self.emit(reports.Dropped(prompt_id))
             raise
         if kind == "steer":  # Unlike `steer`, this also works if the run has just ended.
             body["streamingBehavior"] = "steer"
@@ -124,12 +135,33 @@ class RpcDialect(Dialect):
         else:
             self.call("prompt", body, partial(self._on_taken, prompt_id, kind))
 
-    def request(self, request_id: str, subtype: str, body: JsonObject) -> None:
+    def control(self, request_id: str, control: controls.Control[Any]) -> None:
+        body: JsonObject = {}
+        match control:
+            case controls.Raw():
+                body = control.body
+            case controls.SetModel():
+                body = {"model": control.model}
+            case controls.SetPermissionMode():
+                body = {"mode": control.mode}
+        self._request(request_id, control.capability, body)
+
+    def read_reply(self, control: controls.Control[T], body: JsonObject) -> T:
+        value: Any = None
+        if isinstance(control, controls.Raw):
+            value = body
+        elif isinstance(control, controls.GetContextUsage):
+            value = ContextUsage._from_wire(body)
+        elif isinstance(control, controls.GetTotalCost):
+            value = self.tally.total_cost
+        return cast(T, value)
+
+    def _request(self, request_id: str, subtype: str, body: JsonObject) -> None:
         def reply(data: JsonObject, error: str | None) -> None:
             unknown = str(error).startswith("Unknown command")
             if subtype == "get_context_usage":
                 data = encode.context_usage(data)
-            self.emit(e.Reply(request_id, data, error, unsupported=unknown))
+            self.emit(reports.Reply(request_id, data, error, unsupported=unknown))
 
         if subtype in ("interrupt", "abort"):
             self.stop(reply)
@@ -141,10 +173,10 @@ class RpcDialect(Dialect):
         self.call("clear_queue")
         self.call("abort", then=then)
 
-    def answer(self, request_id: str, body: JsonObject) -> None:
+    def answer(self, request: Request, answer: Answer) -> None:
         """Without an extension, nothing is ever asked of the host."""
 
-    def decline(self, request_id: str, error: str) -> None:
+    def decline(self, request: Request, error: str) -> None:
         """As with `answer`."""
 
     def leave(self) -> None:
@@ -184,7 +216,7 @@ class RpcDialect(Dialect):
 
     def say(self, frame: JsonObject) -> None:
         ids = {"uuid": str(uuid.uuid4()), "session_id": self.session_id}
-        self.emit(claude.message(ids | frame))
+        self.emit(decode.message(ids | frame))
 
     def dismiss(self, dialog_id: object) -> None:
         self.send({"type": "extension_ui_response", "id": dialog_id, "cancelled": True})
@@ -199,11 +231,11 @@ class RpcDialect(Dialect):
     ) -> None:
         how = data.get("disposition", "queued" if self._running else "started")
         if error is None and how == "queued":
-            self.emit(e.Started(prompt_id))
+            self.emit(reports.Started(prompt_id))
         elif error is None and how == "started":
             self._start(prompt_id)
         elif kind == "steer" or self._interrupted:
-            self.emit(e.Dropped(prompt_id))
+            self.emit(reports.Dropped(prompt_id))
             if not self._running:
                 self.tally.begin()
         else:
@@ -218,17 +250,16 @@ class RpcDialect(Dialect):
     def _start(self, prompt_id: str) -> None:
         self._running, self._gave_up = True, False
         self.tally.begin()
-        self.emit(e.Started(prompt_id))
+        self.emit(reports.Started(prompt_id))
         self.say({"type": "system", "subtype": "init", "model": self.tally.model, **self.facts})
 
     def _finish(self, *, aborted: bool = False, error: str | None = None) -> None:
-        frame = self.tally.result(aborted=aborted, error=error)
-        result = claude.Results().read(frame | {"session_id": self.session_id})
-        result.cost_usd = frame["cost_usd"]
+        fields = self.tally.result(aborted=aborted, error=error)
+        result = ResultMessage._from_wire(fields | {"session_id": self.session_id})
         asked, self._running = self._running, False
         self.tally.begin()
-        self.emit(result if asked else e.Unasked(result))
-        self.emit(e.Idle())
+        self.emit(result if asked else reports.Unasked(result))
+        self.emit(reports.Idle())
 
     def _on_message(self, message: JsonObject) -> None:
         if message.get("role") == "assistant":

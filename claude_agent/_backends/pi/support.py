@@ -9,6 +9,7 @@ from ..._base.errors import invalid
 from ..._base.json import JsonObject
 from ..._options.options import Options
 from ..._options.values import SystemPromptPreset, ThinkingConfig, ToolsPreset
+from ..._rules.names import rule_parts
 
 Require = Callable[..., None]
 
@@ -27,6 +28,7 @@ _SHARED = """
 """
 _PI = """
     clone fork new_session switch_session set_label set_permission_mode get_usage budget
+    tool_gate model_gate
     add_dirs provider system_prompt append_system_prompt effort thinking max_turns max_budget_usd
     python_tools mcp_servers strict_mcp_config output_format setting_sources
     allowed_tools disallowed_tools can_use_tool ask_every_tool hooks
@@ -85,8 +87,8 @@ def check_mode(mode: str, options: Options, require: Require) -> None:
 
 def rule_of(text: str) -> JsonObject:
     """A rule such as `Bash(git:*)`, in the form that a `PermissionUpdate` gives it."""
-    name, _, content = text.removesuffix(")").partition("(")
-    return {"toolName": name} | ({} if content in ("", "*") else {"ruleContent": content})
+    name, content = rule_parts(text)
+    return {"toolName": name} if content is None else {"toolName": name, "ruleContent": content}
 
 
 def check_rule(rule: JsonObject, require: Require) -> None:

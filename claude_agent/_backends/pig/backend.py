@@ -8,31 +8,31 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..._options.options import Options
 from ..._process.program import Program
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
-from ..pi import launch
-from ..pi import support as features
-from ..pi.rpc import RpcDialect
+from ..pi import launch, support
+from ..pi.rpc import RpcBackend
 
 
-class PigDialect(RpcDialect):
+class PigBackend(RpcBackend):
     program = Program(
         name="pig",
         variable="CLAUDE_AGENT_PIG",
         minimum="0.6.0",
         places=("~/.config/composer/vendor/bin", "~/.composer/vendor/bin"),
     )
+    vendor = "pig"
 
     @classmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:
-        return Capabilities(version, features.PIG)
+        return Capabilities(version, support.PIG)
 
-    def check(self, options: Options) -> None:
-        super().check(options)
-        features.check_values(options, self.require)
-        if not features.built_ins(options):  # Its --no-tools is about custom tools.
+    def check(self) -> None:
+        super().check()
+        options = self.options
+        support.check_values(options, self.require)
+        if not support.built_ins(options):  # Its --no-tools is about custom tools.
             self.require("tools.none", "Name at least one tool.")
         if not options.allow_unguarded:
             remedy = "pig runs every tool call unasked. To accept that, set allow_unguarded=True."
@@ -40,7 +40,7 @@ class PigDialect(RpcDialect):
 
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
         options = self.options
-        tools = ",".join(features.built_ins(options)).lower()
+        tools = ",".join(support.built_ins(options)).lower()
         return Launch(
             argv=launch.command(executable, options, iter([("tools", tools)])),
             env=env,

@@ -9,15 +9,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..._base.json import JsonObject, listing, mapping
-from ..._options.options import Options
+from ..._options.mcp import hosted
+from ..._options.resolve import servers_of
 from ..._process.program import Program
-from ..._protocol import reports as e
+from ..._protocol.controls import Control, SetMcpServers
+from ..._protocol.reports import Ready
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from ..._types.messages import Message, UnknownMessage
-from ..claude.backend import ClaudeDialect
+from ..claude.backend import ClaudeBackend
+from ..claude.checks import refuse_ignored_values
 
 # Hooks, Python tools, subagents and schemas all travel in `initialize`, which it may not know.
 _OPTIONS = """
@@ -39,28 +43,36 @@ _INBOUND = {"permission_request": "can_use_tool", "elicitation_request": "elicit
 _NO_LIMIT = 1_000_000
 
 
-class PukuDialect(ClaudeDialect):
+class PukuBackend(ClaudeBackend):
     program = Program(
         name="puku-cli",
         variable="CLAUDE_AGENT_PUKU",
         minimum="1.8.43",
-        places=ClaudeDialect.program.places,
+        places=ClaudeBackend.program.places,
     )
+
+    vendor = "puku"
+    keeps_transcripts = False
+    recordable = False
 
     @classmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:
         return Capabilities(version, _ASSUMED.union(_OPTIONS.split()))
 
-    def require(self, feature: str, remedy: str | None = None) -> None:
-        super().require(feature, remedy or "puku-cli does not declare it; do without.")
+    @classmethod
+    def isolation(cls, home: Path, url: str, key: str) -> dict[str, str] | None:
+        return None
 
-    def check(self, options: Options) -> None:
-        servers = options.mcp_servers if isinstance(options.mcp_servers, Mapping) else {}
-        if any("instance" in config for config in servers.values()):
+    def require(self, capability: str, remedy: str | None = None) -> None:
+        super().require(capability, remedy or "puku-cli does not declare it; do without.")
+
+    def check(self) -> None:
+        super().check()
+        refuse_ignored_values(self.options)
+        if hosted(servers_of(self.options)):
             self.require("python_tools")
-        if options.wait_for_background_agents:
+        if self.options.wait_for_background_agents:
             self.require("wait_for_background_agents")
-        super().check(options)
 
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
         launch = super().launch(executable, env, scratch)
@@ -74,12 +86,12 @@ class PukuDialect(ClaudeDialect):
 
     def greet(self) -> None:
         self._ready = True
-        self.emit(e.Ready({}))
+        self.emit(Ready({}))
 
-    def request(self, request_id: str, subtype: str, body: JsonObject) -> None:
-        if any("instance" in config for config in mapping(body.get("servers")).values()):
+    def control(self, request_id: str, control: Control[Any]) -> None:
+        if isinstance(control, SetMcpServers) and hosted(control.servers):
             self.require("python_tools")
-        super().request(request_id, subtype, body)
+        super().control(request_id, control)
 
     def _respond(self, response: JsonObject) -> None:
         named = {"request_id": response["request_id"]}
@@ -117,4 +129,4 @@ class PukuDialect(ClaudeDialect):
             governed = _REQUESTS.union(_FEATURES.values())
             can = can._with(governed & declared)._without(governed - declared)
         self.capabilities = can
-        self.check(self.options)
+        self.check()

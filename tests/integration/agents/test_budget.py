@@ -100,7 +100,7 @@ async def test_run_without_a_result_is_still_charged(model, end):
         await pause.reached()
         assert budget.spent_usd == 0.06
         if end == "crashed":
-            os.kill(client._session.turns.connection.info["pid"], signal.SIGKILL)
+            os.kill((await client.get_server_info())["pid"], signal.SIGKILL)
             with pytest.raises(ProcessError):
                 await turn.result()
 

@@ -82,9 +82,8 @@ async def test_resumed_session_sees_the_notes_as_they_are_now(model, tmp_path):
 
 async def test_memory_tools_do_not_displace_a_server_named_local(model, tmp_path):
     memory = Memory(store=FileMemoryStore(tmp_path / "memory.json"), read=True)
-    options = model.options(memory=memory, mcp_servers={"local": {"command": "true"}})
     with pytest.raises(OptionsValidationError, match="mcp_servers"):
-        await query("Hi", options).result()
+        model.options(memory=memory, mcp_servers={"local": {"command": "true"}})
 
 
 async def test_skills_from_code_and_folders_are_loaded_and_used(model, tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""pig's and puku-cli's dialects, run on the programs whose wire they share.
+"""pig's and puku-cli's backends, run on the programs whose wire they share.
 
 This shows that each can carry a session. It shows nothing about pig or puku-cli themselves.
 """

@@ -31,7 +31,7 @@ from claude_agent import (
     UnsupportedCapabilityError,
     query,
 )
-from claude_agent._backends.pi.backend import PiDialect
+from claude_agent._backends.pi.backend import PiBackend
 from claude_agent.testing import HttpError, Pause, Thinking, ToolCall, Usage
 from tests.support.faults import answer, echo, write
 from tests.support.pi import configure
@@ -220,7 +220,7 @@ def test_every_rpc_command_can_be_sent(model):
     package = next(folder for folder in program.parents if folder.name == "pi-coding-agent")
     types = (package / "dist/modes/rpc/rpc-types.d.ts").read_text()
     commands = set(re.findall(r'command: "(\w+)"', types))
-    assert commands - set(PiDialect.capabilities_of(None)) == {"prompt"}
+    assert commands - set(PiBackend.capabilities_of(None)) == {"prompt"}
 
 
 async def test_no_key(model):

@@ -1,6 +1,8 @@
 """Every answer belongs to its prompt. All of it under asyncio and trio."""
 
+import os
 from functools import partial
+from pathlib import Path
 
 import anyio
 import pytest
@@ -219,8 +221,12 @@ async def test_connect_resumes_after_the_cli_is_killed(model, leftovers, every_c
 
 async def written(model, text):
     """The CLI writes its transcript a moment after each message."""
-    projects = model.home / ".claude/projects"  # Elsewhere, lock folders come and go in mid-search.
-    await eventually(lambda: any(text in path.read_text() for path in projects.glob("*/*.jsonl")))
+
+    def transcripts():  # Unlike rglob, this survives a lock folder that goes in mid-search.
+        for folder, _, names in os.walk(model.home):
+            yield from (Path(folder, name) for name in names if name.endswith(".jsonl"))
+
+    await eventually(lambda: any(text in path.read_text() for path in transcripts()))
 
 
 async def test_callback_cannot_wait_for_a_later_turn_of_its_client(model):

@@ -9,15 +9,26 @@ import pytest
 
 import claude_agent
 from claude_agent import (
+    Client,
+    CredentialPool,
+    FileMemoryStore,
     HookMatcher,
+    Memory,
     Options,
     OptionsValidationError,
+    Pool,
     Provider,
+    Skill,
+    ToolsPreset,
     UnsupportedCapabilityError,
+    query,
+    sync,
 )
-from claude_agent._backends import dialect_for
-from claude_agent._protocol.backend import HOST_OPTIONS
-from tests.support.dialects import Wired
+from claude_agent._backends import backend_for
+from claude_agent._protocol.setup import HOST_OPTIONS
+from claude_agent.stores import InMemorySessionStore
+from tests.support.backends import Wired
+from tests.support.fake_cli_memory import MemoryCLI
 
 PACKAGE = Path(claude_agent.__file__).parent
 BACKENDS = get_args(Options.model_fields["backend"].annotation)
@@ -34,27 +45,55 @@ def test_table_in_the_docs_agrees_with_the_code():
     )
     assert [cell.split()[0] for cell in header[1:]] == list(BACKENDS)
     listed = {name: marks for names, *marks in rows for name in re.findall(r"`(\w+)`", names)}
-    known = [dialect_for(backend).capabilities_of(None) for backend in BACKENDS]
+    known = [backend_for(backend).capabilities_of(None) for backend in BACKENDS]
 
     assert listed == {name: ["yes" if name in can else "no" for can in known] for name in listed}
     assert set(Options.model_fields) - HOST_OPTIONS - set(listed) == set()
 
 
+def outside_the_backends():
+    for path in PACKAGE.rglob("*.py"):
+        if "_backends" not in path.parts:
+            nodes = ast.walk(ast.parse(path.read_text()))
+            yield from ((path.relative_to(PACKAGE), node) for node in nodes)
+
+
+def test_nothing_outside_the_backends_tests_a_backends_name():
+    found = [
+        f"{path}:{node.lineno}"
+        for path, node in outside_the_backends()
+        if isinstance(node, ast.Compare | ast.MatchValue)
+        and any(getattr(part, "value", None) in BACKENDS for part in ast.walk(node))
+    ]
+    assert found == []
+
+
 def test_session_and_handles_name_no_backend():
-    paths = [*PACKAGE.glob("_session/*.py"), PACKAGE / "sync.py"]
-    found = []
-    for path in paths:
-        source = re.sub(r"dialect_for\(\w+\.backend\)", "dialect", path.read_text())
-        for node in ast.walk(ast.parse(source)):
-            if (
-                (isinstance(node, ast.Constant) and node.value in BACKENDS)
-                or (isinstance(node, ast.Attribute) and node.attr == "backend")
-                or (
-                    isinstance(node, ast.ImportFrom)
-                    and {*str(node.module).split(".")} & {*BACKENDS}
-                )
-            ):
-                found.append(f"{path.name}:{node.lineno}")
+    found = [
+        f"{path}:{node.lineno}"
+        for path, node in outside_the_backends()
+        if path.parts[0] in ("_session", "_features", "_api", "sync.py")
+        and (
+            (isinstance(node, ast.Constant) and node.value in BACKENDS)
+            or (isinstance(node, ast.ImportFrom) and {*str(node.module).split(".")} & {*BACKENDS})
+        )
+    ]
+    assert found == []
+
+
+def test_the_core_holds_none_of_claudes_wire_strings():
+    wire = {
+        "control_request", "control_response", "hook_callback", "callback_id", "hookSpecificOutput",
+        "updatedInput", "permissionDecision", "mcp_response", "serverName", "claudecode/toolUseId",
+        "ANTHROPIC_API_KEY", "local_bash", "costBasis", "tool_result_meta",
+    }  # fmt: skip
+    found = [
+        f"{path}:{node.lineno}"
+        for path, node in outside_the_backends()
+        if path.parts[0] in ("_session", "_features", "_api", "_protocol")
+        and isinstance(node, ast.Constant)
+        and node.value in wire
+    ]
     assert found == []
 
 
@@ -109,3 +148,49 @@ def test_provider_refuses_bad_input(wrong):
         Provider(**LOCAL | wrong)
     assert [issue.path for issue in failure.value.issues] == list(wrong)
     assert "hush" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    ("fields", "option"),
+    [
+        ({"output_type": int}, "output_type"),
+        ({"memory": Memory(store=FileMemoryStore("absent.json"), read=True)}, "memory"),
+        (
+            {"mcp_servers": {"a": {"command": "true", "tools": {"deny": ["b"]}}}},
+            "mcp_servers.a.tools",
+        ),
+    ],
+)
+async def test_refusal_names_the_option_that_the_user_set(fields, option):
+    output_type = fields.pop("output_type", None)
+    options = Options(backend="puku", **fields)
+    with pytest.raises(UnsupportedCapabilityError) as refusal:
+        await query("Hi", options, output_type=output_type, transport=MemoryCLI(None)).result()
+    assert refusal.value.feature == option
+
+
+@pytest.mark.parametrize(
+    ("fields", "path"),
+    [
+        ({"output_format": {"type": "objet"}}, "output_format"),
+        ({"output_format": {"type": "json_schema"}}, "output_format"),
+        (
+            {"require_approval": ["Bash(rm:*)"], "session_store": InMemorySessionStore()},
+            "require_approval",
+        ),
+        ({"backend": "pi", "credentials": CredentialPool(["key"])}, "credentials"),
+        ({"managed_settings": {"model": "m"}}, "managed_settings.model"),
+        ({"tools": [ToolsPreset(), "Read"]}, "tools"),
+        ({"skills": [Skill(name="a", description="d", prompt=text) for text in "xy"]}, "skills"),
+    ],
+)
+def test_fault_that_can_be_known_is_raised_when_the_options_are_built(fields, path):
+    with pytest.raises(OptionsValidationError) as failure:
+        Options(**fields)
+    assert [issue.path for issue in failure.value.issues] == [path]
+
+
+def test_handles_are_built_with_no_event_loop():
+    options = Options(session_store=InMemorySessionStore(), require_approval=["Bash"])
+    assert Client(options).options is sync.Client(options).options is options
+    assert Pool(options).warm == 0

@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 
 from claude_agent import CLINotFoundError, OptionsValidationError
-from claude_agent._backends import dialect_for
+from claude_agent._backends import backend_for
 from claude_agent._cli import main
 from claude_agent._process.install import install
 from claude_agent._process.locate import cache_of, find
 
-PI = replace(dialect_for("pi").program, places=("~/usual",))
+PI = replace(backend_for("pi").program, places=("~/usual",))
 # It waits until as many runs have begun as RUNS says, so that they truly overlap.
 NPM = f"""#!{sys.executable} -IS
 import os, pathlib, sys, time

@@ -14,8 +14,9 @@ from claude_agent import (
     UnsupportedCapabilityError,
     tool,
 )
+from claude_agent._protocol.controls import Interrupt, Raw, SetModel
 from claude_agent._protocol.reports import Dropped, Ready, Reply, Started, Unasked
-from tests.support.dialects import Wired
+from tests.support.backends import Wired
 
 
 @tool
@@ -39,7 +40,7 @@ def said(stop, text="", **fields):
 
 def greeted(**fields):
     pig = Wired("pig", allow_unguarded=True, **fields)
-    pig.dialect.greet()
+    pig.backend.greet()
     reply(pig, "get_state", sessionId="s1", model={"id": "m"})
     reply(pig, "get_commands", commands=[])
     assert not pig.of(Ready)
@@ -117,7 +118,7 @@ def test_run_that_nobody_asked_for_answers_no_prompt():
 def test_prompt_that_is_swallowed_after_an_interrupt_is_dropped():
     pig = greeted()
     pig.ask()
-    pig.dialect.request("r1", "interrupt", {})
+    pig.backend.control("r1", Interrupt())
     assert [frame["type"] for frame in pig.sent[-2:]] == ["clear_queue", "abort"]
     reply(pig, "prompt", disposition="handled")
     assert pig.of(Dropped) == [Dropped("p1")]
@@ -125,11 +126,11 @@ def test_prompt_that_is_swallowed_after_an_interrupt_is_dropped():
 
 def test_requests():
     pig = greeted()
-    pig.dialect.request("r1", "set_model", {"model": "a/b/c"})
+    pig.backend.control("r1", SetModel("a/b/c"))
     assert pig.sent[-1].items() >= {"provider": "a", "modelId": "b/c"}.items()
     with pytest.raises(OptionsValidationError, match="provider/id"):
-        pig.dialect.request("r2", "set_model", {"model": "sonnet"})
-    pig.dialect.request("r3", "doctor", {"type": "prompt"})
+        pig.backend.control("r2", SetModel("sonnet"))
+    pig.backend.control("r3", Raw("doctor", {"type": "prompt"}))
     assert pig.sent[-1]["type"] == "doctor"
     pig.feed({"id": pig.sent[-1]["id"], "type": "response", "error": "Unknown command: doctor"})
     assert [(r.request_id, r.unsupported) for r in pig.of(Reply)] == [("r3", True)]

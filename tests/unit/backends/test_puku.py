@@ -4,12 +4,14 @@ import pytest
 
 from claude_agent import (
     HookMatcher,
+    PermissionResultAllow,
     UnknownMessage,
     UnsupportedCapabilityError,
     create_sdk_mcp_server,
 )
-from claude_agent._protocol.reports import Delegated, Ready, Reply, Request, Started
-from tests.support.dialects import Wired
+from claude_agent._protocol.reports import Ready, Reply, Started, SubagentStarted
+from claude_agent._protocol.requests import PermissionAsked, Request
+from tests.support.backends import Wired
 
 
 def init(**fields):
@@ -18,7 +20,7 @@ def init(**fields):
 
 def test_turn_needs_no_initialize():
     puku = Wired("puku")
-    puku.dialect.greet()
+    puku.backend.greet()
     assert (puku.sent, len(puku.of(Ready))) == ([], 1)
     puku.ask()
     puku.feed(
@@ -27,10 +29,10 @@ def test_turn_needs_no_initialize():
         {"type": "result", "result": "The subagent's."},
         {"type": "result", "subtype": "success", "result": "Mine.", "total_cost_usd": 0.25},
     )
-    assert (puku.of(Started), puku.of(Delegated)) == ([Started("p1")], [])
+    assert (puku.of(Started), puku.of(SubagentStarted)) == ([Started("p1")], [])
     assert [(result.result, result.cost_usd) for result in puku.of()] == [("Mine.", 0.25)]
     assert [message.result for message in puku.of(UnknownMessage)] == ["The subagent's."]
-    assert puku.dialect.capabilities.cli_version == "1.8.48"
+    assert puku.backend.capabilities.cli_version == "1.8.48"
 
 
 def test_launch():
@@ -60,8 +62,8 @@ def test_both_forms_of_request(asked):
     puku = Wired("puku")
     puku.feed({"type": "control_request", "request_id": "c1", "request": asked})
     (request,) = puku.of(Request)
-    assert (request.subtype, request.body["input"]) == ("can_use_tool", {"command": "ls"})
-    puku.dialect.answer("c1", {"behavior": "allow"})
+    assert (type(request), request.call.input) == (PermissionAsked, {"command": "ls"})
+    puku.backend.answer(request, PermissionResultAllow())
     assert puku.sent[-1]["request_id"] == puku.sent[-1]["response"]["request_id"] == "c1"
 
 
@@ -85,7 +87,7 @@ def test_both_forms_of_reply():
 def test_features_map_is_the_whole_truth(declared, expected):
     puku = Wired("puku")
     puku.feed(init(**declared))
-    can = puku.dialect.capabilities
+    can = puku.backend.capabilities
     names = ["interrupt", "set_model", "rewind_files", "no_such_request"]
     assert [name for name in names if can._permits(name)] == expected
 

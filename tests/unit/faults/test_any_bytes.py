@@ -1,5 +1,6 @@
 """Any bytes, split anywhere, give the same messages, and no error but a typed one."""
 
+import dataclasses
 import itertools
 import json
 import os
@@ -8,8 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claude_agent import ClaudeAgentError, Message, Options
-from claude_agent._backends import dialect_for
+from claude_agent._backends import backend_for
 from claude_agent._protocol.framing import Framer
+from claude_agent._protocol.setup import Setup
 
 seeded = settings(max_examples=int(os.environ.get("EXAMPLES", 60)), derandomize=True, deadline=None)
 
@@ -42,23 +44,30 @@ damaged = st.builds(
 streams = st.lists(lines | damaged | st.binary(), max_size=6).map(lambda s: b"\n".join([*s, b""]))
 
 
+def describe(report):
+    """All that a report holds. Not every kind has a `repr` that shows it."""
+    if not dataclasses.is_dataclass(report):
+        return repr(report)
+    return repr((type(report).__name__, dataclasses.astuple(report)))
+
+
 def decode(chunks):
     """What the session would be told, as text. Each message is printed, dumped and read."""
     told = []
 
     def emit(event):
-        told.append(repr(event))
+        told.append(describe(event))
         if isinstance(event, Message):
             told.append(event.model_dump_json())
             for name in ("text", "thinking", "tool_uses", "tool_results", "data", "success"):
                 told.append(repr(getattr(event, name, None)))
 
     framer = Framer(1 << 20)
-    dialect = dialect_for("claude")(Options(), None, lambda frame: None, emit)
+    backend = backend_for("claude")(Setup(Options()), None, lambda frame: None, emit)
     try:
         for chunk in chunks:
             for frame, _ in framer.feed(chunk):
-                dialect.receive(frame)
+                backend.receive(frame)
     except ClaudeAgentError as error:
         told.append(repr(error))
     return "\n".join(told).encode()

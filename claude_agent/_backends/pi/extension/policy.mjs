@@ -40,9 +40,9 @@ const patterns = (rules, tools) =>
     .map((rule) => rule.ruleContent);
 
 export class Policy {
-  constructor({ mode, allow, deny, directories }) {
+  constructor({ mode, allow, deny, ask = [], directories }) {
     this.mode = mode;
-    this.rules = { allow, deny, ask: [] };
+    this.rules = { allow, deny, ask };
     this.directories = directories;
   }
 

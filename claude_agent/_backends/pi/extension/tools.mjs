@@ -130,12 +130,12 @@ export function output(schema) {
 
 let lastId = 0;
 
-async function rpc(ctx, server_name, method, params) {
+async function rpc(ctx, server_name, method, params, tool_use_id) {
   const id = method.startsWith("notifications/") ? undefined : ++lastId;
   const message = { jsonrpc: "2.0", id, method, params };
-  const { mcp_response } = await ask(ctx, "mcp_message", { server_name, message });
-  if (mcp_response.error) throw new Error(mcp_response.error.message);
-  return mcp_response.result;
+  const reply = await ask(ctx, "mcp_message", { server_name, message, tool_use_id });
+  if (reply.error) throw new Error(reply.error.message);
+  return reply.result;
 }
 
 /** The tools of every server that runs in the host. */
@@ -166,8 +166,8 @@ function hostedTool(server, { name, description, inputSchema, annotations }) {
     description: description ?? "",
     parameters: portable(inputSchema),
     executionMode: executionMode(annotations?.readOnlyHint),
-    async execute(_id, input, _signal, _onUpdate, ctx) {
-      const result = await rpc(ctx, server, "tools/call", { name, arguments: input });
+    async execute(id, input, _signal, _onUpdate, ctx) {
+      const result = await rpc(ctx, server, "tools/call", { name, arguments: input }, id);
       const content = result.content?.length ? result.content : [result.structuredContent ?? ""];
       return { content: toContent(content).map(shortened), isError: result.isError === true };
     },

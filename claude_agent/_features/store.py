@@ -7,14 +7,12 @@ nor the working directory matters. The copy is removed once the store has all th
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import tempfile
 import uuid
 from collections import deque
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -22,53 +20,51 @@ import anyio
 import anyio.to_thread
 
 from .._base.errors import ClaudeAgentError, SessionNotFoundError, SessionStoreError, invalid
-from .._base.json import JsonObject
 from .._base.paths import canonical
 from .._history.transcript import Transcript, without_deferrals
 from .._history.transfer import import_session_to_store, write_out
 from .._options.options import Options
-from .._protocol.reports import Event, Transcribed, Unasked
+from .._protocol.feature import Feature, Host, Proceed, TurnView
+from .._protocol.reports import Report, Transcribed
 from .._records.retrying import BRIEF, Retrying
 from .._records.store import SessionStore
-from .._session.layer import Layer
-from .._session.run import Run
-from .._session.session import Session
 from .._types.result import ResultMessage
 
-_SUBAGENT_FILE = re.compile(r".*/([0-9a-f-]{36})/(subagents/.+)\.jsonl")
 _CANDIDATES = 20
 """How many of the newest sessions may turn out to hold no conversation to continue."""
 
 
 @dataclass(slots=True)
 class _Batch:
-    path: str
-    entries: list[JsonObject]
+    written: Transcribed
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
     sent: bool = False
     """From the first try on, the store may have it, so it must not change."""
 
 
-class MirrorLayer(Layer):
-    def __init__(self, store: SessionStore) -> None:
-        self.deferred: tuple[str, str] | None = None
-        """The session and the call that the resumed conversation stopped at, if any."""
-        self.deciding = False
-        """Whether the CLI is to take up that call. Otherwise it is not even shown as deferred."""
+class StoreFeature(Feature):
+    """With `keeps_held_call`, the CLI is to take up the call that a resumed session stopped at.
+
+    Otherwise it is not even shown that there is one, since it would run the call if it could.
+    """
+
+    option = "session_store"
+
+    def __init__(self, store: SessionStore, *, keeps_held_call: bool) -> None:
         self._store = store
+        self._keeps_held_call = keeps_held_call
         self._backlog: deque[_Batch] = deque()
+        self._failing = False
+        self._copy: Path | None = None
+
+    async def open(self, host: Host, options: Options) -> Options:
+        self._host = host
         self._lock = anyio.Lock()
         self._arrived = anyio.Event()
         self._background = anyio.CancelScope()
-        self._failing = False
-        self._copy: Path | None = None
-        self._directory = ""
-
-    async def open(self, session: Session, options: Options) -> Options:
         self._directory = canonical(options.cwd or os.getcwd())
         self._eager = options.session_store_flush == "eager"
-        self._turns = session.turns
-        session.tasks.start_soon(self._flush_in_background)
+        host.spawn(self._flush_in_background)
         if options.session_id is not None:
             await self._check_unused(options.session_id)
         if options.continue_conversation:
@@ -84,47 +80,38 @@ class MirrorLayer(Layer):
             return await self._restore(options.resume, options)
         return options
 
-    def observe(self, event: Event) -> None:
-        if type(event) is Transcribed and event.entries:
+    def observe(self, report: Report, turn: TurnView | None) -> None:
+        if type(report) is Transcribed and report.entries:
             last = self._backlog[-1] if self._backlog else None
-            if last and last.path == event.path and not last.sent:
-                last.entries += event.entries
+            if last and not last.sent and _place(last.written) == _place(report):
+                last.written.entries += report.entries
             else:
-                self._backlog.append(_Batch(event.path, list(event.entries)))
+                self._backlog.append(_Batch(replace(report, entries=list(report.entries))))
             if self._eager:
                 self._arrived.set()
-        elif isinstance(event, Unasked) or (
-            isinstance(event, ResultMessage) and self._turns.current is None
-        ):
+        elif isinstance(report, ResultMessage) and (turn is None or turn.finished):
             self._arrived.set()  # The end of a turn that the CLI began by itself.
 
-    async def around_turn(
-        self, run: Run, proceed: Callable[[], Awaitable[ResultMessage]]
-    ) -> ResultMessage:
+    async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
         result = await proceed()
-        await self.flush_for(run)
+        try:
+            await self._flush()
+        except SessionStoreError as error:
+            turn.error = turn.error or error
         return result
 
-    async def flush_for(self, run: Run) -> None:
-        """`flush`, with any failure raised to the run's reader after its result."""
-        try:
-            await self.flush()
-        except SessionStoreError as error:
-            run.error = run.error or error
-
-    async def flush(self, patience: float | None = None) -> None:
+    async def _flush(self, patience: float | None = None) -> None:
         """Store all that has arrived. What cannot be stored waits for the next flush."""
         async with self._lock:
             while self._backlog:
                 batch = self._backlog[0]
                 batch.sent = True
-                session_id, subpath = _key_of(batch.path)
                 try:
                     await Retrying(self._store, patience).append(
-                        session_id,
-                        batch.entries,
+                        batch.written.session_id,
+                        batch.written.entries,
                         batch_id=batch.id,
-                        subpath=subpath,
+                        subpath=batch.written.subpath,
                         directory=self._directory,
                     )
                 except ClaudeAgentError as error:
@@ -135,9 +122,9 @@ class MirrorLayer(Layer):
 
     async def aclose(self) -> None:
         self._background.cancel()
-        # A store that has just had all our patience does not get it again.
+        # If the last write used up its retries, do not wait that long for the store again.
         with anyio.move_on_after(25):
-            await self.flush(BRIEF if self._failing else None)
+            await self._flush(BRIEF if self._failing else None)
         if self._backlog:
             raise self._behind("The session store was too slow.")
         if self._copy is not None:
@@ -149,7 +136,7 @@ class MirrorLayer(Layer):
                 await self._arrived.wait()
                 self._arrived = anyio.Event()
                 with suppress(SessionStoreError):  # The flush before the result reports it.
-                    await self.flush(BRIEF)
+                    await self._flush(BRIEF)
 
     async def _check_unused(self, session_id: str) -> None:
         """The CLI knows only its own machine's ids. A second beginning would hide the first."""
@@ -168,25 +155,20 @@ class MirrorLayer(Layer):
         for subpath in await store.list_subpaths(session_id):
             parts[subpath] = await store.load(session_id, subpath)
         if not options.fork_session and (call := transcript.deferred_call()):
-            self.deferred = session_id, call
-        if not self.deciding:
+            self._host.held_call = session_id, call
+        if not self._keeps_held_call:
             parts[""] = await anyio.to_thread.run_sync(list, without_deferrals(parts[""]))
         self._copy = Path(tempfile.mkdtemp(prefix="claude-agent-session-"))
         path = await anyio.to_thread.run_sync(write_out, session_id, parts, self._copy)
         return options._with(resume=path, continue_conversation=False)
 
     def _behind(self, reason: str) -> SessionStoreError:
-        path = self._backlog[0].path
-        if subpath := _key_of(path)[1]:
-            path = path[: -len(f"/{subpath}.jsonl")] + ".jsonl"
+        path = self._backlog[0].written.main_file
         return SessionStoreError(
             f"{reason}\nThe store lacks the end of this session. All of it is kept in {path}; "
             "once the store works, give that Path to import_session_to_store."
         )
 
 
-def _key_of(path: str) -> tuple[str, str]:
-    path = path.replace("\\", "/")
-    if found := _SUBAGENT_FILE.fullmatch(path):
-        return found[1], found[2]
-    return path.rpartition("/")[2].removesuffix(".jsonl"), ""
+def _place(written: Transcribed) -> tuple[str, str]:
+    return written.session_id, written.subpath

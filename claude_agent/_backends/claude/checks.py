@@ -1,17 +1,20 @@
-"""Warns of callbacks that are valid, and yet will not be called when their author expects."""
+"""What can be said of options on Claude Code as soon as they are built."""
 
 from __future__ import annotations
 
 import inspect
+import re
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
+from ..._base.errors import invalid
+from ..._options.options import Options
 from ..._options.values import ToolsPreset
 
-if TYPE_CHECKING:
-    from ..._options.options import Options
-
+# The CLI keeps only restrictions in managed settings. They go in argv, so this is checked first.
+_RESTRICTION = re.compile(
+    r"permissions|sandbox|(allow|available|blocked|denied|disable|enforce|force|strict)\w+"
+)
 _NEVER = ("Setup", "CwdChanged", "FileChanged")
 _LATE = {"SessionStart": ("compact", "clear"), "SessionEnd": ("clear",)}
 _UNMATCHED = (
@@ -20,12 +23,25 @@ _UNMATCHED = (
 )  # fmt: skip
 
 
-def warn_of_unfired(options: Options) -> None:
-    for caution in _cautions(options) if options.backend == "claude" else ():
+def check_options(options: Options) -> None:
+    refuse_ignored_values(options)
+    for caution in _cautions(options):
         warnings.warn(caution, UserWarning, stacklevel=_caller())
 
 
+def refuse_ignored_values(options: Options) -> None:
+    """Refuse the values that every version would accept and then ignore."""
+    for key in options.managed_settings or ():
+        if not _RESTRICTION.fullmatch(key):
+            raise invalid(f"managed_settings.{key}", "the CLI drops this here; put it in settings")
+    offered = options.tools if isinstance(options.tools, tuple) else ()
+    has_preset = any(isinstance(tool, ToolsPreset) for tool in offered)
+    if has_preset and any(isinstance(tool, str) for tool in offered):
+        raise invalid("tools", "give ToolsPreset() or names of built-in tools, not both")
+
+
 def _cautions(options: Options) -> Iterator[str]:
+    """Callbacks that are valid, and yet will not be called when their author expects."""
     for event, matchers in options.hooks.items():
         for matcher in matchers:
             if event in _NEVER:

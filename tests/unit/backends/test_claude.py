@@ -1,10 +1,11 @@
-"""The dialect on frames alone: no process and no event loop."""
+"""The backend on frames alone: no process and no event loop."""
 
 import pytest
 
 from claude_agent import Options, ResultMessage
-from claude_agent._backends.claude.backend import ClaudeDialect
+from claude_agent._backends.claude.backend import ClaudeBackend
 from claude_agent._protocol.reports import Dropped, Idle, Started, Unasked
+from claude_agent._protocol.setup import Setup
 
 INIT = {"type": "system", "subtype": "init"}
 RESULT = {"type": "result", "subtype": "success", "num_turns": 1}
@@ -14,18 +15,18 @@ IDLE = {"type": "system", "subtype": "session_state_changed", "state": "idle"}
 class Wire:
     def __init__(self, version, **options):
         self.sent, self.events = [], []
-        self.dialect = ClaudeDialect(
-            Options(**options), version, self.sent.append, self.events.append
+        self.backend = ClaudeBackend(
+            Setup(Options(**options)), version, self.sent.append, self.events.append
         )
 
     def ask(self, prompt_id, text="Hi"):
-        self.dialect.prompt(prompt_id, [{"type": "text", "text": text}], "prompt")
+        self.backend.prompt(prompt_id, [{"type": "text", "text": text}], "prompt")
         return self.sent[-1]
 
     def hear(self, *frames):
         self.events.clear()
         for frame in frames:
-            self.dialect.receive(dict(frame))
+            self.backend.receive(dict(frame))
         return self.events
 
 
@@ -84,7 +85,7 @@ def test_only_text_that_would_be_interpreted_is_marked(text, marked):
 def test_capabilities_merge_the_table_with_what_the_cli_declares():
     wire = Wire(None)
     wire.hear(INIT | {"claude_code_version": "2.0.65", "capabilities": ["novel_v1"]})
-    can = wire.dialect.capabilities
+    can = wire.backend.capabilities
 
     assert can.cli_version == "2.0.65"
     assert {"interrupt", "novel_v1"} <= set(can)
@@ -93,7 +94,7 @@ def test_capabilities_merge_the_table_with_what_the_cli_declares():
 
 
 def test_refused_capability_stays_gone():
-    can = ClaudeDialect.capabilities_of("9.0.0")._without(["stop_task"])._with(["stop_task"])
+    can = ClaudeBackend.capabilities_of("9.0.0")._without(["stop_task"])._with(["stop_task"])
     assert "stop_task" not in can
     assert not can._permits("stop_task")
     assert can._permits("never_heard_of")

@@ -1,0 +1,73 @@
+"""Our controls as Claude Code's control requests, and its replies as values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..._base.errors import ControlError
+from ..._base.json import JsonObject
+from ..._options.options import Options
+from ..._protocol import controls as c
+from ..._types import replies
+from .greeting import wire_servers
+from .launch import key_variables
+
+
+def encode(control: c.Control[Any], options: Options) -> JsonObject:
+    """The fields of the request. Its subtype is the control's capability."""
+    match control:
+        case c.Raw():
+            return control.body
+        case c.SetModel():
+            return {"model": control.model}
+        case c.SetPermissionMode():
+            return {"mode": control.mode}
+        case c.SetThinkingBudget():
+            return {"max_thinking_tokens": control.tokens}
+        case c.UseApiKey():
+            # This replaces the whole `env` of the launch's settings, so the rest is given again.
+            settings = options.settings if isinstance(options.settings, Mapping) else {}
+            return {"settings": {"env": {**settings.get("env", {}), **key_variables(control.key)}}}
+        case c.RewindFiles():
+            return {"user_message_id": control.prompt_id, "dry_run": control.dry_run}
+        case c.SetMcpServers():
+            hosted = wire_servers(control.servers, hosted=True)
+            return {"servers": hosted | wire_servers(control.servers, hosted=False)}
+        case c.ReconnectMcpServer():
+            return {"serverName": control.server}
+        case c.ToggleMcpServer():
+            return {"serverName": control.server, "enabled": control.enabled}
+        case c.OverrideMcpMode():
+            return {"serverName": control.server, "mode": control.mode}
+        case c.SendMcpMessage():
+            return {"server_name": control.server, "message": control.message}
+        case c.StopTask():
+            return {"task_id": control.task_id}
+        case c.GetTotalCost():
+            return {"skip_behaviors": True}  # Leaves out an analysis of the account's past use.
+    return {}
+
+
+def decode(control: c.Control[Any], body: JsonObject) -> Any:
+    match control:
+        case c.Raw():
+            return body
+        case c.RewindFiles():
+            return replies.RewindFilesResult._from_wire(body)
+        case c.SetMcpServers():
+            return replies.McpSetServersResult._from_wire(body)
+        case c.ListMcpServers():
+            return replies.McpServerStatus._each_from_wire(body.get("mcpServers"))
+        case c.GetContextUsage():
+            return replies.ContextUsage._from_wire(body)
+        case c.GetSettings():
+            return replies.EffectiveSettings._from_wire(body)
+        case c.ListModels():
+            return replies.ModelInfo._each_from_wire(body.get("models"))
+        case c.GetTotalCost():
+            return body["session"]["total_cost_usd"]
+        case c.OverrideMcpMode() if warning := body.get("warning"):
+            # Such as for a misspelt name, which guards nothing.
+            raise ControlError(str(warning), subtype=control.capability)
+    return None

@@ -1,0 +1,46 @@
+"""Finding out from the CLI's own files whether a session has stopped at a held call.
+
+A call that waits for a person is also marked by an empty file beside the transcript. Whoever
+resumes the session without its store can then still tell it from a call that a hook deferred.
+"""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from .._base.errors import SessionStoreError
+from .._base.paths import StrPath, canonical, with_worktrees
+from .._records.ledger import digest
+from .files import CliFiles, finish
+
+
+def mark(transcript: StrPath, tool_use_id: str | None) -> None:
+    with suppress(OSError):
+        path = _mark_of(transcript, tool_use_id)
+        if path.is_absolute():
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            path.touch()
+
+
+def is_marked(transcript: StrPath, tool_use_id: str | None) -> bool:
+    return os.path.exists(_mark_of(transcript, tool_use_id))
+
+
+def transcript_to_resume(resume: StrPath | None, cwd: StrPath, config_dir: Path) -> Path | None:
+    """The file that the CLI will go on from. With no `resume`, it is the directory's newest."""
+    if isinstance(resume, os.PathLike):
+        return Path(resume)
+    if resume:
+        return CliFiles.under(config_dir, with_worktrees(cwd)).find(resume)
+    files = CliFiles.under(config_dir, [canonical(cwd)])
+    with suppress(SessionStoreError):  # They may be another user's, under `spawn`.
+        for newest in finish(files.list_sessions(limit=1)):
+            return files.find(newest.session_id)
+    return None
+
+
+def _mark_of(transcript: StrPath, tool_use_id: str | None) -> Path:
+    """It is in the folder that a session shares with its forks."""
+    return Path(transcript).parent / "held-calls" / digest(str(tool_use_id))

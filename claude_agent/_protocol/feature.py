@@ -1,0 +1,156 @@
+"""The seam between a session and a feature, such as typed output, a store or a budget.
+
+A feature overrides the methods of `Feature` that it needs. It sees the session as a `Host` and a
+turn as a `TurnView`, and knows nothing of any backend or other feature.
+"""
+
+from __future__ import annotations
+
+import contextvars
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import AbstractContextManager
+from typing import Any, Literal, Protocol, TypeVar
+
+from .._base.json import JsonObject
+from .._options.options import Options
+from .._types.capabilities import Capabilities
+from .._types.prompts import Content
+from .._types.result import ResultMessage
+from .backend import Backend, PromptKind
+from .controls import Control
+from .reports import Report
+from .requests import Answer, Request
+from .verdicts import Cause, Checkpoint, Stop, ToolUse, Verdict
+
+T = TypeVar("T")
+
+Proceed = Callable[[], Awaitable[T]]
+Outcome = Literal["allowed", "denied", "answered", "withdrawn"]
+
+
+class Announcer(Protocol):
+    """Adds the events to a turn's log that no message from the CLI gives rise to."""
+
+    def approval_asked(self, call: ToolUse) -> str:
+        """Return the id of the request. A question's call is announced as `question_asked`."""
+
+    def answered(self, call: ToolUse, request_id: str, outcome: Outcome) -> None: ...
+
+    def policy_decision(self, call: ToolUse, decision: str, reason: str) -> None: ...
+
+
+class TurnView(Protocol):
+    """A turn, as a feature sees it."""
+
+    blocks: list[JsonObject]
+    """The prompt to send next. A turn that the CLI begins at launch has none."""
+    kind: PromptKind
+    context: Any
+    """What the prompt's sender gave as `context=`."""
+    variables: contextvars.Context
+    """The sender's context variables. The turn's callbacks run in copies of them."""
+    error: Exception | None
+    """Raised to the reader after the result."""
+    stopping: bool
+    finished: bool
+
+    @property
+    def announce(self) -> Announcer: ...
+
+    def continue_with(self, prompt: Content) -> None:
+        """Set what the next `proceed()` sends. To the caller it is still the same prompt."""
+
+    def until_stopped(self) -> AbstractContextManager[None]:
+        """A block that is cancelled when the turn is told to stop."""
+
+
+class Host(Protocol):
+    """A session, as a feature sees it."""
+
+    options: Options
+    """As the running process was launched. Within `Feature.open`, as the user gave them."""
+    backend: type[Backend]
+    held_call: tuple[str, str] | None
+    """The ids of the stored session that is being resumed and of the call that it stopped at."""
+
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    @property
+    def session_id(self) -> str | None: ...
+
+    @property
+    def closing(self) -> bool: ...
+
+    @property
+    def can_halt(self) -> bool:
+        """Whether a prompt is being answered, and `halt` would lose no steering."""
+
+    def halt(self, error: Exception) -> None:
+        """Interrupt the prompt that is being answered. `proceed()` returns, with `error` set."""
+
+    def fail(self, error: Exception) -> None:
+        """End the session, and fail every turn with this error."""
+
+    def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Run work in the background until the session ends. It must not raise."""
+
+    async def control(self, control: Control[T]) -> T: ...
+
+    async def restart(self, options: Options) -> None:
+        """Replace the process by one with these options, which goes on with the conversation."""
+
+    async def wait_ended(self, seconds: float) -> None: ...
+
+
+class Feature:
+    """One instance serves one session. Earlier features in the table wrap later ones."""
+
+    option: str = ""
+    """The option that the user set to get this feature. Refusals name it."""
+    needs: frozenset[str] = frozenset()
+    """Capabilities that it needs, besides those of its checkpoints and of the options it sets."""
+    checkpoints: frozenset[Checkpoint] = frozenset()
+    """Where the gate is to ask it. `open` may still change this and `needs`."""
+
+    async def open(self, host: Host, options: Options) -> Options:
+        """Return the options to launch with. An error here ends the session."""
+        return options
+
+    async def before_launch(self, options: Options) -> None:
+        """Called once every feature has been opened, with the options that they have made."""
+
+    async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
+        """Wrap one prompt, in its sender's context. The reader gets the result that this returns.
+
+        Raise to fail the turn with no result, or set `turn.error` to fail it after its result.
+        To try again, clear `turn.error`, call `turn.continue_with`, and proceed once more.
+        """
+        return await proceed()
+
+    async def before_tool(self, call: ToolUse, turn: TurnView | None) -> Verdict | None:
+        """Judge a call, at `Checkpoint.TOOL`. It is asked again if a guard changes the input.
+
+        `turn` is the one that caused the call, and may have finished. An error denies the call.
+        """
+        return None
+
+    async def before_model(self, cause: Cause, turn: TurnView | None) -> Stop | None:
+        """Say whether the model may be asked, at `Checkpoint.MODEL`. An error stops the turn."""
+        return None
+
+    async def at_stop(self, turn: TurnView | None) -> Stop | None:
+        """Say whether the CLI may prod a model that has finished, at `Checkpoint.STOP`."""
+        return None
+
+    async def around_callback(
+        self, request: Request, turn: TurnView | None, proceed: Proceed[Answer]
+    ) -> Answer:
+        """Wrap the answer to one request from the CLI."""
+        return await proceed()
+
+    def observe(self, report: Report, turn: TurnView | None) -> None:
+        """See each report before any reader does, except deltas, requests and replies."""
+
+    async def aclose(self) -> None:
+        """Called once the CLI has ended, if `open` was called. An error reaches whoever closes."""

@@ -1,0 +1,122 @@
+"""Starts a process whose launch suits the CLI's version.
+
+A launch needs the version, and often only a running CLI can give it. Asking with `--version`
+would slow every first query. So an unknown CLI is launched as if it were the newest, and launched
+again if it turns out to be older.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from anyio.abc import TaskGroup
+
+from .._base.errors import ProcessError
+from .._base.log import log
+from .._base.redaction import redact
+from .._options.environment import environment
+from .._options.secrets import secrets_of
+from .._process import locate
+from .._process.subprocess_transport import ProcessTransport
+from .._process.transport import Transport
+from .._protocol.backend import Backend
+from .._protocol.setup import Setup
+from .._protocol.tap import Tap
+from . import versions
+from .connection import Connection, OnReport
+
+
+class Launcher:
+    """For one launch. `transport` is the user's, if they gave one."""
+
+    def __init__(
+        self,
+        backend: type[Backend],
+        setup: Setup,
+        transport: Transport | None,
+        tasks: TaskGroup,
+        on_report: OnReport,
+        on_failure: Callable[[Exception], None],
+    ) -> None:
+        self._backend = backend
+        self._setup = setup
+        self._options = setup.options
+        self._transport = transport
+        self._tasks = tasks
+        self._on_report = on_report
+        self._on_failure = on_failure
+        self._env = environment(setup.options)
+        self._executable = str(setup.options.cli_path or backend.program.name)
+
+    async def launch(self) -> Connection:
+        options, program = self._options, self._backend.program
+        tap = self._transport if isinstance(self._transport, Tap) else None
+        if self._transport is not None and (tap is None or not tap._live):
+            # No process of ours is behind this transport, so there is no version to find out.
+            return await self._connect(tap._next_version() if tap else None)
+
+        version = None
+        if options.spawn is None:  # Otherwise the executable may be on another machine.
+            self._executable = locate.find(program, options.cli_path)
+            version = versions.known(self._executable, program)
+        if version is None and (tap or options.resume or options.continue_conversation):
+            # A launch on a guess will not do. A resumed session may set to work at once, and a
+            # recorder would record both launches.
+            version = await self._ask_version()
+        connection, actual = await self._connect_on_a_guess(version)
+        if options.spawn is None:
+            versions.remember(self._executable, actual)
+        return connection or await self._connect(actual)
+
+    async def _connect_on_a_guess(self, guess: str | None) -> tuple[Connection | None, str | None]:
+        """Return the connection, or `None` if the guess was wrong, and the true version."""
+        try:
+            connection = await self._connect(guess)
+        except ProcessError:  # An old CLI exits at a flag that it does not know.
+            actual = guess or await self._ask_version()
+            if self._launch_alike(guess, actual):
+                raise
+            return None, actual
+        guessed_right = False
+        try:
+            actual = connection.backend.capabilities.cli_version
+            if actual is None:
+                actual = await self._ask_version()
+                connection.backend.identify(actual)
+            guessed_right = self._launch_alike(guess, actual)
+        finally:
+            if not guessed_right:
+                await connection.aclose(0)
+        return connection if guessed_right else None, actual
+
+    async def _connect(self, version: str | None) -> Connection:
+        options = self._options
+        on_stderr = options.stderr
+        if on_stderr is None and options.debug:
+            on_stderr = partial(_log_line, secrets_of(options, self._env))
+        process = ProcessTransport(self._tasks, options.spawn, on_stderr)
+        transport = self._transport or process
+        connection = Connection(
+            self._backend, self._setup, version, transport, self._on_report, self._on_failure
+        )
+        connection.backend.check()
+        if isinstance(transport, Tap):
+            transport._attach(process, self._setup, version)
+        try:
+            await connection.open(self._executable, self._env, self._tasks)
+            connection.backend.check()  # The CLI may have told of its own limits.
+        except BaseException:
+            await connection.aclose(0)
+            raise
+        return connection
+
+    async def _ask_version(self) -> str | None:
+        return await versions.ask(self._executable, self._env, self._options, self._tasks)
+
+    def _launch_alike(self, one: str | None, other: str | None) -> bool:
+        return set(self._backend.capabilities_of(one)) == set(self._backend.capabilities_of(other))
+
+
+def _log_line(secrets: list[str], line: str) -> None:
+    log.debug("%s", redact(line, secrets))

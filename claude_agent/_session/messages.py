@@ -1,0 +1,168 @@
+"""Unread messages. Adding one never waits, so the task that reads the CLI's output never does.
+
+Each turn has a `MessageQueue`, which all handles on that turn share: a message that one has read
+is gone for the others. `Client.receive_messages()` opens a *feed*, which is a queue that gets a
+copy of every message of the session.
+"""
+
+from __future__ import annotations
+
+import itertools
+import weakref
+from collections import deque
+from time import monotonic
+
+import anyio
+import anyio.lowlevel
+
+from .._base.errors import ProtocolError
+from .._types.messages import Message
+
+_OVERHEAD = 1024
+"""About what a parsed message takes in memory, beyond the size of its line."""
+_KEPT_FOR_FEEDS = 1 << 20
+"""How many bytes of old unread messages are kept, in case a feed is opened later."""
+_TIME_SLICE = 0.002
+"""How long a reader may take ready messages before other tasks, and cancellation, get a turn."""
+
+Entry = tuple[int, Message, int, str, "MessageQueue"]
+"""A serial number, the message, its size, the new text in it, and the queue that it is for.
+
+It is a plain tuple because one is made for every streamed delta.
+"""
+
+
+class MessageQueue:
+    def __init__(self) -> None:
+        self.entries: deque[Entry] = deque()
+        self.size = 0
+        self.ended = False
+        self.error: BaseException | None = None
+        """Raised to the reader after the last message."""
+        self.handles: weakref.WeakSet[object] = weakref.WeakSet()
+        """The live `Turn` objects that can read this queue."""
+        self.expendable = False
+        """Whether the turn is read by its events, so that its messages may never be wanted."""
+        self.overflowed = False
+        """Whether messages were thrown away because the queue was expendable and full."""
+        self._arrival: anyio.Event | None = None
+        self._slice_ends = 0.0
+
+    def put(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        self.size += entry[2]
+        if self._arrival is not None:
+            self._wake()
+
+    def pop(self) -> Entry:
+        entry = self.entries.popleft()
+        self.size -= entry[2]
+        return entry
+
+    def clear(self) -> None:
+        self.entries.clear()
+        self.size = 0
+
+    def end(self, error: BaseException | None = None) -> None:
+        if not self.ended:
+            self.ended, self.error = True, error
+            self._wake()
+
+    def ready(self) -> bool:
+        """Whether `pop` may be called without `wait`, which would cost more than the message."""
+        return bool(self.entries) and monotonic() < self._slice_ends and not self.overflowed
+
+    async def wait(self) -> bool:
+        """Return whether there is an entry to pop. False means that none will come."""
+        if self.entries or self.ended:
+            await anyio.lowlevel.checkpoint()
+        while not self.entries and not self.ended:
+            if self._arrival is None:
+                self._arrival = anyio.Event()
+            await self._arrival.wait()
+        self._slice_ends = monotonic() + _TIME_SLICE
+        return bool(self.entries)
+
+    def _wake(self) -> None:
+        if self._arrival is not None:
+            self._arrival.set()
+            self._arrival = None
+
+
+class Router:
+    """Delivers each message to its turn's queue, and a copy to each feed."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._serials = itertools.count(1)
+        self._last_fed = 0
+        """The serial number of the newest message that any feed has read."""
+        self._unowned = MessageQueue()
+        """Messages that belong to no open turn. Only a feed can read them."""
+        self._queues: list[MessageQueue] = []
+        self._feeds: list[MessageQueue] = []
+
+    def add(self, queue: MessageQueue) -> None:
+        """Take on a new turn's queue, and forget those of old turns once they add up."""
+        kept, room = [queue], _KEPT_FOR_FEEDS
+        for old in reversed(self._queues):
+            if old.ended:
+                room -= old.size
+            if not old.ended or (old.entries and room >= 0):
+                kept.append(old)
+        self._queues = kept[::-1]
+
+    def deliver(
+        self, queue: MessageQueue | None, message: Message, size: int, text: str = ""
+    ) -> None:
+        """Raises `ProtocolError` when a reader has fallen too far behind."""
+        if queue is None or queue.ended:
+            queue = self._unowned
+            while queue.size > _KEPT_FOR_FEEDS:
+                queue.pop()
+        elif queue.size > self._limit:
+            self._overflow(queue)
+        entry = (next(self._serials), message, size + _OVERHEAD, text, queue)
+        queue.put(entry)
+        for feed in self._feeds:
+            if feed.size > self._limit:
+                self._overflow(feed)
+            feed.put(entry)
+
+    def open_feed(self) -> MessageQueue:
+        """A feed begins with the messages that nobody has read yet."""
+        feed = MessageQueue()
+        unread = (entry for queue in (self._unowned, *self._queues) for entry in queue.entries)
+        for entry in sorted(entry for entry in unread if entry[0] > self._last_fed):
+            feed.put(entry)
+        self._feeds = [*self._feeds, feed]
+        return feed
+
+    def close_feed(self, feed: MessageQueue) -> None:
+        # This makes a new list, since a finalizer may call it in the midst of `deliver`.
+        self._feeds = [other for other in self._feeds if other is not feed]
+
+    def take(self, feed: MessageQueue) -> Message:
+        """Pop a feed's next message.
+
+        It leaves its turn's queue too, but only if no handle on that turn is alive. So a feed
+        never robs a turn's reader, and a client that reads only its feed piles nothing up.
+        """
+        serial, message, _, _, queue = feed.pop()
+        self._last_fed = max(self._last_fed, serial)
+        while queue.entries and queue.entries[0][0] <= serial and not queue.handles:
+            queue.pop()
+        return message
+
+    def end(self, error: BaseException | None) -> None:
+        for feed in self._feeds:
+            feed.end(error)
+
+    def _overflow(self, queue: MessageQueue) -> None:
+        if not queue.expendable:
+            raise ProtocolError(
+                f"Over {self._limit:,} bytes of messages are unread. Read the turn as it runs, "
+                "close it, or raise Options.max_backlog_size."
+            )
+        queue.clear()
+        queue.overflowed = True

@@ -1,0 +1,178 @@
+"""Turns one turn's messages into its events, and decides which text in them is new.
+
+With `include_partial_messages`, text comes twice: as deltas, and then whole in a message with the
+same id. So the narrator remembers the id of the message that is being streamed. If that message
+comes, its text is old. If a different one comes first, the stream broke and the CLI has tried
+again: the streamed text is retracted, and all of the other message is new.
+"""
+
+from __future__ import annotations
+
+import uuid
+from dataclasses import dataclass, field
+
+from .._base.json import JsonObject, mapping
+from .._protocol.feature import Outcome
+from .._protocol.verdicts import ToolUse
+from .._rules.names import LOCAL_PREFIX, OUTPUT_TOOL, QUESTION_TOOL
+from .._types.blocks import TextBlock, ThinkingBlock, ToolUseBlock
+from .._types.messages import APIRetryMessage, AssistantMessage, Message, StreamEvent, UserMessage
+from .._types.result import ResultMessage, TerminationReason
+from .event_log import EventLog
+
+
+@dataclass
+class _Stream:
+    """A message that one agent is streaming."""
+
+    message_id: str | None = None
+    kinds: set[str] = field(default_factory=set)
+    """Which of "text" and "thinking" have come as deltas."""
+    unconfirmed: bool = False
+    """Whether there have been deltas since the message last came whole."""
+
+
+class Narrator:
+    def __init__(self, log: EventLog) -> None:
+        self._log = log
+        self._streams: dict[str | None, _Stream] = {}
+        """By the call that started the agent. The main agent has `None`."""
+        self._calls: dict[str, JsonObject] = {}
+        """The fields that all events of a call share, for each call that has yet to finish."""
+        self._cost_usd = 0.0
+
+    # The turn.
+
+    def turn_started(self, prompt_id: str, prompt: str) -> None:
+        event = {"type": "turn_started", "prompt_id": prompt_id, "prompt": prompt}
+        self._log.add(event, len(prompt))
+
+    def concluded(self, result: ResultMessage) -> None:
+        """A prompt has its last result. A turn with a series of prompts has several."""
+        self._cost_usd += result.cost_usd
+        if result.termination_reason is TerminationReason.ERROR:
+            self._retract(None)
+
+    def turn_finished(self, result: ResultMessage | None, error: BaseException | None) -> None:
+        event: JsonObject = {"type": "turn_finished", "cost_usd": self._cost_usd}
+        if result is not None:
+            event["termination_reason"] = result.termination_reason
+            event["result"] = result.result
+            event["structured_output"] = result.structured_output
+            event["session_id"] = result.session_id
+            if error is None and result.termination_reason is TerminationReason.ERROR:
+                error = result._error()
+        if error is not None:
+            event["error"], event["error_type"] = str(error), type(error).__name__
+            if result is None or result.success:
+                event["termination_reason"] = TerminationReason.ERROR
+        self._log.close(event)
+
+    # Messages. Each method returns the main agent's new text, which is what `Turn.text` yields.
+
+    def on_delta(self, message: StreamEvent) -> str:
+        parent = message.parent_tool_use_id
+        delta = message.event.get("delta")
+        if type(delta) is not dict:
+            if message.event_type == "message_start":
+                self._retract(parent)
+                self._streams[parent] = _Stream(mapping(message.event.get("message")).get("id"))
+            return ""
+        kind = "text" if "text" in delta else "thinking"
+        text = delta.get(kind)
+        if not text or type(text) is not str:
+            return ""
+        stream = self._streams.get(parent) or self._streams.setdefault(parent, _Stream())
+        stream.kinds.add(kind)
+        stream.unconfirmed = True
+        event = {
+            "type": kind,
+            "text": text,
+            "message_id": stream.message_id,
+            "parent_tool_use_id": parent,
+        }
+        self._log.add(event, len(text))
+        return text if kind == "text" and parent is None else ""
+
+    def on_message(self, message: Message, size: int) -> str:
+        if isinstance(message, AssistantMessage):
+            return self._on_reply(message, size)
+        if isinstance(message, UserMessage):
+            for result in message.tool_results:
+                if call := self._calls.pop(result.tool_use_id, None):
+                    text = result.text
+                    event = {"type": "tool_finished", "text": text, "is_error": result.is_error}
+                    self._log.add(event | call, len(text))
+        elif isinstance(message, APIRetryMessage):
+            self._retract(message.parent_tool_use_id)
+        return ""
+
+    def _on_reply(self, message: AssistantMessage, size: int) -> str:
+        parent = message.parent_tool_use_id
+        stream = self._streams.get(parent, _Stream())
+        if message.error is None and stream.message_id in (message.message_id, None):
+            stream.unconfirmed = False
+            streamed = stream.kinds
+        else:
+            self._retract(parent)
+            streamed = set()
+        if message.error is not None:  # The text is the CLI's report of a failure.
+            return ""
+
+        origin = {"message_id": message.message_id, "parent_tool_use_id": parent}
+        for block in message.content:
+            if isinstance(block, ToolUseBlock):
+                self._start(ToolUse(block.id, block.name, block.input, parent_id=parent), size)
+                size = 0  # The whole message is counted once.
+            elif isinstance(block, TextBlock | ThinkingBlock) and block.type not in streamed:
+                text = block.text if isinstance(block, TextBlock) else block.thinking
+                if text:
+                    self._log.add({"type": block.type, "text": text, **origin}, len(text))
+        return message.text if parent is None and "text" not in streamed else ""
+
+    def _retract(self, parent: str | None) -> None:
+        """An agent's stream is over. Whatever it gave that never came whole is void."""
+        stream = self._streams.pop(parent, None)
+        if stream is not None and stream.unconfirmed:
+            origin = {"message_id": stream.message_id, "parent_tool_use_id": parent}
+            self._log.add({"type": "retracted", **origin})
+
+    # Tool calls. All but `_start` make up the `Announcer` protocol.
+
+    def _start(self, call: ToolUse, size: int = 0) -> JsonObject:
+        """Announce a call unless that has been done, and return the fields that name it.
+
+        A request about a call can overtake the model's message, so either may come here first.
+        """
+        if known := self._calls.get(call.id or ""):
+            return known
+        named = {
+            "tool_use_id": call.id or "",
+            "tool_name": call.name.removeprefix(LOCAL_PREFIX),
+            "parent_tool_use_id": call.parent_id,
+        }
+        if call.id and call.name != OUTPUT_TOOL:  # Typed output is the answer, and no action.
+            self._calls[call.id] = named
+            self._log.add({"type": "tool_started", "tool_input": dict(call.input), **named}, size)
+        return named
+
+    def tool_progress(self, call: ToolUse, text: str) -> None:
+        self._log.add({"type": "tool_progress", "text": text, **self._start(call)}, len(text))
+
+    def approval_asked(self, call: ToolUse) -> str:
+        request_id = call.id or str(uuid.uuid4())
+        event: JsonObject = {"request_id": request_id, **self._start(call)}
+        if call.name == QUESTION_TOOL:
+            event |= {"type": "question_asked", "questions": call.input.get("questions", [])}
+        else:
+            event |= {"type": "approval_asked", "tool_input": dict(call.input)}
+        self._log.add(event)
+        return request_id
+
+    def answered(self, call: ToolUse, request_id: str, outcome: Outcome) -> None:
+        event = {"type": "answered", "request_id": request_id, "outcome": outcome}
+        self._log.add(event | self._start(call))
+
+    def policy_decision(self, call: ToolUse, decision: str, reason: str) -> None:
+        event = {"type": "policy_decision", "decision": decision, "reason": reason}
+        self._log.add(event | self._start(call))

@@ -1,0 +1,157 @@
+"""Which turn caused a message or a request. Its context, its output and its stop follow that.
+
+Usually it is the turn that is being answered. But a subagent or a command can run on in the
+background while later turns come and go, and when it ends, the CLI *wakes*: it begins a turn of
+its own to tell the model. All of that is still the work of the turn that started the task. So
+each tool call and each task is entered here under its turn when it is first seen.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._protocol.requests import Request
+from .._protocol.verdicts import ToolUse
+from .._types.messages import (
+    AssistantMessage,
+    Message,
+    StreamEvent,
+    TaskMessage,
+    TaskNotificationMessage,
+    TaskStartedMessage,
+    UserMessage,
+)
+from .._types.result import ResultMessage
+from .turn import TurnState
+
+CONVERSATION = (AssistantMessage, UserMessage, StreamEvent, ResultMessage)
+"""What is said in a turn. Other messages are the CLI's notices, and may come at any time."""
+
+
+@dataclass(slots=True)
+class _Task:
+    turn: TurnState | None
+    call_id: str | None
+
+
+class Owners:
+    """Each method takes `answering`: the turn whose prompt the CLI is answering now, if any."""
+
+    def __init__(self) -> None:
+        self._calls: dict[str, tuple[TurnState | None, ToolUse]] = {}
+        """The calls that have no result yet, by id."""
+        self._tasks: dict[str | None, _Task] = {}
+        """The live tasks, by their own ids and by those of the calls that started them."""
+        self._due_to_wake: set[TurnState | None] = set()
+        """The turns whose background tasks have ended since the CLI last woke."""
+        self._awake_for: set[TurnState | None] = set()
+
+    def of_message(self, message: Message, answering: TurnState | None) -> TurnState | None:
+        """Return a message's turn, and enter or remove the calls and tasks that it tells of."""
+        if isinstance(message, TaskMessage):
+            return self._of_task_message(message, answering)
+        parent_id = message.parent_tool_use_id
+        turn = answering
+        if task := self._tasks.get(parent_id):
+            turn = task.turn
+        elif turn is None and isinstance(message, CONVERSATION):
+            turn = self._woken_for(otherwise=None)
+
+        if isinstance(message, AssistantMessage):
+            for use in message.tool_uses:
+                self._calls[use.id] = (
+                    turn,
+                    ToolUse(use.id, use.name, use.input, parent_id=parent_id),
+                )
+        elif isinstance(message, UserMessage):
+            for result in message.tool_results:
+                self._calls.pop(result.tool_use_id, None)
+        elif isinstance(message, ResultMessage):
+            self._awake_for.clear()
+            self._forget_calls_under(None)
+        return turn
+
+    def of_request(
+        self, request: Request, answering: TurnState | None, latest: TurnState | None
+    ) -> TurnState | None:
+        """Return a request's turn, and complete its `call`. In doubt, it is the `latest` turn."""
+        call = request.call
+        if call is not None and call.id is None:
+            call.id = request.tool_use_id = self._guess_id(call)
+        task = self._tasks.get(request.agent_id)
+        known = self._calls.get(request.tool_use_id or "")
+        parent_id = None
+        if task is not None:
+            turn, parent_id = task.turn, task.call_id
+        elif known is not None:
+            turn, parent_id = known[0], known[1].parent_id
+        else:
+            turn = answering or self._woken_for(otherwise=latest)
+
+        if call is not None:
+            call.parent_id = parent_id
+            # The request has overtaken the model's message. A later request to run the tool
+            # names no subagent, and can be traced only through this entry.
+            if task is not None and known is None and call.id:
+                self._calls[call.id] = turn, call
+        return turn
+
+    def on_prompt_started(self) -> None:
+        self._awake_for.clear()
+
+    def on_idle(self) -> None:
+        """No wake is due after all: the CLI told the model of those tasks within another turn."""
+        self._due_to_wake.clear()
+
+    def _of_task_message(
+        self, message: TaskMessage, answering: TurnState | None
+    ) -> TurnState | None:
+        call_id = message.tool_use_id
+        task = self._tasks.get(message.task_id)
+        if isinstance(message, TaskStartedMessage):
+            task = _Task(self._starter_of(message, answering), call_id)
+            self._tasks |= dict.fromkeys(filter(None, (message.task_id, call_id)), task)
+        elif isinstance(message, TaskNotificationMessage) and task is not None:
+            del self._tasks[message.task_id]
+            if task.call_id:
+                self._tasks.pop(task.call_id, None)
+                self._forget_calls_under(task.call_id)
+            # A task in the foreground ends before its call does, and wakes nobody.
+            if task.call_id not in self._calls:
+                self._due_to_wake.add(task.turn)
+        return answering if task is None else task.turn
+
+    def _starter_of(
+        self, message: TaskStartedMessage, answering: TurnState | None
+    ) -> TurnState | None:
+        if parent := self._tasks.get(message.parent_task_id):
+            return parent.turn
+        if known := self._calls.get(message.tool_use_id or ""):
+            return known[0]
+        return answering
+
+    def _woken_for(self, otherwise: TurnState | None) -> TurnState | None:
+        """The turn behind what the CLI does unasked.
+
+        One wake can tell of the tasks of several turns. It then belongs to none of them, since a
+        tool that has no context is better than one that has another user's.
+        """
+        if not self._awake_for:
+            self._awake_for, self._due_to_wake = self._due_to_wake, set()
+        if len(self._awake_for) > 1:
+            return None
+        return next(iter(self._awake_for), otherwise)
+
+    def _guess_id(self, call: ToolUse) -> str | None:
+        """For an old CLI, which does not say: an open call of that tool, with that input if any."""
+        named = [other for _, other in self._calls.values() if other.name == call.name]
+        alike = [other for other in named if other.input == call.input]
+        return next((other.id for other in alike or named), None)
+
+    def _forget_calls_under(self, parent_id: str | None) -> None:
+        """An agent has finished, so its calls that are still open will never get a result."""
+        self._calls = {
+            call_id: (turn, call)
+            for call_id, (turn, call) in self._calls.items()
+            if call.parent_id != parent_id
+        }

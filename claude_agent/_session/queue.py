@@ -1,0 +1,284 @@
+"""Runs a session's turns one at a time, and gives each the messages that are its own.
+
+A CLI merges the prompts that wait for it into one. So the queue is kept here, and the CLI is sent
+a prompt only when the last turn has ended.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import anyio
+
+from .._base.calls import closing_iterator
+from .._base.errors import AbortError, APIError
+from .._base.json import JsonObject
+from .._options.options import Options
+from .._protocol import reports
+from .._protocol.feature import Feature, Proceed
+from .._protocol.requests import ModelCheck, Request
+from .._protocol.verdicts import Cause
+from .._types.messages import Message, StreamEvent
+from .._types.result import ResultMessage, interrupted
+from .connection import Connection
+from .exchange import Exchange, Phase, UnstoppableError
+from .messages import Router
+from .owners import CONVERSATION, Owners
+from .turn import TurnState
+
+
+class TurnQueue:
+    """With `single`, there is one turn, and the session ends with it."""
+
+    def __init__(
+        self,
+        options: Options,
+        features: Sequence[Feature],
+        connection: Callable[[], Connection],
+        end_session: Callable[[Exception], None],
+        *,
+        single: bool,
+    ) -> None:
+        self.router = Router(options.max_backlog_size)
+        self.session_id: str | None = None
+        self.exchange: Exchange | None = None
+        self._options = options
+        self._features = features
+        self._connection = connection
+        self._end_session = end_session
+        self._single = single
+        self._owners = Owners()
+        self._turns: deque[TurnState] = deque()
+        """The turns that have not finished, oldest first."""
+        self._latest: TurnState | None = None
+        """The turn that was last taken from the queue. It may have finished."""
+        self._changed = anyio.Event()
+        self._failure: Exception | None = None
+        self._early: list[Callable[[], None]] | None = None
+        """For a turn that begins at launch: deliveries that wait until it has its exchange."""
+
+    @property
+    def current(self) -> TurnState | None:
+        """The oldest turn that has not finished."""
+        return self._turns[0] if self._turns else None
+
+    # For handles.
+
+    def submit(self, turn: TurnState) -> None:
+        if turn.begins_at_launch:
+            self._early = []
+        turn.events.limit = self._options.max_backlog_size
+        self.router.add(turn.messages)
+        self._turns.append(turn)
+        self._changed.set()
+
+    def steer(self, turn: TurnState, blocks: list[JsonObject]) -> None:
+        exchange = self.exchange if turn is self._latest else None
+        answered = exchange.phase is Phase.ENDED if exchange else turn.result is not None
+        if turn.stopping or turn.finished or answered:
+            raise AbortError("The turn has ended, so it cannot be steered. Send a new prompt.")
+        if exchange and exchange.listening:
+            exchange.steer(blocks)
+        else:
+            turn.steers.append(blocks)
+
+    def stop(self, turn: TurnState, *, interrupt: bool = True) -> None:
+        if turn.finished:
+            return
+        turn.stop()
+        if turn is not self._latest:  # It is still queued, so the CLI has never heard of it.
+            self._conclude(turn, interrupted(self.session_id))
+            self._finish(turn, None)
+        elif self.exchange is not None:
+            self.exchange.halt(interrupt=interrupt)
+
+    # For the owner task.
+
+    async def run(self) -> None:
+        """Run each turn, until the session fails or its single turn has ended."""
+        while self._failure is None:
+            if (turn := self.current) is None:
+                self._changed = anyio.Event()
+                await self._changed.wait()
+                continue
+            self._latest = turn
+            # A task of its own is the only way to run it in its sender's context variables.
+            async with anyio.create_task_group() as tasks:
+                turn.variables.copy().run(tasks.start_soon, self._run_turn, turn)
+            if self._single:
+                return
+
+    def fail(self, error: Exception) -> None:
+        """Fail all that is unanswered. A result that has already come is still delivered."""
+        self._failure = self._failure or error
+        for turn in list(self._turns):
+            turn.stop()
+            if turn is not self._latest:
+                self._finish(turn, error)
+        if self.exchange is not None:
+            self.exchange.fail(error)
+        self._changed.set()
+
+    def abandon(self, error: Exception) -> None:
+        """`fail`, for when `run` has been cancelled and so cannot finish the running turn."""
+        self.fail(error)
+        for turn in list(self._turns):
+            self._finish(turn, self._failure)
+
+    async def _run_turn(self, turn: TurnState) -> None:
+        proceed: Proceed[ResultMessage] = partial(self._send_prompt, turn)
+        for feature in reversed(self._features):
+            proceed = partial(feature.around_turn, turn, proceed)
+        try:
+            if turn.series is None:
+                self._conclude(turn, await proceed())
+            else:
+                await self._run_series(turn, proceed)
+        except Exception as error:
+            turn.error = error
+        self._finish(turn, turn.error)
+
+    async def _run_series(self, turn: TurnState, proceed: Proceed[ResultMessage]) -> None:
+        assert turn.series is not None
+        try:
+            async with closing_iterator(turn.series) as prompts:
+                while turn.error is None and not turn.stopping:
+                    with turn.until_stopped():
+                        turn.next_in_series(await anext(prompts))
+                    self._conclude(turn, await proceed())
+        except StopAsyncIteration:
+            if turn.result is None:
+                raise AbortError("The iterable of prompts ended without giving one.") from None
+
+    async def _send_prompt(self, turn: TurnState) -> ResultMessage:
+        """The innermost `proceed`: one exchange with the CLI."""
+        if self._failure is not None:
+            raise self._failure
+        if turn.stopping:
+            return interrupted(self.session_id)
+        awaits_subagents = self._options.wait_for_background_agents
+        if awaits_subagents is None:
+            awaits_subagents = self._single
+        exchange = self.exchange = Exchange(
+            turn, self._connection(), self.router, awaits_subagents=awaits_subagents
+        )
+        early, self._early = self._early or [], None
+        for deliver in early:
+            deliver()
+        try:
+            result = await exchange.complete(self._options.turn_timeout)
+        except UnstoppableError as unstoppable:
+            self._end_session(unstoppable.reason)
+            raise turn.error or unstoppable.reason from None
+
+        result = result or interrupted(self.session_id)
+        if result._api_failed:
+            turn.error = turn.error or result._error()
+        elif isinstance(turn.error, APIError):
+            # We interrupted retries that could not succeed. The cause is the API's failure.
+            result._blame_api(turn.error)
+        return result
+
+    def _conclude(self, turn: TurnState, result: ResultMessage) -> None:
+        turn.conclude(result)
+        size = self.exchange.result_size if self.exchange and turn is self._latest else 0
+        self.router.deliver(turn.messages, result, size)
+
+    def _finish(self, turn: TurnState, error: Exception | None) -> None:
+        if self.exchange is not None and self.exchange.turn is turn:
+            self.exchange = None
+        if turn in self._turns:
+            self._turns.remove(turn)
+        turn.finish(error)
+
+    # For what the CLI says.
+
+    @property
+    def _answering(self) -> TurnState | None:
+        """The turn whose prompt the CLI is answering now."""
+        if self.exchange is not None and self.exchange.listening:
+            return self.exchange.turn
+        return self.current if self._early is not None else None
+
+    def owner_of(self, request: Request) -> TurnState | None:
+        answering, current = self._answering, self.current
+        # An old CLI asks about a prompt before it shows that it has taken that prompt up.
+        if answering is None and current is not None and _is_about_prompt_of(current, request):
+            answering = current
+        return self._owners.of_request(request, answering, self._latest or current)
+
+    def is_halted(self, turn: TurnState | None) -> bool:
+        """Whether the CLI has been told to stop this turn's work, and may not have heard yet."""
+        exchange = self.exchange
+        return exchange is not None and exchange.halted and turn in (exchange.turn, None)
+
+    def on_delta(self, delta: StreamEvent, size: int) -> None:
+        exchange = self.exchange
+        if exchange is not None and exchange.listening and delta.parent_tool_use_id is None:
+            exchange.on_delta(delta, size)  # The short way, which nearly every frame takes.
+        else:
+            self._deliver(delta, size, self._owners.of_message(delta, self._answering))
+
+    def on_report(self, report: reports.Report, size: int) -> None:
+        """Find the report's turn, show both to the features, and then act on it."""
+        turn = self._answering
+        if isinstance(report, reports.Unasked):
+            self._observe(report.message, self._owners.of_message(report.message, None))
+            self.router.deliver(None, report.message, size)
+        elif isinstance(report, Message):
+            self.session_id = report.session_id or self.session_id
+            turn = self._owners.of_message(report, turn)
+            self._observe(report, turn)
+            self._deliver(report, size, turn)
+        else:
+            self._observe(report, turn)
+            self._tell_exchange(report)
+
+    def _observe(self, report: reports.Report, turn: TurnState | None) -> None:
+        for feature in self._features:
+            feature.observe(report, turn)
+
+    def _deliver(self, message: Message, size: int, turn: TurnState | None) -> None:
+        exchange = self.exchange
+        if self._early is not None:
+            self._early.append(partial(self._deliver, message, size, turn))
+        elif exchange is None or not exchange.listening or exchange.turn is not turn:
+            # A single turn also gets the notices from before its prompt: nobody else could.
+            is_notice = self._single and not isinstance(message, CONVERSATION)
+            queue = self.current.messages if is_notice and self.current else None
+            self.router.deliver(queue, message, size)
+        elif isinstance(message, ResultMessage):
+            exchange.on_result(message, size)
+        elif isinstance(message, StreamEvent):
+            exchange.on_delta(message, size)
+        else:
+            exchange.on_message(message, size)
+
+    def _tell_exchange(self, report: reports.Report) -> None:
+        if self._early is not None:
+            self._early.append(partial(self._tell_exchange, report))
+            return
+        if isinstance(report, reports.Idle):
+            self._owners.on_idle()
+        if (exchange := self.exchange) is None:
+            return
+        match report:
+            case reports.Started():
+                self._owners.on_prompt_started()
+                exchange.on_started(report.prompt_id)
+            case reports.Dropped():
+                exchange.on_dropped(report.prompt_id)
+            case reports.SubagentStarted():
+                exchange.on_subagent_started()
+            case reports.Idle():
+                exchange.on_idle()
+            case reports.MustStop() if exchange.listening:
+                exchange.halt(report.error)
+
+
+def _is_about_prompt_of(turn: TurnState, request: Request) -> bool:
+    if not isinstance(request, ModelCheck) or request.cause is not Cause.PROMPT:
+        return False
+    return bool(getattr(request.input, "prompt", "").startswith(turn.text))
