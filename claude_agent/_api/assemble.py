@@ -17,11 +17,11 @@ from .._options.options import Options
 from .._process.transport import Transport
 from .._protocol.feature import Feature
 from .._records.store import keeps_records
-from .._session.changes import Changes
-from .._session.session import Session
 from .._types.approval import PendingApproval
 
 if TYPE_CHECKING:
+    from .._session.changes import Changes
+    from .._session.session import Session
     from .._types.decisions import Decision
 
 
@@ -58,6 +58,10 @@ class Plan:
 
     def start(self, *, single: bool, changes: Changes | None = None) -> Session:
         """Start a session. With `single`, it serves one turn and then ends."""
+        # Like the backend, these load with the first session. Many programs never start one.
+        from .._session.changes import Changes
+        from .._session.session import Session
+
         backend = backend_for(self.options.backend)
         return Session(
             backend,

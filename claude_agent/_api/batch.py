@@ -20,9 +20,9 @@ from .._base.errors import AbortError, invalid
 from .._base.exports import public
 from .._base.log import log
 from .._base.loop import Loop
-from .._session.session import wait_limit
 from .._types.prompts import Content
 from .._types.result import OutputT, ResultMessage
+from .lifetime import wait_limit
 from .turn import Turn
 
 _AHEAD = 4

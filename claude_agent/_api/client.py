@@ -12,7 +12,7 @@ from .._base.exports import public
 from .._options.options import Options
 from .._process.transport import Transport
 from .._session.changes import Changes
-from .._session.session import KeepAlive, Session, not_connected, wait_limit
+from .._session.session import Session, not_connected
 from .._session.turn import TurnState
 from .._types.capabilities import Capabilities
 from .._types.messages import Message
@@ -20,6 +20,7 @@ from .._types.prompts import Content, Prompt
 from .._types.result import OutputT
 from .assemble import Plan
 from .controls import Controls
+from .lifetime import KeepAlive, wait_limit
 from .turn import Turn
 
 if TYPE_CHECKING:
@@ -154,7 +155,7 @@ class Client(Controls, Generic[OutputT]):
 
     async def _connect(self) -> None:
         while (old := self._keep_alive) and not old.session.is_usable:
-            await old.session.aclose()
+            await old.session.aclose(wait_limit(None))
             if self._keep_alive is old:  # Otherwise another caller got here first.
                 if old.session.failure and self._options.persist_session:
                     self._resumable = self.session_id

@@ -24,12 +24,13 @@ from .._base.log import log
 from .._base.loop import Loop
 from .._base.models import Given
 from .._options.options import Options
-from .._session.session import Session, wait_limit
+from .._session.session import Session
 from .._session.turn import TurnState
 from .._types.prompts import Content, Prompt
 from .._types.result import OutputT
 from .assemble import Plan
 from .batch import Batch, BatchProgress, Work
+from .lifetime import wait_limit
 from .turn import SoleTurn, Turn
 
 if TYPE_CHECKING:

@@ -13,14 +13,15 @@ import anyio
 
 from .._base.errors import AbortError, ProtocolError, invalid
 from .._session.event_log import Cursor
-from .._session.session import LONG_WAIT, KeepAlive, Session, wait_limit
 from .._session.turn import TurnState
 from .._types.messages import Message
 from .._types.prompts import Content, to_blocks
 from .._types.result import OutputT, ResultMessage
 from .assemble import Plan
+from .lifetime import LONG_WAIT, KeepAlive, wait_limit
 
 if TYPE_CHECKING:
+    from .._session.session import Session
     from ..events import Event
 
 

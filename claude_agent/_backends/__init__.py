@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from .._base.errors import invalid
 from .._options.options import BACKEND_CHECKS, Options
-from .._protocol.backend import Backend
+
+if TYPE_CHECKING:
+    from .._protocol.backend import Backend
 
 _CLASSES = {
     "claude": "ClaudeBackend",

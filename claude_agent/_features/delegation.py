@@ -7,12 +7,15 @@ in a context variable, and starts the agent's session with that as `called_by`.
 from __future__ import annotations
 
 from contextvars import ContextVar
+from typing import TYPE_CHECKING
 
 from .._options.budget import Budget
 from .._options.options import Options
 from .._protocol.feature import Feature, Host, Proceed, TurnView
-from .._protocol.reports import Report
 from .._types.result import ResultMessage
+
+if TYPE_CHECKING:
+    from .._protocol.reports import Report
 
 _CLOSE_WAIT = 0.8
 """Seconds to wait for the cost of an agent that was cut short. A stop must not take long."""

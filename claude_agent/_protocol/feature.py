@@ -9,18 +9,20 @@ from __future__ import annotations
 import contextvars
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import AbstractContextManager
-from typing import Any, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar
 
 from .._base.json import JsonObject
 from .._options.options import Options
 from .._types.capabilities import Capabilities
 from .._types.prompts import Content
 from .._types.result import ResultMessage
-from .backend import Backend, PromptKind
-from .controls import Control
-from .reports import Report
-from .requests import Answer, Request
 from .verdicts import Cause, Checkpoint, Stop, ToolUse, Verdict
+
+if TYPE_CHECKING:
+    from .backend import Backend, PromptKind
+    from .controls import Control
+    from .reports import Report
+    from .requests import Answer, Request
 
 T = TypeVar("T")
 

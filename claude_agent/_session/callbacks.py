@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextvars import Context, ContextVar, copy_context
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -38,12 +38,6 @@ if TYPE_CHECKING:
 _inside: ContextVar[Callbacks | None] = ContextVar("claude_agent_callback", default=None)
 
 
-class _Serving(NamedTuple):
-    scope: anyio.CancelScope
-    task: object
-    turn: TurnState | None
-
-
 class Callbacks:
     def __init__(
         self,
@@ -70,7 +64,8 @@ class Callbacks:
         self._permissions = Permissions(setup.options, self._gate, turns.is_halted)
         self._loop = Loop()
         self._new_scope = type(anyio.CancelScope())  # Spares anyio finding the loop each time.
-        self._serving: dict[str, _Serving] = {}
+        self._serving: dict[str, tuple[anyio.CancelScope, object, TurnState | None]] = {}
+        """The scope, the task and the turn of each request that is being answered."""
         self._closed = False
 
     @property
@@ -83,7 +78,7 @@ class Callbacks:
         if not self.is_calling:
             return False
         task = self._loop.current_task()
-        return any(each.task is task and each.turn is turn for each in self._serving.values())
+        return any(its is task and owner is turn for _, its, owner in self._serving.values())
 
     def serve(self, connection: Connection, request: Request) -> None:
         if self._closed:
@@ -93,17 +88,17 @@ class Callbacks:
         variables = turn.variables.copy() if turn else self._neutral_variables()
         # A task group would double the cost of a request. `close` cancels the tasks instead.
         task = self._loop.spawn(partial(self._serve, connection, request, turn, scope), variables)
-        self._serving[request.id] = _Serving(scope, task, turn)
+        self._serving[request.id] = scope, task, turn
 
     def withdraw(self, request_id: str) -> None:
         if serving := self._serving.get(request_id):
-            serving.scope.cancel()
+            serving[0].cancel()
 
     def close(self) -> None:
         """Cancel all that is running, and answer no more: even a denial lets the model go on."""
         self._closed = True
-        for serving in self._serving.values():
-            serving.scope.cancel()
+        for scope, _, _ in self._serving.values():
+            scope.cancel()
 
     def _neutral_variables(self) -> Context:
         """For a request that no turn has caused.

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
@@ -38,10 +38,9 @@ from .._protocol.controls import Control
 from .._protocol.framing import Framer, encode
 from .._protocol.reports import Ready, Reply, Report
 from .._protocol.setup import Setup
+from .._types.messages import StreamEvent
 
 T = TypeVar("T")
-OnReport = Callable[["Connection", Report, int], None]
-"""Takes a report, and the size in bytes of the frame that it came from."""
 
 _CLOSE_LIMIT = 10
 """Seconds for a transport to close."""
@@ -60,6 +59,15 @@ class _State(Enum):
     """Nothing more is sent. The writer closes the CLI's input once the outbox is empty."""
 
 
+class Listeners(NamedTuple):
+    """Who is told what a connection hears. Each `int` is the size of the frame, in bytes."""
+
+    on_delta: Callable[[StreamEvent, int], None]
+    on_report: Callable[[Connection, Report, int], None]
+    """Takes all other reports, except replies."""
+    on_failure: Callable[[Exception], None]
+
+
 class _PendingControl:
     def __init__(self) -> None:
         self.settled = anyio.Event()
@@ -73,16 +81,14 @@ class Connection:
         setup: Setup,
         version: str | None,
         transport: Transport,
-        on_report: OnReport,
-        on_failure: Callable[[Exception], None],
+        listeners: Listeners,
     ) -> None:
         self.backend = backend(setup, version, self._send, self._emit)
         self.info: JsonObject = {}
         """What the CLI said of itself in the handshake."""
         self._options = setup.options
         self._transport = transport
-        self._on_report = on_report
-        self._on_failure = on_failure
+        self._on_delta, self._on_report, self._on_failure = listeners
         self._env: dict[str, str] = {}
         self._state = _State.STARTING
         self._error: Exception | None = None
@@ -190,16 +196,18 @@ class Connection:
             self._outbox_filled.set()
 
     def _emit(self, report: Report) -> None:
-        if type(report) is Reply:
+        if type(report) is StreamEvent:
+            self._on_delta(report, self._frame_size)
+        elif type(report) is Reply:
             # A reply that comes twice, or too late, finds nobody waiting.
             if pending := self._pending.pop(report.request_id, None):
                 pending.reply = report
                 pending.settled.set()
-            return
-        if type(report) is Ready:
-            self.info = report.info
-            self._greeted.set()
-        self._on_report(self, report, self._frame_size)
+        else:
+            if type(report) is Ready:
+                self.info = report.info
+                self._greeted.set()
+            self._on_report(self, report, self._frame_size)
 
     # The two tasks.
 

@@ -1,13 +1,16 @@
 """A turn's events, kept for any number of readers. Reading one takes it from nobody.
 
-An event is stored as the plain fields of its model. Most turns have no reader of events, and
-building a model for every streamed delta would double the cost of streaming.
+Most turns have no reader of events, so adding one must cost next to nothing. An event is stored as
+the plain fields of its model, which a reader builds. The deltas of one stream differ only in their
+text, so they are stored in *runs*: their shared fields once, and a list of the texts.
 """
 
 from __future__ import annotations
 
 import weakref
+from bisect import bisect_right
 from collections import deque
+from operator import itemgetter
 
 import anyio
 import anyio.lowlevel
@@ -16,10 +19,13 @@ from .._base.json import JsonObject
 
 KEPT = 8 << 20
 """How many bytes of the newest events are kept for readers that have yet to begin."""
-_OVERHEAD = 300
-"""About what an event takes in memory, beyond its text."""
-_TRIM_STEP = 1 << 18
-"""How much the log grows between two trims. Trimming at every event would be slow."""
+_RUN_OVERHEAD, _TEXT_OVERHEAD = 500, 72
+"""About what a run takes in memory, and each text in it, beyond their characters."""
+_LONGEST_RUN = 256
+
+
+_Run = tuple[int, JsonObject, int, list[str] | None]
+"""The id of the first event, the fields, the size, and for deltas, the text of each event."""
 
 
 class Cursor:
@@ -30,33 +36,50 @@ class Cursor:
 
 
 class EventLog:
+    """Ids rise by one, from 1."""
+
     def __init__(self) -> None:
-        self.first_id = 1
-        """The id of the oldest event that is still kept. Ids rise by one."""
+        self.last_id = 0
         self.closed = False
         self.cursors: weakref.WeakSet[Cursor] = weakref.WeakSet()
         self.limit = KEPT
         """The most that is kept for a slow reader: `Options.max_backlog_size`."""
-        self._events: deque[tuple[JsonObject, int]] = deque()
+        self._runs: deque[_Run] = deque()
         self._size = 0
-        self._trim_at = KEPT
+        """The size of all runs, leaving out the texts of the last, which may still grow."""
+        self._open_fields: JsonObject | None = None
+        self._open_texts: list[str] = []
+        """The fields and the texts of the last run, while more deltas may join it."""
         self._arrival: anyio.Event | None = None
 
     @property
-    def last_id(self) -> int:
-        return self.first_id + len(self._events) - 1
+    def first_id(self) -> int:
+        """The id of the oldest event that is still kept."""
+        return self._runs[0][0]
 
-    def add(self, fields: JsonObject, size: int = 0) -> None:
+    def add(self, fields: JsonObject, size: int = 0, texts: list[str] | None = None) -> None:
         if self.closed:  # Background work may go on after its turn has finished.
             return
-        size += _OVERHEAD
-        self._events.append((fields, size))
-        self._size += size
-        if self._size > self._trim_at:
+        if self._open_fields is not None:
+            self._end_run()
+        self.last_id += 1
+        self._runs.append((self.last_id, fields, size + _RUN_OVERHEAD, texts))
+        self._size += size + _RUN_OVERHEAD
+        if self._size > KEPT:
             self._trim()
         if self._arrival is not None:
-            self._arrival.set()
-            self._arrival = None
+            self._wake()
+
+    def add_delta(self, fields: JsonObject, text: str) -> None:
+        """Add an event with this text. Pass the very same `fields` for each delta of a stream."""
+        if fields is self._open_fields and len(self._open_texts) < _LONGEST_RUN:
+            self._open_texts.append(text)
+            self.last_id += 1
+            if self._arrival is not None:
+                self._wake()
+        elif not self.closed:
+            self.add(fields, texts=(texts := [text]))
+            self._open_fields, self._open_texts = fields, texts
 
     def close(self, last: JsonObject) -> None:
         self.add(last)
@@ -79,19 +102,35 @@ class EventLog:
 
     def read(self, cursor: Cursor) -> JsonObject | None:
         """After `wait`, return the cursor's next event, or `None` if that is no longer kept."""
-        if cursor.next_id < self.first_id:
+        event_id = cursor.next_id
+        if event_id < self.first_id:
             return None
-        fields, _ = self._events[cursor.next_id - self.first_id]
         cursor.next_id += 1
-        return fields | {"id": cursor.next_id - 1}
+        place = bisect_right(self._runs, event_id, key=itemgetter(0)) - 1
+        first_id, fields, _, texts = self._runs[place]
+        if texts is None:
+            return fields | {"id": event_id}
+        return fields | {"id": event_id, "text": texts[event_id - first_id]}
+
+    def _end_run(self) -> None:
+        """No more deltas can join the last run, so its texts are now counted."""
+        first_id, fields, size, texts = self._runs.pop()
+        added = sum(map(len, self._open_texts)) + len(self._open_texts) * _TEXT_OVERHEAD
+        self._runs.append((first_id, fields, size + added, texts))
+        self._size += added
+        self._open_fields = None
 
     def _trim(self) -> None:
-        """Drop the oldest events. A reader that is over `limit` behind loses its place."""
+        """Drop the oldest runs. A reader that is over `limit` behind loses its place."""
         places = [cursor.next_id for cursor in self.cursors if cursor.next_id >= self.first_id]
         oldest_unread = min(places, default=self.last_id)
-        while self._size > KEPT and len(self._events) > 1:
-            if self.first_id >= oldest_unread and self._size <= self.limit:
+        while self._size > KEPT and len(self._runs) > 1:
+            is_unread = self._runs[1][0] > oldest_unread
+            if is_unread and self._size <= self.limit:
                 break
-            self._size -= self._events.popleft()[1]
-            self.first_id += 1
-        self._trim_at = max(self._size, KEPT) + _TRIM_STEP
+            self._size -= self._runs.popleft()[2]
+
+    def _wake(self) -> None:
+        if self._arrival is not None:
+            self._arrival.set()
+            self._arrival = None

@@ -153,10 +153,11 @@ class Exchange:
         if self.phase is Phase.LINGERING and not self.unstarted:
             self._move_to(Phase.ENDED)
 
-    def on_delta(self, delta: StreamEvent, size: int) -> None:
+    def on_delta(self, delta: StreamEvent, size: int, parent_id: str | None) -> None:
         if self._result_is_held:
             self._deliver_held_result()
-        self._router.deliver(self.turn.messages, delta, size, self.turn.announce.on_delta(delta))
+        text = self.turn.announce.on_delta(delta.event, parent_id)
+        self._router.deliver(self.turn.messages, delta, size, text)
 
     def on_message(self, message: Message, size: int) -> None:
         self._deliver_held_result()

@@ -7,7 +7,6 @@ again if it turns out to be older.
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
 from anyio.abc import TaskGroup
@@ -24,7 +23,7 @@ from .._protocol.backend import Backend
 from .._protocol.setup import Setup
 from .._protocol.tap import Tap
 from . import versions
-from .connection import Connection, OnReport
+from .connection import Connection, Listeners
 
 
 class Launcher:
@@ -36,16 +35,14 @@ class Launcher:
         setup: Setup,
         transport: Transport | None,
         tasks: TaskGroup,
-        on_report: OnReport,
-        on_failure: Callable[[Exception], None],
+        listeners: Listeners,
     ) -> None:
         self._backend = backend
         self._setup = setup
         self._options = setup.options
         self._transport = transport
         self._tasks = tasks
-        self._on_report = on_report
-        self._on_failure = on_failure
+        self._listeners = listeners
         self._env = environment(setup.options)
         self._executable = str(setup.options.cli_path or backend.program.name)
 
@@ -97,9 +94,7 @@ class Launcher:
             on_stderr = partial(_log_line, secrets_of(options, self._env))
         process = ProcessTransport(self._tasks, options.spawn, on_stderr)
         transport = self._transport or process
-        connection = Connection(
-            self._backend, self._setup, version, transport, self._on_report, self._on_failure
-        )
+        connection = Connection(self._backend, self._setup, version, transport, self._listeners)
         connection.backend.check()
         if isinstance(transport, Tap):
             transport._attach(process, self._setup, version)

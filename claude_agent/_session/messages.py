@@ -70,7 +70,7 @@ class MessageQueue:
 
     def ready(self) -> bool:
         """Whether `pop` may be called without `wait`, which would cost more than the message."""
-        return bool(self.entries) and monotonic() < self._slice_ends and not self.overflowed
+        return monotonic() < self._slice_ends if self.entries else False
 
     async def wait(self) -> bool:
         """Return whether there is an entry to pop. False means that none will come."""
@@ -80,7 +80,8 @@ class MessageQueue:
             if self._arrival is None:
                 self._arrival = anyio.Event()
             await self._arrival.wait()
-        self._slice_ends = monotonic() + _TIME_SLICE
+        if not self.overflowed:  # Then every read must come here, and be refused.
+            self._slice_ends = monotonic() + _TIME_SLICE
         return bool(self.entries)
 
     def _wake(self) -> None:

@@ -9,27 +9,26 @@ again: the streamed text is retracted, and all of the other message is new.
 from __future__ import annotations
 
 import uuid
-from dataclasses import dataclass, field
 
-from .._base.json import JsonObject, mapping
+from .._base.json import JsonObject, mapping, text_or_none
 from .._protocol.feature import Outcome
 from .._protocol.verdicts import ToolUse
 from .._rules.names import LOCAL_PREFIX, OUTPUT_TOOL, QUESTION_TOOL
 from .._types.blocks import TextBlock, ThinkingBlock, ToolUseBlock
-from .._types.messages import APIRetryMessage, AssistantMessage, Message, StreamEvent, UserMessage
+from .._types.messages import APIRetryMessage, AssistantMessage, Message, UserMessage
 from .._types.result import ResultMessage, TerminationReason
 from .event_log import EventLog
 
 
-@dataclass
 class _Stream:
     """A message that one agent is streaming."""
 
-    message_id: str | None = None
-    kinds: set[str] = field(default_factory=set)
-    """Which of "text" and "thinking" have come as deltas."""
-    unconfirmed: bool = False
-    """Whether there have been deltas since the message last came whole."""
+    def __init__(self, message_id: str | None = None) -> None:
+        self.message_id = message_id
+        self.kinds: dict[str, JsonObject] = {}
+        """Which of "text" and "thinking" have come as deltas, and the fields of their events."""
+        self.unconfirmed = False
+        """Whether there have been deltas since the message last came whole."""
 
 
 class Narrator:
@@ -70,28 +69,28 @@ class Narrator:
 
     # Messages. Each method returns the main agent's new text, which is what `Turn.text` yields.
 
-    def on_delta(self, message: StreamEvent) -> str:
-        parent = message.parent_tool_use_id
-        delta = message.event.get("delta")
+    def on_delta(self, event: JsonObject, parent: str | None) -> str:
+        """Take the `event` of a `StreamEvent`."""
+        delta = event.get("delta")
         if type(delta) is not dict:
-            if message.event_type == "message_start":
+            if event.get("type") == "message_start":
                 self._retract(parent)
-                self._streams[parent] = _Stream(mapping(message.event.get("message")).get("id"))
+                message_id = text_or_none(mapping(event.get("message")).get("id"))
+                self._streams[parent] = _Stream(message_id)
             return ""
         kind = "text" if "text" in delta else "thinking"
         text = delta.get(kind)
         if not text or type(text) is not str:
             return ""
-        stream = self._streams.get(parent) or self._streams.setdefault(parent, _Stream())
-        stream.kinds.add(kind)
+        try:
+            stream = self._streams[parent]
+            fields = stream.kinds[kind]
+        except KeyError:
+            stream = self._streams.setdefault(parent, _Stream())
+            fields = {"type": kind, "message_id": stream.message_id, "parent_tool_use_id": parent}
+            stream.kinds[kind] = fields
         stream.unconfirmed = True
-        event = {
-            "type": kind,
-            "text": text,
-            "message_id": stream.message_id,
-            "parent_tool_use_id": parent,
-        }
-        self._log.add(event, len(text))
+        self._log.add_delta(fields, text)
         return text if kind == "text" and parent is None else ""
 
     def on_message(self, message: Message, size: int) -> str:
@@ -112,7 +111,7 @@ class Narrator:
         stream = self._streams.get(parent, _Stream())
         if message.error is None and stream.message_id in (message.message_id, None):
             stream.unconfirmed = False
-            streamed = stream.kinds
+            streamed = set(stream.kinds)
         else:
             self._retract(parent)
             streamed = set()
@@ -161,11 +160,11 @@ class Narrator:
 
     def approval_asked(self, call: ToolUse) -> str:
         request_id = call.id or str(uuid.uuid4())
-        event: JsonObject = {"request_id": request_id, **self._start(call)}
+        event = {"type": "approval_asked", "request_id": request_id, **self._start(call)}
         if call.name == QUESTION_TOOL:
-            event |= {"type": "question_asked", "questions": call.input.get("questions", [])}
+            event["type"], event["questions"] = "question_asked", call.input.get("questions", [])
         else:
-            event |= {"type": "approval_asked", "tool_input": dict(call.input)}
+            event["tool_input"] = call.input.copy()
         self._log.add(event)
         return request_id
 

@@ -217,7 +217,7 @@ class TurnQueue:
     def on_delta(self, delta: StreamEvent, size: int) -> None:
         exchange = self.exchange
         if exchange is not None and exchange.listening and delta.parent_tool_use_id is None:
-            exchange.on_delta(delta, size)  # The short way, which nearly every frame takes.
+            exchange.on_delta(delta, size, None)  # The short way, which nearly every frame takes.
         else:
             self._deliver(delta, size, self._owners.of_message(delta, self._answering))
 
@@ -252,7 +252,7 @@ class TurnQueue:
         elif isinstance(message, ResultMessage):
             exchange.on_result(message, size)
         elif isinstance(message, StreamEvent):
-            exchange.on_delta(message, size)
+            exchange.on_delta(message, size, message.parent_tool_use_id)
         else:
             exchange.on_message(message, size)
 

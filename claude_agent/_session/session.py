@@ -8,7 +8,6 @@ in its queue, wait on events, and ask it to close.
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 from enum import Enum, auto
@@ -31,10 +30,9 @@ from .._protocol.reports import ModeChanged, Report, Withdrawn
 from .._protocol.requests import Request
 from .._protocol.setup import Setup
 from .._types.capabilities import Capabilities
-from .._types.messages import StreamEvent
 from .callbacks import Callbacks
 from .changes import Changes
-from .connection import Connection
+from .connection import Connection, Listeners
 from .launcher import Launcher
 from .opening import open_features
 from .queue import TurnQueue
@@ -47,8 +45,6 @@ _GRACE_WHEN_BUSY, _GRACE_WHEN_IDLE = 0.5, 3.0
 """Seconds that the CLI gets to exit by itself before it is sent a signal."""
 _FEATURE_CLOSE_LIMIT = 30.0
 """Seconds for each feature to finish its work, once the CLI has ended."""
-SHORT_WAIT, LONG_WAIT = 0.8, 60.0
-"""Seconds that a caller waits for a close: while it is being cancelled, and otherwise."""
 
 
 class State(Enum):
@@ -219,7 +215,7 @@ class Session:
         if self._callbacks is not None:
             self._callbacks.close()
 
-    async def aclose(self, seconds: float = LONG_WAIT) -> None:
+    async def aclose(self, seconds: float) -> None:
         """Close, and wait this long for the end."""
         self.check_loop()
         self.close()
@@ -305,9 +301,8 @@ class Session:
         setup = self._changes.apply(setup)
         self.options = setup.options
         self._servers.by_name = hosted(servers_of(setup.options))
-        launcher = Launcher(
-            self.backend, setup, self._transport, self._tasks, self._on_report, self.fail
-        )
+        listeners = Listeners(self.turns.on_delta, self._on_report, self.fail)
+        launcher = Launcher(self.backend, setup, self._transport, self._tasks, listeners)
         connection = self._connection = await launcher.launch()
         if self.state is State.STARTING:
             await connection.backend.confirm(connection.info, connection.control)
@@ -315,9 +310,6 @@ class Session:
             await connection.control(control)
 
     def _on_report(self, connection: Connection, report: Report, size: int) -> None:
-        if type(report) is StreamEvent:
-            self.turns.on_delta(report, size)
-            return
         assert self._callbacks is not None
         if isinstance(report, Request):
             self._callbacks.serve(connection, report)
@@ -364,20 +356,6 @@ class Session:
         self._ended.set()
         while self._on_end:
             self._on_end.pop()()
-
-
-class KeepAlive:
-    """Handles share one of these. When the last of them is dropped, the session closes."""
-
-    def __init__(self, session: Session) -> None:
-        self.session = session
-        finalizer = weakref.finalize(self, session.loop.call_soon, session.close)
-        session.when_ended(finalizer.detach)
-
-
-def wait_limit(error: BaseException | None) -> float:
-    """How long to wait for a close while `error` is on its way up. A cancellation is urgent."""
-    return LONG_WAIT if error is None or isinstance(error, Exception) else SHORT_WAIT
 
 
 def not_connected() -> CLIConnectionError:

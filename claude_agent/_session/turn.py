@@ -9,17 +9,19 @@ import contextvars
 import uuid
 from collections.abc import AsyncIterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
 from .._base.json import JsonObject
-from .._protocol.backend import PromptKind
 from .._types.prompts import Content, Prompt, to_blocks
 from .._types.result import ResultMessage, interrupted
 from .event_log import EventLog
 from .messages import MessageQueue
 from .narrator import Narrator
+
+if TYPE_CHECKING:
+    from .._protocol.backend import PromptKind
 
 AT_LAUNCH: Content = []
 """In place of a prompt: the turn is the one that a CLI begins by itself to finish a held call."""

@@ -34,7 +34,11 @@ class Playing:
         narrator = self.state.announce
         for message in messages:
             is_delta = isinstance(message, StreamEvent)
-            text = narrator.on_delta(message) if is_delta else narrator.on_message(message, 0)
+            text = (
+                narrator.on_delta(message.event, None)
+                if is_delta
+                else narrator.on_message(message, 0)
+            )
             self._router.deliver(self.state.messages, message, 0, text)
         return self
 
@@ -92,7 +96,7 @@ async def test_message_with_no_deltas_is_new():
 @pytest.fixture
 def flood(monkeypatch):
     monkeypatch.setattr(event_log, "KEPT", 10_000)
-    monkeypatch.setattr(event_log, "_TRIM_STEP", 0)
+    monkeypatch.setattr(event_log, "_LONGEST_RUN", 3)
     return [delta("x" * 700)] * 100
 
 

@@ -45,7 +45,10 @@ def encode(request: r.Request, answer: r.Answer, setup: Setup, can: Capabilities
         return {"mcp_response": answer.message or _NO_RESULT}
     if isinstance(answer, PermissionResultAllow):
         assert request.call is not None
-        wire = answer._to_wire()
+        if answer.updated_input is None and answer.updated_permissions is None:
+            wire: JsonObject = {"behavior": "allow"}  # The usual answer, which needs no serializer.
+        else:
+            wire = answer._to_wire()
         wire.setdefault("updatedInput", request.call.input)  # Older CLIs run no tool without it.
         if setup.rules and answer.updated_permissions:
             wire["updatedPermissions"][:0] = _removals_of_restored_rules(answer, setup)
