@@ -192,8 +192,9 @@ class _Feed:
         return self
 
     async def __anext__(self) -> Message:
-        if not self._feed.ready():
+        if (entry := self._feed.pop_without_waiting()) is None:
             self._keep_alive.session.check_loop()
             if not await self._feed.wait():
                 raise self._feed.error or StopAsyncIteration
-        return self._router.take(self._feed)
+            entry = self._feed.pop()
+        return self._router.note_fed(entry)

@@ -13,6 +13,7 @@ import anyio
 
 from .._base.errors import AbortError, ProtocolError, invalid
 from .._session.event_log import Cursor
+from .._session.messages import Entry
 from .._session.turn import TurnState
 from .._types.messages import Message
 from .._types.prompts import Content, to_blocks
@@ -46,8 +47,8 @@ class Turn(Generic[OutputT]):
         return self
 
     async def __anext__(self) -> Message:
-        if self._messages.ready() or await self._wait_to_read():
-            return self._messages.pop()[1]
+        if entry := self._messages.pop_without_waiting() or await self._next_entry():
+            return entry[1]
         raise StopAsyncIteration
 
     async def result(self) -> ResultMessage[OutputT]:
@@ -127,19 +128,19 @@ class Turn(Generic[OutputT]):
             raise self._messages.error
         return False
 
-    async def _wait_to_read(self) -> bool:
+    async def _next_entry(self) -> Entry | None:
         ready = await self._wait()
         if self._messages.overflowed:
             raise ProtocolError(
                 "This turn was read by its events, and more than Options.max_backlog_size of its "
                 "messages were left unread. Some are gone, so use events() or result()."
             )
-        return ready
+        return self._messages.pop() if ready else None
 
     async def _next_with_text(self) -> tuple[Message, str] | None:
         """The next message, and the part of the agent's text that is new in it."""
-        if self._messages.ready() or await self._wait_to_read():
-            _, message, _, new_text, _ = self._messages.pop()
+        if entry := self._messages.pop_without_waiting() or await self._next_entry():
+            _, message, _, new_text, _ = entry
             return message, new_text
         return None
 

@@ -44,7 +44,7 @@ class Received(_Model):
     def _from_wire(cls, data: JsonObject) -> Self:
         """Never fails: a field of the wrong type is moved to the extra field `unparsed`."""
         try:
-            parsed: Self = _validator(cls)(data)
+            parsed: Self = validator_of(cls)(data)
             return parsed
         except ValidationError as error:
             wrong = {issue["loc"][0] for issue in error.errors() if issue["loc"]}
@@ -73,7 +73,7 @@ class Received(_Model):
 
 
 @cache
-def _validator(model: type[Received]) -> Callable[[JsonObject], Any]:
+def validator_of(model: type[Received]) -> Callable[[JsonObject], Any]:
     """Looked up once, since every attribute of a model's class is slow to reach."""
     return model.__pydantic_validator__.validate_python
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import anyio
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 CHUNK = 1 << 15
 """The frames of one read are all alive at once. With twice as many, each costs 15% more."""
+_SHORT = 1 << 12
 
 
 def read_now(descriptor: int) -> bytes | None:
@@ -29,6 +31,14 @@ def reader_for(descriptor: int, loop: Loop) -> PipeReader:
 
 
 class PipeReader:
+    shortcut: Callable[[bytes], None] | None = None
+    """May be given a short chunk at once, while `read` goes on waiting. `read` raises its errors.
+
+    A request from the CLI comes by itself, and waking a task to read it would take a whole round
+    of the event loop. A long chunk is left to `read`, so that the frames of one are consumed
+    before those of the next are made.
+    """
+
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
         self._waiting: anyio.CancelScope | None = None
@@ -75,5 +85,13 @@ class _AsyncioReader(PipeReader):
     def _on_readable(self) -> None:
         if self._chunk.done():  # Nobody is waiting, and the loop would call this without end.
             self.close()
-        else:
-            self._chunk.set_result(read_now(self._descriptor))
+            return
+        chunk = read_now(self._descriptor)
+        if not chunk or len(chunk) > _SHORT or self.shortcut is None:
+            self._chunk.set_result(chunk)
+            return
+        try:
+            self.shortcut(chunk)
+        except Exception as error:
+            if not self._chunk.done():
+                self._chunk.set_exception(error)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import anyio
@@ -26,6 +27,9 @@ class PortableChild:
 
     def send_now(self, data: bytes) -> bytes:
         return data
+
+    def set_shortcut(self, feed: Callable[[bytes], None]) -> None:
+        """All of its output goes through `receive`."""
 
     async def send_eof(self) -> None:
         await self._stdin.aclose()

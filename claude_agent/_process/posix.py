@@ -68,6 +68,9 @@ class PosixChild:
         except OSError:  # If the pipe is more than full, `send` will find that out.
             return data
 
+    def set_shortcut(self, feed: Callable[[bytes], None]) -> None:
+        self._reader.shortcut = feed
+
     async def send_eof(self) -> None:
         self._stdin.close()
 

@@ -61,6 +61,10 @@ class ProcessTransport:
         """Write what can be written without waiting, and return the rest."""
         return self._child.send_now(data)
 
+    def set_shortcut(self, feed: Callable[[bytes], None]) -> None:
+        """While `receive` waits, let output go straight to `feed` where that is quicker."""
+        self._child.set_shortcut(feed)
+
     def note_descendants(self) -> None:
         """Remember what the CLI has started, to end that along with it."""
         self._child.note_descendants()

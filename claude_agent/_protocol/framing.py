@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from pydantic_core import PydanticSerializationError, to_json
+from pydantic_core import PydanticSerializationError, from_json, to_json
 
 from .._base.errors import JSONDecodeError, ProtocolError
 from .._base.json import JsonObject, dumps, loads
@@ -30,9 +30,9 @@ class Framer:
             if (size := len(line)) > self._limit:
                 raise self._too_long()
             try:
-                frame = loads(line)
-            except JSONDecodeError:
-                frame = None
+                frame = from_json(line, cache_strings="keys")
+            except ValueError:
+                frame = _mend(line)
             if type(frame) is dict:
                 yield frame, size
             elif line.strip():
@@ -46,6 +46,14 @@ class Framer:
         return ProtocolError(
             f"The CLI sent a line of over {self._limit:,} bytes. Raise Options.max_buffer_size."
         )
+
+
+def _mend(line: bytes) -> object:
+    """Read a line that is not plain JSON, such as one with a BOM or a broken character."""
+    try:
+        return loads(line)
+    except JSONDecodeError:
+        return None
 
 
 def encode(frame: JsonObject) -> bytes:

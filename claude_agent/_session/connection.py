@@ -12,6 +12,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -242,6 +243,8 @@ class Connection:
     async def _read(self) -> Exception:
         """Read until the end, and return the reason for it."""
         framer = Framer(self._options.max_buffer_size)
+        if type(self._transport) is ProcessTransport:
+            self._transport.set_shortcut(partial(self._feed, framer))
         try:
             while chunk := await self._transport.receive():
                 self._feed(framer, chunk)

@@ -26,7 +26,7 @@ from .._base.errors import AbortError, TimeoutError
 from .._base.json import JsonObject
 from .._protocol.backend import PromptKind
 from .._protocol.controls import Interrupt
-from .._types.messages import Message, StreamEvent
+from .._types.messages import Message
 from .._types.result import ResultMessage, TerminationReason
 from .connection import Connection
 from .messages import Router
@@ -74,7 +74,9 @@ class Exchange:
     def _move_to(self, phase: Phase) -> None:
         self.phase = phase
         self.listening = phase in (Phase.ANSWERING, Phase.LINGERING)
-        """Whether what the CLI says now is part of this exchange. Every delta reads this."""
+        """Whether what the CLI says now is part of this exchange."""
+        self.takes_deltas = self.listening and not self._result_is_held
+        """Whether a delta can go straight to the turn, with no result to be delivered first."""
         if phase is Phase.ENDED:
             self._ended.set()
 
@@ -153,12 +155,6 @@ class Exchange:
         if self.phase is Phase.LINGERING and not self.unstarted:
             self._move_to(Phase.ENDED)
 
-    def on_delta(self, delta: StreamEvent, size: int, parent_id: str | None) -> None:
-        if self._result_is_held:
-            self._deliver_held_result()
-        text = self.turn.announce.on_delta(delta.event, parent_id)
-        self._router.deliver(self.turn.messages, delta, size, text)
-
     def on_message(self, message: Message, size: int) -> None:
         self._deliver_held_result()
         text = self.turn.announce.on_message(message, size)
@@ -185,7 +181,7 @@ class Exchange:
         """Deliver a copy, since the original may yet be changed and delivered as the last."""
         if self._result_is_held and self._result is not None:
             self._router.deliver(self.turn.messages, self._result.model_copy(), self.result_size)
-        self._result_is_held = False
+        self._result_is_held, self.takes_deltas = False, self.listening
 
     def _send(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
         self.unstarted.add(prompt_id)

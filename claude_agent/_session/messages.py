@@ -68,9 +68,13 @@ class MessageQueue:
             self.ended, self.error = True, error
             self._wake()
 
-    def ready(self) -> bool:
-        """Whether `pop` may be called without `wait`, which would cost more than the message."""
-        return monotonic() < self._slice_ends if self.entries else False
+    def pop_without_waiting(self) -> Entry | None:
+        """The next entry, unless the reader is due to `wait`, which costs more than a message."""
+        if self.entries and monotonic() < self._slice_ends:
+            entry = self.entries.popleft()
+            self.size -= entry[2]
+            return entry
+        return None
 
     async def wait(self) -> bool:
         """Return whether there is an entry to pop. False means that none will come."""
@@ -143,13 +147,13 @@ class Router:
         # This makes a new list, since a finalizer may call it in the midst of `deliver`.
         self._feeds = [other for other in self._feeds if other is not feed]
 
-    def take(self, feed: MessageQueue) -> Message:
-        """Pop a feed's next message.
+    def note_fed(self, entry: Entry) -> Message:
+        """Note that a feed has read an entry, and return its message.
 
         It leaves its turn's queue too, but only if no handle on that turn is alive. So a feed
         never robs a turn's reader, and a client that reads only its feed piles nothing up.
         """
-        serial, message, _, _, queue = feed.pop()
+        serial, message, _, _, queue = entry
         self._last_fed = max(self._last_fed, serial)
         while queue.entries and queue.entries[0][0] <= serial and not queue.handles:
             queue.pop()

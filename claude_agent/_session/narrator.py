@@ -15,7 +15,7 @@ from .._protocol.feature import Outcome
 from .._protocol.verdicts import ToolUse
 from .._rules.names import LOCAL_PREFIX, OUTPUT_TOOL, QUESTION_TOOL
 from .._types.blocks import TextBlock, ThinkingBlock, ToolUseBlock
-from .._types.messages import APIRetryMessage, AssistantMessage, Message, UserMessage
+from .._types.messages import APIRetryMessage, AssistantMessage, Message, StreamEvent, UserMessage
 from .._types.result import ResultMessage, TerminationReason
 from .event_log import EventLog
 
@@ -36,6 +36,8 @@ class Narrator:
         self._log = log
         self._streams: dict[str | None, _Stream] = {}
         """By the call that started the agent. The main agent has `None`."""
+        self._main_text: JsonObject | None = None
+        """While the main agent has unconfirmed text, the fields of those events."""
         self._calls: dict[str, JsonObject] = {}
         """The fields that all events of a call share, for each call that has yet to finish."""
         self._cost_usd = 0.0
@@ -72,6 +74,11 @@ class Narrator:
     def on_delta(self, event: JsonObject, parent: str | None) -> str:
         """Take the `event` of a `StreamEvent`."""
         delta = event.get("delta")
+        if type(delta) is dict and parent is None and (fields := self._main_text):
+            text = delta.get("text")
+            if text and type(text) is str:  # Nearly every delta only goes on from the last.
+                self._log.add_delta(fields, text)
+                return text
         if type(delta) is not dict:
             if event.get("type") == "message_start":
                 self._retract(parent)
@@ -82,18 +89,19 @@ class Narrator:
         text = delta.get(kind)
         if not text or type(text) is not str:
             return ""
-        try:
-            stream = self._streams[parent]
-            fields = stream.kinds[kind]
-        except KeyError:
-            stream = self._streams.setdefault(parent, _Stream())
-            fields = {"type": kind, "message_id": stream.message_id, "parent_tool_use_id": parent}
-            stream.kinds[kind] = fields
+        stream = self._streams.setdefault(parent, _Stream())
+        origin = {"message_id": stream.message_id, "parent_tool_use_id": parent}
+        fields = stream.kinds.setdefault(kind, {"type": kind, **origin})
         stream.unconfirmed = True
         self._log.add_delta(fields, text)
-        return text if kind == "text" and parent is None else ""
+        if kind != "text" or parent is not None:
+            return ""
+        self._main_text = fields
+        return text
 
     def on_message(self, message: Message, size: int) -> str:
+        if isinstance(message, StreamEvent):
+            return self.on_delta(message.event, message.parent_tool_use_id)
         if isinstance(message, AssistantMessage):
             return self._on_reply(message, size)
         if isinstance(message, UserMessage):
@@ -108,7 +116,7 @@ class Narrator:
 
     def _on_reply(self, message: AssistantMessage, size: int) -> str:
         parent = message.parent_tool_use_id
-        stream = self._streams.get(parent, _Stream())
+        stream, self._main_text = self._streams.get(parent, _Stream()), None
         if message.error is None and stream.message_id in (message.message_id, None):
             stream.unconfirmed = False
             streamed = set(stream.kinds)
@@ -131,7 +139,7 @@ class Narrator:
 
     def _retract(self, parent: str | None) -> None:
         """An agent's stream is over. Whatever it gave that never came whole is void."""
-        stream = self._streams.pop(parent, None)
+        stream, self._main_text = self._streams.pop(parent, None), None
         if stream is not None and stream.unconfirmed:
             origin = {"message_id": stream.message_id, "parent_tool_use_id": parent}
             self._log.add({"type": "retracted", **origin})

@@ -31,14 +31,8 @@ class Playing:
         self.turn = Turn(self.state, None)
 
     def say(self, *messages):
-        narrator = self.state.announce
         for message in messages:
-            is_delta = isinstance(message, StreamEvent)
-            text = (
-                narrator.on_delta(message.event, None)
-                if is_delta
-                else narrator.on_message(message, 0)
-            )
+            text = self.state.announce.on_message(message, 0)
             self._router.deliver(self.state.messages, message, 0, text)
         return self
 

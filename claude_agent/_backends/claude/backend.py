@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import ValidationError
+
 from ..._base.errors import (
     ClaudeAgentError,
     CLIConnectionError,
@@ -17,6 +19,7 @@ from ..._base.errors import (
 )
 from ..._base.json import JsonObject, listing, mapping
 from ..._base.log import log
+from ..._base.models import validator_of
 from ..._options.options import Options
 from ..._process.program import Program, version_key
 from ..._protocol import reports
@@ -43,7 +46,6 @@ from .refusals import check_values
 
 T = TypeVar("T")
 
-_stream_event = StreamEvent._from_wire
 _GREETING_ID = "initialize"
 _BACKGROUND_CRASH = "only prompt commands are supported in streaming mode"
 _UNLISTED_MODEL = "Custom model"
@@ -85,6 +87,7 @@ class ClaudeBackend(Backend):
     ) -> None:
         super().__init__(setup, version, send, emit)
         self._pairing = Pairing(emit)
+        self._read_delta = validator_of(StreamEvent)
         self._results = decode.Results()
         self._subagents: set[str] = set()
         self._due: tuple[str, decode.Effect] | None = None
@@ -197,7 +200,11 @@ class ClaudeBackend(Backend):
             case "stream_event":
                 if self._pairing.waiting:
                     self._pairing.on_output()
-                self.emit(_stream_event(frame))
+                try:
+                    delta = self._read_delta(frame)
+                except ValidationError:
+                    delta = StreamEvent._from_wire(frame)
+                self.emit(delta)
             case "control_request":
                 self._on_request(str(frame.get("request_id")), mapping(frame.get("request")))
             case "control_response":
