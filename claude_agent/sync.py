@@ -98,9 +98,9 @@ class Turn(_Handle, Generic[OutputT]):
         """Read to the end, and return the last result."""
         return self._portal.call(self._async.result)
 
-    def text(self) -> Iterator[str]:
+    def text(self, *, separator: str = "") -> Iterator[str]:
         """The agent's text: deltas under `include_partial_messages`, and else whole blocks."""
-        return _Items(self._async.text(), self._portal)
+        return _Items(self._async.text(separator=separator), self._portal)
 
     def events(self, after: int | None = None) -> Iterator[Event]:
         """The turn's events from its start, or from after the one with this id."""

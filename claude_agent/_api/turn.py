@@ -14,6 +14,7 @@ import anyio
 from .._base.errors import AbortError, ProtocolError, invalid
 from .._session.event_log import Cursor
 from .._session.messages import Entry
+from .._session.narrator import ReplyStart
 from .._session.turn import TurnState
 from .._types.messages import Message
 from .._types.prompts import Content, to_blocks
@@ -59,9 +60,14 @@ class Turn(Generic[OutputT]):
             raise AbortError("The turn was closed before it had a result.")
         return self._state.result
 
-    def text(self) -> AsyncIterator[str]:
-        """The agent's text: deltas under `include_partial_messages`, and else whole blocks."""
-        return _Text(self)
+    def text(self, *, separator: str = "") -> AsyncIterator[str]:
+        """The agent's text: deltas under `include_partial_messages`, and else whole blocks.
+
+        `separator` goes before the first text of each reply but the first.
+        """
+        if not isinstance(separator, str):
+            raise invalid("separator", f"expected text, not {type(separator).__name__}")
+        return _Text(self, separator)
 
     def events(self, after: int | None = None) -> AsyncIterator[Event]:
         """The turn's events from its start, or from after the one with this id.
@@ -256,8 +262,10 @@ def sole_turn(plan: Plan, state: TurnState) -> Turn[Any]:
 
 
 class _Text:
-    def __init__(self, turn: Turn[Any]) -> None:
+    def __init__(self, turn: Turn[Any], separator: str) -> None:
         self._turn = turn
+        self._separator = separator
+        self._has_begun = False
 
     def __aiter__(self) -> Self:
         return self
@@ -265,7 +273,9 @@ class _Text:
     async def __anext__(self) -> str:
         while found := await self._turn._next_with_text():
             if new_text := found[1]:
-                return new_text
+                parted = self._has_begun and isinstance(new_text, ReplyStart)
+                self._has_begun = True
+                return f"{self._separator}{new_text}" if parted else str(new_text)
         raise StopAsyncIteration
 
 

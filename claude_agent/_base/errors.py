@@ -31,11 +31,14 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 
 class ClaudeAgentError(Exception):
     """The root of every error that the SDK raises."""
+
+    result: Any = None
+    """The `ResultMessage` of the turn that this error ended, if that turn got as far as one."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Subclasses build their text from other arguments, so a copy must not call __init__.
@@ -112,8 +115,19 @@ class AbortError(ClaudeAgentError):
     """The turn was stopped, or its client closed, before it finished."""
 
 
+APIErrorKind = Literal[
+    "authentication", "billing", "rate_limit", "overloaded", "server", "connection",
+    "context_overflow", "refusal", "invalid_request",
+]  # fmt: skip
+
+
 class APIError(ClaudeAgentError):
     """The model's API failed, after any retries."""
+
+    kind: APIErrorKind = "server"
+    """What went wrong. Only `rate_limit`, `overloaded`, `server` and `connection` may pass."""
+    retry_after: float | None = None
+    """Seconds to wait before trying again, if the CLI has told of a delay."""
 
     def __init__(self, message: str, *, status: int | None = None) -> None:
         super().__init__(message)
@@ -123,22 +137,13 @@ class APIError(ClaudeAgentError):
 class AuthenticationError(APIError):
     """The model's API did not accept the key or login, or there was none."""
 
+    kind: APIErrorKind = "authentication"
+
 
 class RateLimitError(APIError):
     """The model's API answered 429."""
 
-
-def api_error(status: int | None, detail: str) -> APIError:
-    """Choose the error for an HTTP status, and add its remedy."""
-    if status in (401, 403):
-        remedy = "Set a valid API key in the environment or Options.env, or log the CLI in."
-        return AuthenticationError(f"Authentication failed: {detail}\n{remedy}", status=status)
-    if status == 429:
-        remedy = "Wait and try again, or raise Options.max_retries."
-        return RateLimitError(f"Rate limited: {detail}\n{remedy}", status=status)
-    refused = status is not None and status < 500
-    remedy = "Check the model name and the request." if refused else "Try again later."
-    return APIError(f"The model's API failed: {detail}\n{remedy}", status=status)
+    kind: APIErrorKind = "rate_limit"
 
 
 class Issue(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -46,14 +47,17 @@ def dumps(value: object) -> str:
         raise ValueError("The value contains itself, or is nested too deeply.") from None
 
 
-def read_object(path: Path, option: str) -> JsonObject:
+def read_object(
+    path: Path, option: str, build: Callable[[list[tuple[str, Any]]], JsonObject] | None = None
+) -> JsonObject:
     """Read a file that holds one JSON object, however an editor saved it.
 
-    Raises `OptionsValidationError`, naming `option`, the file and the line.
+    `build` makes each object of its pairs. Raises `OptionsValidationError`, naming `option`, the
+    file and the line.
     """
     text = read_text(path, option)
     try:
-        value = json.loads(text) if text.strip() else {}
+        value = json.loads(text, object_pairs_hook=build) if text.strip() else {}
     except json.JSONDecodeError as error:
         raise invalid(option, f"{path}, line {error.lineno}: {error.msg}") from None
     except (RecursionError, ValueError) as error:

@@ -1,4 +1,4 @@
-"""Moves a conversation to another key when its own is rate limited.
+"""Moves a conversation to another key when its own is rate limited, revoked or out of credit.
 
 The CLI keeps to one key through its retries. So the turn is stopped, the key is changed, and the
 model is asked to go on. It has every tool result so far, and no reason to repeat a call.
@@ -6,12 +6,9 @@ model is asked to go on. It has every tool result so far, and no reason to repea
 
 from __future__ import annotations
 
-from typing import Any
-
 import anyio
 
-from .._base.errors import RateLimitError, invalid
-from .._base.models import Received
+from .._base.errors import APIError, RateLimitError, invalid
 from .._options.credentials import CredentialPool
 from .._options.options import Options
 from .._protocol.controls import UseApiKey
@@ -47,28 +44,43 @@ class CredentialsFeature(Feature):
         return host.backend.with_api_key(options, self._key)
 
     async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
-        self._moves, spent = 0, 0.0
+        self._moves = 0
         if turn.blocks and not await self._take_key(turn):
-            raise RateLimitError(
+            resting = RateLimitError(
                 f"Every key is resting, for {self._wait():.0f} s at the least. "
                 "Try again later, or give the CredentialPool more keys or a longer max_wait.",
                 status=429,
             )
+            resting.retry_after = self._wait()
+            raise resting
+        earlier = ResultMessage()
         while True:
             self._moving = False
             result = await proceed()
-            spent = result.cost_usd = result.cost_usd + spent
+            result._add_spending(earlier)
             if self._moving and result.success:  # The CLI's own retry got there first.
                 turn.error = None
-            if not isinstance(turn.error, RateLimitError):
-                return result
-            if not self._moving:  # The CLI gave up by itself, and has told of no delay.
-                self._pool._retire(self._key, None)
-            if not self._may_move() or not await self._take_key(turn):
+            if not await self._move_on(turn):
                 return result
             self._moves += 1
-            turn.error = None
+            earlier, turn.error = result, None
             turn.continue_with(_GO_ON)
+
+    async def _move_on(self, turn: TurnView) -> bool:
+        """If the turn has failed because of its key, take another. Return whether it has one."""
+        if not isinstance(turn.error, APIError):
+            return False
+        if turn.error.kind in ("authentication", "billing"):
+            # Waiting would not mend this key, so it does not rest. It is tried last from now on.
+            self._pool._demote(self._key)
+            other = self._pool._soonest()
+            untried = self._moves + 1 < len(self._pool)
+            return untried and other != self._key and await self._take_key(turn, other)
+        if turn.error.kind != "rate_limit":
+            return False
+        if not self._moving:  # The CLI gave up by itself, and has told of no delay.
+            self._pool._retire(self._key, None)
+        return self._may_move() and await self._take_key(turn)
 
     def observe(self, report: Report, turn: TurnView | None) -> None:
         match report:
@@ -77,8 +89,6 @@ class CredentialsFeature(Feature):
             case m.AssistantMessage(error=None):
                 self._moves = 0
                 self._calls.update(call.id for call in report.tool_uses)
-            case m.AssistantMessage():  # An API may quote the key that it refuses.
-                self._redact(report)
             case m.UserMessage():
                 self._calls -= {result.tool_use_id for result in report.tool_results}
             case SubagentStarted():
@@ -87,8 +97,6 @@ class CredentialsFeature(Feature):
                 self._subagents.discard(report.task_id)
             case ResultMessage():
                 self._calls.clear()
-                if report.is_error:
-                    self._redact(report)
 
     def _on_rate_limit(self, delay: float) -> None:
         if self._moving:
@@ -108,9 +116,9 @@ class CredentialsFeature(Feature):
     def _wait(self) -> float:
         return self._pool._wait_for(self._pool._soonest())
 
-    async def _take_key(self, turn: TurnView) -> bool:
+    async def _take_key(self, turn: TurnView, key: str | None = None) -> bool:
         """Change to the key that is ready first, and wait for it. False if that is too long."""
-        key = self._pool._soonest(self._key)
+        key = key or self._pool._soonest(self._key)
         if (wait := self._pool._wait_for(key)) > self._pool._max_wait:
             return False
         if wait:
@@ -130,15 +138,3 @@ class CredentialsFeature(Feature):
             if host.session_id is not None and not host.options.persist_session:
                 raise invalid("credentials", "this CLI needs persist_session to change its key")
             await host.restart(host.backend.with_api_key(host.options, key))
-
-    def _redact(self, value: Any) -> Any:
-        """Return a value with no key in it. Messages and dicts are changed in place."""
-        if type(value) is str:
-            return self._pool._redact(value)
-        if isinstance(value, list):
-            return [self._redact(item) for item in value]
-        if isinstance(value, dict):
-            value.update({name: self._redact(item) for name, item in value.items()})
-        elif isinstance(value, Received):
-            self._redact([vars(value), value.model_extra])
-        return value

@@ -30,7 +30,8 @@ class Caller:
         self.budget = budget
         self.context = context
         self.called_by = called_by
-        self.delegated_usd = 0.0
+        self.spent: list[ResultMessage] = []
+        """The results of the agents that it has called, at any depth."""
         self.delegates: list[Host] = []
 
 
@@ -56,12 +57,14 @@ class DelegationFeature(Feature):
         for delegate in caller.delegates:
             if delegate.closing:  # One that was cut short tells its cost as it closes.
                 await delegate.wait_ended(_CLOSE_WAIT)
-        result.cost_usd += caller.delegated_usd
+        for spent in caller.spent:
+            result._add_spending(spent)
         return result
 
     def observe(self, report: Report, turn: TurnView | None) -> None:
         """Pass each cost up as it comes, so that it counts however this session ends."""
         caller = self._called_by
         while caller is not None and isinstance(report, ResultMessage):
-            caller.delegated_usd += report.cost_usd
+            # A copy, since the costs of earlier results will be added to the original.
+            caller.spent.append(report.model_copy())
             caller = caller.called_by

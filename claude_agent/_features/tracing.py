@@ -10,7 +10,6 @@ from __future__ import annotations
 
 import time
 import weakref
-from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -33,8 +32,6 @@ from .._types.messages import (
 )
 from .._types.permissions import PermissionResultDeny
 from .._types.result import ResultMessage, TerminationReason
-
-_CACHES = ("cache_read", "cache_creation")
 
 
 def current_tracer() -> trace.Tracer | None:
@@ -61,7 +58,6 @@ class TracingFeature(Feature):
         self._tracer = tracer
         self._turns: weakref.WeakKeyDictionary[TurnView, Span] = weakref.WeakKeyDictionary()
         """Each turn's span. It stays the parent of work that outlives the turn."""
-        self._tokens: Counter[str] = Counter()
         self._calls: dict[str, _Call] = {}
         """The calls that have no result yet."""
         self._tasks: dict[str | None, Span] = {}
@@ -84,7 +80,6 @@ class TracingFeature(Feature):
             kind=SpanKind.CLIENT,
             attributes=_known(attributes),
         )
-        self._tokens.clear()
         self._reveal(span, "gen_ai.input.messages", [{"role": "user", "parts": _parts(turn)}])
         try:
             with _current(span):
@@ -153,8 +148,6 @@ class TracingFeature(Feature):
                 self._tasks[report.tool_use_id] = call.span
             case TaskNotificationMessage() if self._tasks.pop(report.tool_use_id, None):
                 self._drop_calls(lambda call: call.parent_id == report.tool_use_id)
-            case ResultMessage() if span.is_recording():  # A turn with subagents has several.
-                self._tokens.update({k: n for k, n in report.usage.items() if type(n) is int})
 
     async def aclose(self) -> None:
         self._drop_calls(lambda call: True)
@@ -163,14 +156,15 @@ class TracingFeature(Feature):
         return trace.INVALID_SPAN if turn is None else self._turns.get(turn, trace.INVALID_SPAN)
 
     def _report(self, span: Span, result: ResultMessage) -> None:
-        cached = {name: self._tokens[f"{name}_input_tokens"] for name in _CACHES}
+        tokens = result.tokens
         attributes = {
             "gen_ai.conversation.id": result.session_id,
             "gen_ai.response.finish_reasons": result.stop_reason and [result.stop_reason],
             # The conventions count cached tokens as input. The model's API does not.
-            "gen_ai.usage.input_tokens": self._tokens["input_tokens"] + sum(cached.values()),
-            "gen_ai.usage.output_tokens": self._tokens["output_tokens"],
-            **{f"gen_ai.usage.{name}.input_tokens": count for name, count in cached.items()},
+            "gen_ai.usage.input_tokens": tokens.input + tokens.cache_read + tokens.cache_write,
+            "gen_ai.usage.output_tokens": tokens.output,
+            "gen_ai.usage.cache_read.input_tokens": tokens.cache_read,
+            "gen_ai.usage.cache_creation.input_tokens": tokens.cache_write,
             "claude_agent.cost_usd": result.cost_usd,
             "claude_agent.termination_reason": result.termination_reason.value,
         }

@@ -9,7 +9,6 @@ import time
 from collections.abc import Sequence
 
 from .._base.errors import invalid
-from .._base.redaction import redact
 
 _KEY = re.compile(r"[!-~]+")
 
@@ -54,8 +53,11 @@ class CredentialPool:
         with self._lock:
             self._resting_until[key] = max(self._resting_until[key], until)
 
-    def _redact(self, text: str) -> str:
-        return redact(text, self._keys)
+    def _demote(self, key: str) -> None:
+        """Make this the last of the keys that are ready."""
+        with self._lock:  # A new dict, since other threads read the old one with no lock.
+            others = {other: until for other, until in self._resting_until.items() if other != key}
+            self._resting_until = others | {key: self._resting_until[key]}
 
 
 def _seconds(name: str, value: object) -> float:

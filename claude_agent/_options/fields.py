@@ -22,6 +22,7 @@ from .._rules.names import well_formed
 from .._tools.tool import Tool
 from .._types.hooks import HookMatcher
 from .mcp import check_servers
+from .settings import keep_every_guard, misspelt_guard
 from .skills import Skill
 from .values import (
     AgentDefinition,
@@ -64,8 +65,13 @@ def _output_format(value: object) -> Mapping[str, Any]:
 
 def _settings(value: object) -> object:
     if isinstance(value, str) and value.lstrip().startswith("{"):
-        return check_json_object(json.loads(value))
-    return _path(value) if isinstance(value, str | os.PathLike) else check_json_object(value)
+        value = json.loads(value, object_pairs_hook=keep_every_guard)
+    elif isinstance(value, str | os.PathLike):
+        return _path(value)
+    settings = check_json_object(value)
+    if slip := misspelt_guard(settings):
+        raise ValueError(slip)
+    return settings
 
 
 def _servers(value: object) -> object:

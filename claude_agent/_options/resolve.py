@@ -19,6 +19,7 @@ from .._tools.tool import Tool
 from .._types.hooks import HookMatcher
 from .mcp import Servers, check_servers
 from .options import Options
+from .settings import read_settings
 from .values import SystemPromptPreset
 
 
@@ -45,7 +46,7 @@ def read_files(options: Options) -> Options:
             if not folder.exists():
                 raise invalid(option, f"{folder} does not exist")
     if isinstance(options.settings, Path):
-        options = options._with(settings=read_object(options.settings, "settings"))
+        options = options._with(settings=read_settings(options.settings, "settings"))
     if isinstance(path := options.mcp_servers, Path):
         document = read_object(path, "mcp_servers")
         try:

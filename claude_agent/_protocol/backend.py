@@ -85,6 +85,14 @@ class Backend(ABC):
         """The variables that keep the CLI to a scratch home and the model at `url`, if any do."""
         return None
 
+    @classmethod
+    def prepare(cls, setup: Setup, *, local: bool) -> Setup:
+        """Adjust or refuse a setup, just before each launch.
+
+        This alone may read files: those of the CLI's settings, if it is `local` to this machine.
+        """
+        return setup
+
     @abstractmethod
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
         """Build the command on top of `env`. Any private files go in the folder `scratch`."""

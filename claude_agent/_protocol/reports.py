@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .._base.errors import ClaudeAgentError
@@ -86,6 +87,8 @@ class Transcribed:
     entries: list[JsonObject]
     main_file: str
     """Where the CLI keeps the main transcript."""
+    failures: Sequence[JsonObject] = ()
+    """Those of the entries that tell of a failure of the API."""
 
 
 @dataclass(slots=True, eq=False)

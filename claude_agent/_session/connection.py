@@ -30,16 +30,17 @@ from .._base.errors import (
 )
 from .._base.json import JsonObject
 from .._base.log import log
-from .._base.redaction import redact
-from .._options.secrets import secrets_of
+from .._base.redaction import redact, redact_within
+from .._options.secrets import api_keys_of, secrets_of
 from .._process.subprocess_transport import ProcessTransport
 from .._process.transport import Transport
 from .._protocol.backend import Backend
 from .._protocol.controls import Control
 from .._protocol.framing import Framer, encode
-from .._protocol.reports import Ready, Reply, Report
+from .._protocol.reports import Ready, Reply, Report, Transcribed, Unasked
 from .._protocol.setup import Setup
-from .._types.messages import StreamEvent
+from .._types.messages import APIRetryMessage, AssistantMessage, StreamEvent
+from .._types.result import ResultMessage
 
 T = TypeVar("T")
 
@@ -208,6 +209,8 @@ class Connection:
             if type(report) is Ready:
                 self.info = report.info
                 self._greeted.set()
+            elif failure := _failure_in(report):  # An API may quote the key that it refuses.
+                redact_within(failure, api_keys_of(self._options, self._env))
             self._on_report(self, report, self._frame_size)
 
     # The two tasks.
@@ -283,6 +286,18 @@ class Connection:
 
     def _redact(self, text: str) -> str:
         return redact(text, secrets_of(self._options, self._env))
+
+
+def _failure_in(report: Report) -> object:
+    """The part of a report, if any, that tells of a failure of the model's API."""
+    if type(report) is Transcribed:
+        return list(report.failures)
+    message = report.message if type(report) is Unasked else report
+    if type(message) is ResultMessage:
+        return message if message.is_error else None
+    if type(message) is AssistantMessage:
+        return message if message.error else None
+    return message if type(message) is APIRetryMessage else None
 
 
 def _timed_out(name: str, seconds: float) -> TimeoutError:

@@ -26,7 +26,7 @@ from .._base.errors import AbortError, TimeoutError
 from .._base.json import JsonObject
 from .._protocol.backend import PromptKind
 from .._protocol.controls import Interrupt
-from .._types.messages import Message
+from .._types.messages import APIRetryMessage, Message
 from .._types.result import ResultMessage, TerminationReason
 from .connection import Connection
 from .messages import Router
@@ -60,6 +60,8 @@ class Exchange:
         self.unstarted: set[str] = set()
         """The ids of the prompt and the steers that the CLI has yet to take up."""
         self.result_size = 0
+        self.retry_delay: float | None = None
+        """Seconds that the CLI waited before its latest retry."""
         self._connection = connection
         self._router = router
         self._awaits_subagents = awaits_subagents
@@ -157,17 +159,27 @@ class Exchange:
 
     def on_message(self, message: Message, size: int) -> None:
         self._deliver_held_result()
+        if isinstance(message, APIRetryMessage):
+            self.retry_delay = message.retry_delay_ms / 1000
         text = self.turn.announce.on_message(message, size)
         self._router.deliver(self.turn.messages, message, size, text)
 
     def on_result(self, result: ResultMessage, size: int) -> None:
         self._deliver_held_result()
         if self._result is not None:
-            result.cost_usd += self._result.cost_usd
+            result._add_spending(self._result)
         # The CLI reports a turn that a hook has ended as a success, or as interrupted.
         was_interrupted = result.termination_reason is TerminationReason.INTERRUPTED
         if self.turn.blocked and (result.success or was_interrupted):
             result.termination_reason = TerminationReason.BLOCKED
+        # It also gives up on a Stop hook that keeps blocking, and calls that a success.
+        if self.turn.told_to_go_on and result.success:
+            result.termination_reason = TerminationReason.BLOCKED
+            result.errors = [*result.errors, "a Stop hook never let the model finish"]
+        self.turn.told_to_go_on = False
+        # A steer that has yet to start is a new prompt to the CLI, which drops the held call.
+        if self.unstarted and result.termination_reason is TerminationReason.AWAITING_APPROVAL:
+            result.termination_reason = TerminationReason.INTERRUPTED
         self._result, self.result_size, self._result_is_held = result, size, True
 
         if self._awaits_subagents and self._has_subagents and result.success and not self.halted:

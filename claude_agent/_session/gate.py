@@ -208,8 +208,11 @@ class Gate:
             features = self._features[Checkpoint.STOP]
             outputs += await _stops_of(features, lambda feature: feature.at_stop(turn))
         # To block a stop is to ask the model again.
-        if any(output.decision == "block" for output in outputs):
+        blocked = any(output.decision == "block" for output in outputs)
+        if blocked:
             outputs += await self._may_ask_model(Cause.STOP_HOOK, turn)
+        if turn is not None and request.event == "Stop":
+            turn.told_to_go_on = blocked
         return combine(request.event, outputs)
 
     async def _may_ask_model(self, cause: Cause, turn: TurnState | None) -> list[HookOutput]:

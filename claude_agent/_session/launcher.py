@@ -37,6 +37,8 @@ class Launcher:
         tasks: TaskGroup,
         listeners: Listeners,
     ) -> None:
+        self._runs_process = transport is None or (isinstance(transport, Tap) and transport._live)
+        setup = backend.prepare(setup, local=self._runs_process and setup.options.spawn is None)
         self._backend = backend
         self._setup = setup
         self._options = setup.options
@@ -49,7 +51,7 @@ class Launcher:
     async def launch(self) -> Connection:
         options, program = self._options, self._backend.program
         tap = self._transport if isinstance(self._transport, Tap) else None
-        if self._transport is not None and (tap is None or not tap._live):
+        if not self._runs_process:
             # No process of ours is behind this transport, so there is no version to find out.
             return await self._connect(tap._next_version() if tap else None)
 

@@ -20,6 +20,10 @@ from .._types.result import ResultMessage, TerminationReason
 from .event_log import EventLog
 
 
+class ReplyStart(str):
+    """New text that is the first of its reply."""
+
+
 class _Stream:
     """A message that one agent is streaming."""
 
@@ -38,6 +42,8 @@ class Narrator:
         """By the call that started the agent. The main agent has `None`."""
         self._main_text: JsonObject | None = None
         """While the main agent has unconfirmed text, the fields of those events."""
+        self._reply_id: str | None = None
+        """The message that the main agent's latest text was in."""
         self._calls: dict[str, JsonObject] = {}
         """The fields that all events of a call share, for each call that has yet to finish."""
         self._cost_usd = 0.0
@@ -97,7 +103,7 @@ class Narrator:
         if kind != "text" or parent is not None:
             return ""
         self._main_text = fields
-        return text
+        return self._mark_start(text, stream.message_id)
 
     def on_message(self, message: Message, size: int) -> str:
         if isinstance(message, StreamEvent):
@@ -135,7 +141,15 @@ class Narrator:
                 text = block.text if isinstance(block, TextBlock) else block.thinking
                 if text:
                     self._log.add({"type": block.type, "text": text, **origin}, len(text))
-        return message.text if parent is None and "text" not in streamed else ""
+        if parent is not None or "text" in streamed:
+            return ""
+        return self._mark_start(message.text, message.message_id)
+
+    def _mark_start(self, text: str, message_id: str | None) -> str:
+        if not text or (message_id is not None and message_id == self._reply_id):
+            return text
+        self._reply_id = message_id
+        return ReplyStart(text)
 
     def _retract(self, parent: str | None) -> None:
         """An agent's stream is over. Whatever it gave that never came whole is void."""

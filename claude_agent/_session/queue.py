@@ -179,6 +179,8 @@ class TurnQueue:
         elif isinstance(turn.error, APIError):
             # We interrupted retries that could not succeed. The cause is the API's failure.
             result._blame_api(turn.error)
+        if isinstance(turn.error, APIError) and turn.error.kind in ("rate_limit", "overloaded"):
+            turn.error.retry_after = exchange.retry_delay
         return result
 
     def _conclude(self, turn: TurnState, result: ResultMessage) -> None:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
+from .._base.errors import ClaudeAgentError
 from .._base.json import JsonObject
 from .._types.prompts import Content, Prompt, to_blocks
 from .._types.result import ResultMessage, interrupted
@@ -57,6 +58,8 @@ class TurnState:
         self.stopping = False
         self.blocked = False
         """Whether a hook has refused the prompt, or has ended the turn."""
+        self.told_to_go_on = False
+        """Whether a hook has blocked the model's latest stop."""
         self.finished = False
         self._waiting: anyio.CancelScope | None = None
         self._finished: anyio.Event | None = None
@@ -94,6 +97,8 @@ class TurnState:
 
     def conclude(self, result: ResultMessage) -> None:
         self.result = result
+        if isinstance(self.error, ClaudeAgentError):
+            self.error.result = result
         self.announce.concluded(result)
 
     def finish(self, error: BaseException | None) -> None:

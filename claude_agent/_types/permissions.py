@@ -8,7 +8,10 @@ from typing import Any, Literal, Self
 from pydantic import StrictBool, model_validator
 
 from .._base.errors import OptionsValidationError
+from .._base.json import JsonObject
 from .._base.models import CallbackContext, CamelGiven
+
+_DENIED = "Permission denied."
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"]
 
@@ -61,6 +64,10 @@ class PermissionResultDeny(CamelGiven):
     behavior: Literal["deny"] = "deny"
     message: str = "Permission denied."
     interrupt: StrictBool = False
+
+    def _to_wire(self) -> JsonObject:
+        # The API rejects a failed call whose result is empty.
+        return super()._to_wire() | ({} if self.message.strip() else {"message": _DENIED})
 
 
 PermissionResult = PermissionResultAllow | PermissionResultDeny

@@ -1,24 +1,28 @@
 """How a turn ended."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, Generic, cast
 
 from pydantic import Field
 from typing_extensions import TypeVar
 
+from .._base.api_errors import api_error
 from .._base.errors import (
     AbortError,
     APIError,
     ApprovalError,
     BudgetExceededError,
     ClaudeAgentError,
-    api_error,
 )
 from .._base.models import CamelReceived, Received
 from .approval import PendingApproval
 from .messages import Message
 
 OutputT = TypeVar("OutputT", default=Any)
+
+API_FAILURES = ("api_error", "prompt_too_long", "blocking_limit", "model_error", "image_error")
+"""The values of `terminal_reason` which say that a request to the model failed."""
 
 
 class TerminationReason(StrEnum):
@@ -37,6 +41,28 @@ class ModelUsage(CamelReceived):
     cache_read_input_tokens: int = 0
     cache_creation_input_tokens: int = 0
     cost_usd: float = Field(default=0.0, alias="costUSD")
+
+
+class Tokens(Received):
+    """Counts of tokens. `input` leaves out those that were read from the cache or written to it."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+    @classmethod
+    def _of(cls, usages: Iterable[ModelUsage]) -> "Tokens":
+        total = cls()
+        for usage in usages:
+            total.input += usage.input_tokens
+            total.output += usage.output_tokens
+            total.cache_read += usage.cache_read_input_tokens
+            total.cache_write += usage.cache_creation_input_tokens
+        return total
+
+    def _plus(self, other: "Tokens", times: int = 1) -> "Tokens":
+        return Tokens(**{name: count + times * getattr(other, name) for name, count in self})
 
 
 class PermissionDenial(Received):
@@ -62,6 +88,8 @@ class ResultMessage(Message, Generic[OutputT]):
     """The call to decide with `resume_approval`, when the turn is `awaiting_approval`."""
     cost_usd: float = 0.0
     """What this turn cost."""
+    tokens: Tokens = Field(default_factory=Tokens)
+    """`input`, `output`, `cache_read` and `cache_write`, for the same work as `cost_usd`."""
     total_cost_usd: float = 0.0
     """The CLI's running total."""
     usage: dict[str, Any] = Field(default_factory=dict)
@@ -91,17 +119,27 @@ class ResultMessage(Message, Generic[OutputT]):
 
     @property
     def _api_failed(self) -> bool:
-        return self.terminal_reason == "api_error"
+        return self.is_error and self.terminal_reason in API_FAILURES
 
     @property
     def _gave_up_on_output(self) -> bool:
         return self.subtype == "error_max_structured_output_retries"
 
     def _blame_api(self, error: APIError) -> None:
-        self.termination_reason = TerminationReason.ERROR
+        self.termination_reason, self.is_error = TerminationReason.ERROR, True
         self.terminal_reason, self.api_error_status = "api_error", error.status
 
+    def _add_spending(self, other: "ResultMessage[Any]") -> None:
+        """Count the work behind another result as part of this one."""
+        self.cost_usd += other.cost_usd
+        self.tokens = self.tokens._plus(other.tokens)
+
     def _error(self) -> ClaudeAgentError:
+        error = self._choose_error()
+        error.result = self
+        return error
+
+    def _choose_error(self) -> ClaudeAgentError:
         detail = "; ".join(self.errors) or self.result or self.subtype
         match self.termination_reason:
             case TerminationReason.INTERRUPTED:
@@ -115,7 +153,7 @@ class ResultMessage(Message, Generic[OutputT]):
             case TerminationReason.BLOCKED:
                 return ResultError(f"A hook ended the turn: {detail}", result=self)
         if self._api_failed:
-            return api_error(self.api_error_status, detail)
+            return api_error(self.api_error_status, detail, refused=self.stop_reason == "refusal")
         return ResultError(f"The turn failed: {detail}", result=self)
 
 

@@ -24,6 +24,7 @@ class HookOutput(CamelGiven):
     """Why it was blocked."""
     system_message: str | None = None
     suppress_output: StrictBool | None = None
+    terminal_sequence: str | None = None
 
 
 class _ContextOutput(HookOutput):
@@ -61,6 +62,8 @@ class PostToolUseOutput(_ContextOutput):
     updated_tool_output: Any = None
     """What the model reads in place of the tool's own result, in the same shape."""
     updated_mcp_tool_output: Any = Field(default=None, alias="updatedMCPToolOutput")
+    classifier_context: str | None = None
+    """Text for the model that judges calls in the `auto` mode."""
 
 
 class PermissionRequestOutput(HookOutput):
@@ -83,6 +86,8 @@ class UserPromptExpansionOutput(_ContextOutput):
 
 class SessionStartOutput(_ContextOutput, _WatchOutput):
     session_title: str | None = None
+    initial_user_message: str | None = None
+    reload_skills: StrictBool | None = None
 
 
 class MessageDisplayOutput(HookOutput):

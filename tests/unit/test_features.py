@@ -106,7 +106,7 @@ async def test_delegation_passes_cost_up_to_every_caller():
             return ResultMessage(cost_usd=1)
 
         result = await middle.play(call_an_agent, turn=TurnState("Go", context="ada"))
-    assert (result.cost_usd, top.delegated_usd) == (3, 3)
+    assert (result.cost_usd, sum(each.cost_usd for each in top.spent)) == (3, 3)
 
 
 async def test_memory_adds_its_notes_and_its_tools(tmp_path):
@@ -268,7 +268,7 @@ async def test_tracing_nests_a_call_and_its_decision_under_the_turn():
 
         async def exchange():
             host.tell(called("Bash", {}), Ruled("t1", allowed=True), returned())
-            return ResultMessage(usage={"output_tokens": 3})
+            return ResultMessage(tokens={"output": 3})
 
         await host.play(exchange)
     decision, call, turn = exporter.get_finished_spans()

@@ -9,13 +9,14 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from ..._base.api_errors import api_error
 from ..._base.errors import (
     ClaudeAgentError,
     CLIConnectionError,
     ControlError,
     ProcessError,
     SessionNotFoundError,
-    api_error,
+    invalid,
 )
 from ..._base.json import JsonObject, listing, mapping
 from ..._base.log import log
@@ -39,7 +40,7 @@ from ..._types.messages import (
     TaskNotificationMessage,
     TaskStartedMessage,
 )
-from . import audit, controls, decode, launch, requests, versions
+from . import audit, controls, decode, launch, preflight, requests, versions
 from .greeting import greeting
 from .pairing import Pairing
 from .refusals import check_values
@@ -48,9 +49,8 @@ T = TypeVar("T")
 
 _GREETING_ID = "initialize"
 _BACKGROUND_CRASH = "only prompt commands are supported in streaming mode"
-_UNLISTED_MODEL = "Custom model"
-"""How the CLI describes a model that is not in its table of prices."""
 _NO_SESSION = re.compile(r"No conversation found[^\n]*|No message found with[^\n]*")
+_ID_IN_USE = re.compile(r"Session ID \S+ is already in use")
 _INTERPRETED = re.compile(r"\A\s*/|(?<![A-Za-z0-9])@\S")
 
 
@@ -121,6 +121,10 @@ class ClaudeBackend(Backend):
             "DISABLE_AUTOUPDATER": "1",
         }
 
+    @classmethod
+    def prepare(cls, setup: Setup, *, local: bool) -> Setup:
+        return preflight.prepare(setup, local=local)
+
     def check(self) -> None:
         super().check()
         check_values(self.options, self.require)
@@ -132,6 +136,8 @@ class ClaudeBackend(Backend):
         return launch.build(self.setup, self.capabilities, executable, env, scratch)
 
     def explain(self, error: ProcessError) -> ClaudeAgentError:
+        if _ID_IN_USE.search(error.stderr):
+            return invalid("session_id", "a session has this id; to go on with it, use resume")
         return _no_session(error.stderr) or error
 
     # To the CLI.
@@ -260,9 +266,7 @@ class ClaudeBackend(Backend):
             self._pairing.may_wake |= body.get("resumes_deferred_tool") is True
             self._declare(body)
             self.emit(reports.Ready(body))
-            for model in map(mapping, listing(body.get("models"))):
-                if model.get("description") == _UNLISTED_MODEL:
-                    self.emit(reports.Unpriced(str(model.get("value"))))
+            self._emit_each(decode.unlisted(body))
 
     def _on_init(self, frame: JsonObject) -> None:
         self._declare(frame)
@@ -294,8 +298,8 @@ class ClaudeBackend(Backend):
             case CompactBoundaryMessage():
                 self._due = None
             # The CLI would retry for minutes. One retry leaves room to refresh a token.
-            case APIRetryMessage(error_status=401) if message.attempt > 1:
-                self.emit(reports.MustStop(api_error(401, "the API answered 401 twice.")))
+            case APIRetryMessage(error_status=401 | 403 as status) if message.attempt > 1:
+                self.emit(reports.MustStop(api_error(status, f"the API answered {status} twice.")))
 
     def _on_result(self, frame: JsonObject) -> None:
         self._emit_each(decode.unpriced(frame.get("modelUsage")))

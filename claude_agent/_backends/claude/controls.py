@@ -11,7 +11,7 @@ from ..._options.options import Options
 from ..._protocol import controls as c
 from ..._types import replies
 from .greeting import wire_servers
-from .launch import key_variables
+from .launch import NO_KEY_HELPER, key_variables
 
 
 def encode(control: c.Control[Any], options: Options) -> JsonObject:
@@ -28,7 +28,8 @@ def encode(control: c.Control[Any], options: Options) -> JsonObject:
         case c.UseApiKey():
             # This replaces the whole `env` of the launch's settings, so the rest is given again.
             settings = options.settings if isinstance(options.settings, Mapping) else {}
-            return {"settings": {"env": {**settings.get("env", {}), **key_variables(control.key)}}}
+            env = {**settings.get("env", {}), **key_variables(control.key)}
+            return {"settings": {"env": env, **NO_KEY_HELPER}}
         case c.RewindFiles():
             return {"user_message_id": control.prompt_id, "dry_run": control.dry_run}
         case c.SetMcpServers():

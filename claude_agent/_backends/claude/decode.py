@@ -9,7 +9,7 @@ from typing import Literal
 from ..._base.json import JsonObject, listing, mapping
 from ..._protocol.reports import Ruled, Transcribed, Unpriced
 from ..._types import messages as m
-from ..._types.result import ModelUsage, ResultMessage, TerminationReason
+from ..._types.result import API_FAILURES, ModelUsage, ResultMessage, TerminationReason, Tokens
 
 _BY_TYPE: dict[str, type[m.Message]] = {
     "assistant": m.AssistantMessage,
@@ -57,10 +57,11 @@ def message(frame: JsonObject) -> m.Message:
 
 
 class Results:
-    """Reads results, and works out what each cost from the CLI's running total."""
+    """Reads results, and works out what each cost from the CLI's running totals."""
 
     def __init__(self) -> None:
         self._total = 0.0
+        self._tokens = Tokens()
 
     def read(self, frame: JsonObject) -> ResultMessage:
         if "modelUsage" in frame:
@@ -68,14 +69,19 @@ class Results:
         result = ResultMessage._from_wire(frame)
         _name_api_failure(result)
         result.termination_reason = _reason(result)
-        total = result.total_cost_usd
-        if recent := mapping(frame.get("model_usage_since_last_result")):
-            # The only right figure after a resume, since the total carries over.
-            costs = (ModelUsage._from_wire(mapping(usage)).cost_usd for usage in recent.values())
-            result.cost_usd = sum(costs)
-        elif "model_usage_since_last_result" not in frame:
-            result.cost_usd = total - self._total if total >= self._total else total
-        self._total = total
+        total, tokens = result.total_cost_usd, Tokens._of(result.model_usage.values())
+        if "model_usage_since_last_result" in frame:
+            # The only right figures after a resume, since the totals carry over.
+            recent = mapping(frame["model_usage_since_last_result"]).values()
+            usages = [ModelUsage._from_wire(mapping(usage)) for usage in recent]
+            result.cost_usd = sum((usage.cost_usd for usage in usages), 0.0)
+            result.tokens = Tokens._of(usages)
+        elif total >= self._total:
+            result.cost_usd = total - self._total
+            result.tokens = tokens._plus(self._tokens, times=-1)
+        else:  # `/clear` has set the totals back to zero.
+            result.cost_usd, result.tokens = total, tokens
+        self._total, self._tokens = total, tokens
         return result
 
 
@@ -96,14 +102,14 @@ def correct_success(result: ResultMessage, due: Effect) -> None:
 def _name_api_failure(result: ResultMessage) -> None:
     """Older versions report a failure of the API only in words."""
     text = result.result or ""
+    failed = result.is_error and result.api_error_status is not None
     if result.is_error and result.subtype == "success" and result.api_error_status is None:
         if _NO_LOGIN.search(text):
             result.api_error_status = 401
         elif status := _STATUS.search(text):
             result.api_error_status = int(status[1])
-        if text and result.stop_reason != "tool_deferred_unavailable":
-            result.terminal_reason = "api_error"
-    if result.is_error and result.api_error_status is not None:
+        failed = bool(text) and result.stop_reason != "tool_deferred_unavailable"
+    if failed and result.terminal_reason not in API_FAILURES:
         result.terminal_reason = "api_error"
 
 
@@ -125,10 +131,11 @@ def _reason(result: ResultMessage) -> TerminationReason:
 def transcribed(frame: JsonObject) -> Transcribed:
     path = str(frame.get("filePath"))
     entries = [entry for entry in listing(frame.get("entries")) if isinstance(entry, dict)]
+    failures = [entry for entry in entries if entry.get("isApiErrorMessage")]
     posix = path.replace("\\", "/")
     if found := _SUBAGENT_FILE.fullmatch(posix):
-        return Transcribed(found[1], found[2], entries, f"{path[: found.end(1)]}.jsonl")
-    return Transcribed(posix.rpartition("/")[2].removesuffix(".jsonl"), "", entries, path)
+        return Transcribed(found[1], found[2], entries, f"{path[: found.end(1)]}.jsonl", failures)
+    return Transcribed(posix.rpartition("/")[2].removesuffix(".jsonl"), "", entries, path, failures)
 
 
 def rulings(frame: JsonObject) -> Iterator[Ruled]:
@@ -142,3 +149,14 @@ def unpriced(usage_by_model: object) -> Iterator[Unpriced]:
     for model, usage in mapping(usage_by_model).items():
         if mapping(usage).get("costBasis") == "unknown":
             yield Unpriced(model)
+
+
+def unlisted(info: JsonObject) -> Iterator[Unpriced]:
+    """The models that the handshake shows to have no price.
+
+    On a cloud, the CLI calls a model custom even if it knows its price. There only a reply tells.
+    """
+    if mapping(info.get("account")).get("apiProvider", "firstParty") == "firstParty":
+        for model in map(mapping, listing(info.get("models"))):
+            if model.get("description") == "Custom model":
+                yield Unpriced(str(model.get("value")))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ..._base.json import JsonObject, dumps
+from ..._base.json import JsonObject, dumps, mapping
 from ..._options.options import Options
 from ..._options.resolve import servers_of, system_prompts
 from ..._options.values import SandboxSettings, SystemPromptPreset, ThinkingConfig, ToolsPreset
@@ -23,9 +23,14 @@ _READ_EARLY = ("settings", "setting-sources")
 _LONG_CONTEXT = "context-1m-2025-08-07"
 # Each of these would send another credential than the chosen key, or send the request elsewhere.
 _OTHER_CREDENTIAL_VARS = (
-    "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN",
+    "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_UNIX_SOCKET",
+    "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR", "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR",
     "CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+    "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_GATEWAY", "CLAUDE_CODE_USE_GATEWAY_AUTH",
 )  # fmt: skip
+NO_KEY_HELPER = {"apiKeyHelper": ""}
+"""Overrides a command in the user's settings, whose output would be sent beside the key."""
 
 
 def build(
@@ -136,6 +141,7 @@ def inline_settings(options: Options) -> JsonObject:
     if variables := _provider_variables(options):
         # The user's settings can hold variables too, and those outrank the environment.
         settings["env"] = settings.get("env", {}) | variables
+        settings |= NO_KEY_HELPER
     return _insist_on_sandbox(settings)
 
 
@@ -167,6 +173,9 @@ def thinking_budget(options: Options) -> int | None:
 def _environment(options: Options, base: Mapping[str, str]) -> dict[str, str]:
     env = {**base, "CLAUDE_CODE_ENTRYPOINT": "sdk-py", "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS": "1"}
     env.pop("CLAUDECODE", None)  # It marks a shell inside the CLI, where some versions won't start.
+    if "user" not in options.setting_sources:
+        # The CLI's notes on a folder are the user's too, and pass from one session to the next.
+        env.setdefault("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")
     if options.max_retries is not None:
         env["CLAUDE_CODE_MAX_RETRIES"] = str(options.max_retries)
     if options.fallback_model:  # Or older versions fall back only from Opus.
@@ -185,7 +194,11 @@ def _environment(options: Options, base: Mapping[str, str]) -> dict[str, str]:
 def _provider_variables(options: Options) -> dict[str, str]:
     if (provider := options.provider) is None:
         return {}
-    return {"ANTHROPIC_BASE_URL": provider.base_url} | key_variables(provider._key)
+    # The user's own headers may hold a token for their gateway. Only the caller's are sent.
+    given = {**options.env, **mapping(mapping(options.settings).get("env"))}
+    headers = given.get("ANTHROPIC_CUSTOM_HEADERS") or ""
+    endpoint = {"ANTHROPIC_BASE_URL": provider.base_url, "ANTHROPIC_CUSTOM_HEADERS": headers}
+    return endpoint | key_variables(provider._key)
 
 
 def key_variables(key: str) -> dict[str, str]:

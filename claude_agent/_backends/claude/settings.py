@@ -4,21 +4,19 @@ import json
 import sys
 from codecs import BOM_UTF16_LE
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ..._base.errors import invalid
 from ..._base.exports import public
-from ..._base.json import JsonObject, dumps, read_object
-from ..._base.paths import common_git_folder, repository_root
-from ..._options.environment import config_dir_of, home_of
+from ..._base.json import JsonObject, dumps
 from ..._options.options import Options
+from ..._options.settings import read_settings
+from .files import Tier, settings_files
 from .launch import inline_settings, managed_settings
 
-Tier = Literal["user", "project", "local", "inline", "managed"]
 Keys = tuple[str, ...]
 
 _MANAGED_FOLDER = Path(
@@ -70,7 +68,8 @@ def resolve_settings(options: Options | None = None) -> ResolvedSettings:
         raise invalid("options", f"expected Options, not {type(options).__name__}")
     if options.backend != "claude":
         raise invalid("backend", "only Claude Code's settings can be resolved")
-    found = [*_files(options), *_inline(options)]
+    found = [source for tier, path in settings_files(options) for source in _read(tier, path)]
+    found += _inline(options)
     merged = _Merge(found)
     managed = _managed(options)
     # What is managed is settled among itself first: its list of models admits no additions.
@@ -81,36 +80,10 @@ def resolve_settings(options: Options | None = None) -> ResolvedSettings:
     return ResolvedSettings(merged.values, (*found, *managed), merged.origins)
 
 
-def _files(options: Options) -> Iterator[SettingsSource]:
-    cwd = Path(options.cwd or Path.cwd()).resolve()
-    home = home_of(options)
-    root = _checkout(cwd)
-    places: list[tuple[Tier, Path]] = [
-        ("user", config_dir_of(options, cwd) / "settings.json"),
-        ("project", cwd / ".claude/settings.json"),
-        ("local", cwd / ".claude/settings.local.json"),
-        ("local", (cwd if root == home.resolve() else root) / ".claude/settings.local.json"),
-    ]
-    seen = set()
-    for tier, path in places:
-        if tier in options.setting_sources and path not in seen:
-            seen.add(path)
-            yield from _read(tier, path)
-
-
-def _checkout(cwd: Path) -> Path:
-    """The root of the git repository, or from a linked worktree that of the main one."""
-    root = repository_root(cwd)
-    with suppress(OSError):
-        common = common_git_folder(root)
-        return common.parent if common.name == ".git" else root
-    return root
-
-
 def _inline(options: Options) -> Iterator[SettingsSource]:
     path = options.settings if isinstance(options.settings, Path) else None
     if path is not None:
-        options = options._with(settings=read_object(path, "settings"))
+        options = options._with(settings=read_settings(path, "settings"))
     return _source("inline", path, inline_settings(options))
 
 
@@ -134,7 +107,7 @@ def _read(tier: Tier, path: Path) -> Iterator[SettingsSource]:
     if not path.exists():
         return
     option = f"{tier} settings"
-    settings, data = read_object(path, option), path.read_bytes()
+    settings, data = read_settings(path, option), path.read_bytes()
     # Python reads more than the CLI, which would pass over the whole file.
     if not (data.startswith(BOM_UTF16_LE) or json.detect_encoding(data).startswith("utf-8")):
         raise invalid(option, f"{path}, line 1: the CLI cannot read this encoding; use UTF-8")

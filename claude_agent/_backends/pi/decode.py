@@ -11,7 +11,7 @@ from typing import Any
 
 from ..._base.json import JsonObject, listing, mapping
 from ..._types import messages as m
-from ..._types.result import TerminationReason
+from ..._types.result import ModelUsage, TerminationReason, Tokens
 
 _STATUS = re.compile(r"(?:[\w .-]{0,80}\()?([45]\d\d)\b")
 _STOPS = {"stop": "end_turn", "toolUse": "tool_use", "length": "max_tokens"}
@@ -159,6 +159,7 @@ class Tally:
             "duration_ms": round((time.monotonic() - self._began) * 1000),
             "usage": dict(self._usage),
             "cost_usd": self._cost,
+            "tokens": Tokens._of([ModelUsage._from_wire(dict(self._usage))]),
             "total_cost_usd": self.total_cost,
             "model_usage": {name: dict(total) for name, total in self._totals.items()},
             "permission_denials": self.denials,

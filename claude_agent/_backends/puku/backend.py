@@ -17,6 +17,7 @@ from ..._options.resolve import servers_of
 from ..._process.program import Program
 from ..._protocol.controls import Control, SetMcpServers
 from ..._protocol.reports import Ready
+from ..._protocol.setup import Setup
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from ..._types.messages import Message, UnknownMessage
@@ -62,6 +63,10 @@ class PukuBackend(ClaudeBackend):
     @classmethod
     def isolation(cls, home: Path, url: str, key: str) -> dict[str, str] | None:
         return None
+
+    @classmethod
+    def prepare(cls, setup: Setup, *, local: bool) -> Setup:
+        return setup  # It keeps its settings in other places.
 
     def require(self, capability: str, remedy: str | None = None) -> None:
         super().require(capability, remedy or "puku-cli does not declare it; do without.")

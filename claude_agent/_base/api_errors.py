@@ -1,0 +1,55 @@
+"""Tells the kinds of a failure of the model's API apart.
+
+A status is not enough: a prompt that is too long and an account with no credit are both a 400.
+"""
+
+from __future__ import annotations
+
+import re
+
+from .errors import APIError, APIErrorKind, AuthenticationError, RateLimitError
+
+_WORDS: dict[APIErrorKind, str] = {
+    "context_overflow": r"prompt is too long|context[ _](length|window)|input is too long",
+    "billing": r"credit balance|insufficient_quota|exceeded your current quota",
+}
+_STATUSES: dict[int, APIErrorKind] = {
+    401: "authentication",
+    402: "billing",
+    403: "authentication",
+    408: "connection",
+    429: "rate_limit",
+    529: "overloaded",
+}
+_REMEDIES: dict[APIErrorKind, str] = {
+    "authentication": "Set a valid API key in the environment or Options.env, or log the CLI in.",
+    "billing": "Add credit to the account, or use another key.",
+    "rate_limit": "Wait and try again, or raise Options.max_retries.",
+    "context_overflow": "Send less, compact the conversation, or begin a new one.",
+    "refusal": "The model declined, and would again. Ask for something else.",
+    "invalid_request": "Check the model name and the request.",
+}
+
+
+def api_error(status: int | None, detail: str, *, refused: bool = False) -> APIError:
+    """The error for a failure, with its remedy. `refused` says that the model declined."""
+    kind = "refusal" if refused else _kind_of(status, detail)
+    said = f"{detail}\n{_REMEDIES.get(kind, 'Try again later.')}"
+    error: APIError
+    if status in (401, 403):
+        error = AuthenticationError(f"Authentication failed: {said}", status=status)
+    elif status == 429:
+        error = RateLimitError(f"Rate limited: {said}", status=status)
+    else:
+        error = APIError(f"The model's API failed: {said}", status=status)
+    error.kind = kind
+    return error
+
+
+def _kind_of(status: int | None, detail: str) -> APIErrorKind:
+    for kind, words in _WORDS.items():
+        if re.search(words, detail, re.IGNORECASE):
+            return kind
+    if status is None:  # A stream that fails in the middle has already answered 200.
+        return "overloaded" if "overloaded" in detail.lower() else "connection"
+    return _STATUSES.get(status, "invalid_request" if 400 <= status < 500 else "server")
