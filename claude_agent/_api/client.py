@@ -120,7 +120,7 @@ class Client(Controls, Generic[OutputT]):
     async def steer(self, prompt: Content) -> None:
         """Add to the prompt that is being answered. Raises `AbortError` if there is none."""
         self._session.check_open()
-        if (state := self._session.turns.current) is None:
+        if (state := self._session.turns.oldest_unfinished) is None:
             raise AbortError("No turn is running, so none can be steered. Use query().")
         await Turn(state, self._keep_alive).steer(prompt)
 

@@ -42,7 +42,7 @@ class Controls(ABC):
 
     async def interrupt(self) -> None:
         """Stop the running turn. Its result follows, as `interrupted`; queued turns still run."""
-        await self._session.interrupt(self._session.turns.current)
+        await self._session.interrupt(self._session.turns.oldest_unfinished)
 
     async def set_model(self, model: str | None = None) -> None:
         """Change the model from the next request on. `None` goes back to the default."""

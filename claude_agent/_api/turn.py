@@ -79,7 +79,7 @@ class Turn(Generic[OutputT]):
         last_id = self._state.events.last_id
         if after is not None and (type(after) is not int or not 0 <= after <= last_id):
             raise invalid("after", f"expected the id of an event, up to {last_id}, not {after!r}")
-        self._messages.expendable = True
+        self._messages.may_drop_unread = True
         return _Events(self, self._state.events.open_cursor(after or 0))
 
     async def steer(self, prompt: Content) -> None:
@@ -185,7 +185,7 @@ class SoleTurn(Turn[OutputT]):
         self._open_session = open_session
         self._await_exit = await_exit
         self._opening = anyio.Lock(fast_acquire=True)
-        self._waiting_for_messages = 0
+        self._reads_messages = False
 
     async def _session(self) -> Session:
         if self._keep_alive is None:
@@ -203,7 +203,7 @@ class SoleTurn(Turn[OutputT]):
     async def _wait(self) -> bool:
         if self._keep_alive is None:
             await self._session()
-        self._waiting_for_messages += 1
+        self._reads_messages = True
         try:
             if await super()._wait():
                 return True
@@ -213,8 +213,6 @@ class SoleTurn(Turn[OutputT]):
             # Close now, and not when the handle is dropped: a traceback may keep that alive.
             await self._close(error)
             raise
-        finally:
-            self._waiting_for_messages -= 1
         if self._await_exit:
             await self._close(None)
         return False
@@ -226,16 +224,16 @@ class SoleTurn(Turn[OutputT]):
                 await self._session()
             if await super()._wait_for_event(cursor):
                 return True
-        except AbortError:
+        except AbortError as error:  # It, or its pool, was closed before it had a session.
             if not self._state.finished:
-                raise
-            return await log.wait(cursor)  # It was stopped before it had a session.
+                self._state.finish(error)
+            return await log.wait(cursor)
         except (Exception, GeneratorExit):
             raise
         except BaseException as error:
             # This reader is cancelled. The turn stops with it, unless it has other readers.
             log.cursors.discard(cursor)
-            if not log.cursors and not self._waiting_for_messages and not self._state.finished:
+            if not log.cursors and not self._reads_messages and not self._state.finished:
                 await self._close(error)
             raise
         if self._await_exit and self._keep_alive is not None:

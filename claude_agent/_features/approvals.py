@@ -43,7 +43,7 @@ _NOT_TAKEN_UP = (
     "The CLI did not take up the call, so it did not run and the approval has failed. Resume the "
     "session with a new prompt, and with the tools that it had."
 )
-_CLAIMED: dict[ApprovalStatus, str] = {
+_WHY_UNAVAILABLE: dict[ApprovalStatus, str] = {
     "running": "is being carried out by another caller",
     "done": "has already been decided",
     "abandoned": "was dropped, because the session went on without it",
@@ -86,9 +86,9 @@ class ApprovalsFeature(Feature):
         """Whether the CLI has yet to get past the held call that it begins with."""
         self._held_inputs: dict[str | None, JsonObject] = {}
         """The input of each call that this turn has held, as all the guards have left it."""
-        self._pending: Ledger | None = None
+        self._pending_ledger: Ledger | None = None
         """The approval that the conversation stands at, and that a new prompt would abandon."""
-        self._was_unclaimed = False
+        self._loaded_before_claim = False
         """Whether this session's conversation dates from before anyone claimed that approval."""
 
     async def open(self, host: Host, options: Options) -> Options:
@@ -103,14 +103,14 @@ class ApprovalsFeature(Feature):
         if self._decided is not None:
             await self._claim_approval(*self._decided, options)
         elif self._host.held_call is not None:
-            self._pending = Ledger(self._store, *self._host.held_call)
-            self._was_unclaimed = not await self._pending.is_claimed()
+            self._pending_ledger = Ledger(self._store, *self._host.held_call)
+            self._loaded_before_claim = not await self._pending_ledger.is_claimed()
 
     async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
-        if self._pending is not None and not turn.stopping:
-            await self._abandon(self._pending)
+        if self._pending_ledger is not None and not turn.stopping:
+            await self._abandon(self._pending_ledger)
         if self._claim is not None:
-            self._host.spawn(self._expect_call)
+            self._host.spawn(self._fail_if_never_asked)
         self._held_inputs.clear()
         result = await proceed()
         if result.termination_reason is TerminationReason.AWAITING_APPROVAL:
@@ -124,7 +124,7 @@ class ApprovalsFeature(Feature):
 
     async def before_tool(self, call: ToolUse, turn: TurnView | None) -> Verdict | None:
         if self._starting and not call.in_skill:
-            return self._carry_out(call, turn)
+            return self._verdict_at_start(call, turn)
         if not names_tool(self._patterns, call.name):
             return None
         if call.in_skill:
@@ -156,25 +156,25 @@ class ApprovalsFeature(Feature):
             tool_name=call["name"],
             tool_input=call["input"],
         )
-        self._pending = Ledger(self._store, pending.session_id, pending.tool_use_id)
-        self._was_unclaimed = True
+        self._pending_ledger = Ledger(self._store, pending.session_id, pending.tool_use_id)
+        self._loaded_before_claim = True
         if isinstance(turn.error, SessionStoreError):
             return  # Without its transcript, no decision could be carried out.
         try:
-            await self._pending.open(pending.model_dump(), self._patterns)
+            await self._pending_ledger.open(pending.model_dump(), self._patterns)
         except SessionStoreError as error:
             turn.error = turn.error or error
             return
         result.pending = pending
-        turn.announce.approval_asked(ToolUse(call["id"], call["name"], call["input"]))
+        turn.narrator.approval_asked(ToolUse(call["id"], call["name"], call["input"]))
 
     async def _abandon(self, pending: Ledger) -> None:
-        if not await pending.claim("abandon") and self._was_unclaimed:
+        if not await pending.claim("abandon") and self._loaded_before_claim:
             raise ApprovalError(
                 "The pending call was decided elsewhere, so this client's conversation is "
                 "out of date. Go on in a new client, with Options(resume=session_id)."
             )
-        self._pending = None
+        self._pending_ledger = None
 
     # Carrying out a decision.
 
@@ -199,30 +199,30 @@ class ApprovalsFeature(Feature):
             await ledger.claim("abandon")
         kind = type(decision).__name__.lower()
         if not is_current or not await ledger.claim(kind, **decision.model_dump()):
-            reason = _CLAIMED[await ledger.status()]
+            reason = _WHY_UNAVAILABLE[await ledger.status()]
             raise ApprovalError(f"The approval of this {pending.tool_name} call {reason}.")
         self._claim = claim
         # The turn goes on under the patterns that it began with, whatever the new options say.
         self._patterns = list(dict.fromkeys([*self._patterns, *request["require_approval"]]))
-        self._host.spawn(self._beat)
+        self._host.spawn(self._send_heartbeats)
 
-    def _carry_out(self, call: ToolUse, turn: TurnView | None) -> Verdict:
+    def _verdict_at_start(self, call: ToolUse, turn: TurnView | None) -> Verdict:
         """Only a call that an earlier process held comes before the first turn opens."""
         claim = self._claim
         if claim is None or call.id != claim.ledger.tool_use_id:
             return Hold()
         if not claim.taken_up and turn is not None:
-            turn.announce.answered(call, claim.ledger.tool_use_id, claim.outcome)
+            turn.narrator.answered(call, claim.ledger.tool_use_id, claim.outcome)
         claim.taken_up = True
         return claim.verdict
 
-    async def _expect_call(self) -> None:
+    async def _fail_if_never_asked(self) -> None:
         """A CLI that finds no held call says nothing, and would wait for a prompt for ever."""
         await anyio.sleep(self._host.options.control_timeout)
         if self._claim is not None and not self._claim.taken_up:
             self._host.fail(ApprovalError(_NOT_TAKEN_UP))
 
-    async def _beat(self) -> None:
+    async def _send_heartbeats(self) -> None:
         if self._claim is not None:
             with self._claim.heartbeat:
                 await self._claim.ledger.show_life()

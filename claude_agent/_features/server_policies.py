@@ -44,4 +44,4 @@ class ServerPoliciesFeature(Feature):
 
 def _announce(turn: TurnView | None, call: ToolUse, decision: str, reason: str) -> None:
     if turn is not None:
-        turn.announce.policy_decision(call, decision, reason)
+        turn.narrator.policy_decision(call, decision, reason)

@@ -30,7 +30,7 @@ Proceed = Callable[[], Awaitable[T]]
 Outcome = Literal["allowed", "denied", "answered", "withdrawn"]
 
 
-class Announcer(Protocol):
+class NarratorView(Protocol):
     """Adds the events to a turn's log that no message from the CLI gives rise to."""
 
     def approval_asked(self, call: ToolUse) -> str:
@@ -57,7 +57,7 @@ class TurnView(Protocol):
     finished: bool
 
     @property
-    def announce(self) -> Announcer: ...
+    def narrator(self) -> NarratorView: ...
 
     def continue_with(self, prompt: Content) -> None:
         """Set what the next `proceed()` sends. To the caller it is still the same prompt."""
@@ -70,10 +70,13 @@ class Host(Protocol):
     """A session, as a feature sees it."""
 
     options: Options
-    """As the running process was launched. Within `Feature.open`, as the user gave them."""
+    """As the running process was launched. `Feature.open` must use its own argument instead."""
     backend: type[Backend]
     held_call: tuple[str, str] | None
-    """The ids of the stored session that is being resumed and of the call that it stopped at."""
+    """If the session is resumed at a held call, the ids of the session and of that call.
+
+    The feature that loads the session sets it in `open`. Others can read it in `before_launch`.
+    """
 
     @property
     def capabilities(self) -> Capabilities: ...
@@ -86,7 +89,7 @@ class Host(Protocol):
 
     @property
     def can_halt(self) -> bool:
-        """Whether a prompt is being answered, and `halt` would lose no steering."""
+        """Whether a prompt is being answered, with no steer still queued that `halt` would drop."""
 
     def halt(self, error: Exception) -> None:
         """Interrupt the prompt that is being answered. `proceed()` returns, with `error` set."""
@@ -102,7 +105,8 @@ class Host(Protocol):
     async def restart(self, options: Options) -> None:
         """Replace the process by one with these options, which goes on with the conversation."""
 
-    async def wait_ended(self, seconds: float) -> None: ...
+    async def wait_ended(self, seconds: float) -> None:
+        """Wait this long for a session that is closing to have ended."""
 
 
 class Feature:
@@ -142,7 +146,7 @@ class Feature:
         return None
 
     async def at_stop(self, turn: TurnView | None) -> Stop | None:
-        """Say whether the CLI may prod a model that has finished, at `Checkpoint.STOP`."""
+        """Say whether the CLI may ask a finished model to continue, at `Checkpoint.STOP`."""
         return None
 
     async def around_callback(

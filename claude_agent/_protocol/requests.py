@@ -55,7 +55,7 @@ class HookRequest(Request):
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)
 class HookFired(HookRequest):
-    """The CLI has chosen one of the user's hooks, for an event that does not pass the gate."""
+    """The CLI has chosen one of the user's hooks by its matcher."""
 
     hook_id: str
 

@@ -7,11 +7,8 @@ from enum import Enum, auto
 
 from .._base.json import JsonObject
 
-MOST_CHANGES = 8
-"""How often a call's input may be changed. Two guards that undo each other would never agree."""
-
 # What the model is told of a call that no guard has denied, and that still did not run.
-UNSETTLED = "The guards kept changing the input of this call, so it did not run."
+UNSETTLED = "The guards did not agree on the input of this call, so it did not run."
 STOPPED = "The turn was stopped."
 
 

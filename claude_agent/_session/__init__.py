@@ -1,4 +1,11 @@
-"""One conversation with a CLI. It names no CLI and no feature. Read the files in this order:
+"""One conversation with a CLI. It names no CLI and no feature.
+
+A *turn* is a caller's prompt and all that answers it, and an *exchange* is one prompt on the wire.
+The backend *reports* what the CLI says. The CLI sends us *requests*, and we send it *controls*.
+A caller *stops* a turn, which *halts* its exchange by sending the CLI an *interrupt*. A session
+that *fails* ends all its turns with an error. docs/architecture.md has the other words.
+
+Read the files in this order:
 
 session.py      the owner task: opens, serves and closes. Handles talk to this.
 opening.py      lets each feature change the options, and sums up what the CLI must do

@@ -78,14 +78,16 @@ class Callbacks:
         if not self.is_calling:
             return False
         task = self._loop.current_task()
-        return any(its is task and owner is turn for _, its, owner in self._serving.values())
+        return any(
+            serving is task and owner is turn for _, serving, owner in self._serving.values()
+        )
 
     def serve(self, connection: Connection, request: Request) -> None:
         if self._closed:
             return
         turn = self._turns.owner_of(request)
         scope = self._new_scope()
-        variables = turn.variables.copy() if turn else self._neutral_variables()
+        variables = turn.variables.copy() if turn else self._variables_without_turn()
         # A task group would double the cost of a request. `close` cancels the tasks instead.
         task = self._loop.spawn(partial(self._serve, connection, request, turn, scope), variables)
         self._serving[request.id] = scope, task, turn
@@ -100,7 +102,7 @@ class Callbacks:
         for scope, _, _ in self._serving.values():
             scope.cancel()
 
-    def _neutral_variables(self) -> Context:
+    def _variables_without_turn(self) -> Context:
         """For a request that no turn has caused.
 
         Before the first turn, those of whoever opened the session will do. Later they could be
@@ -160,7 +162,7 @@ class Callbacks:
             return ToolContext(None, call.id, self._turns.session_id)
 
         def report(text: str) -> None:  # A sync tool calls this from its own thread.
-            self._loop.call_soon(partial(turn.announce.tool_progress, call, text))
+            self._loop.call_soon(partial(turn.narrator.tool_progress, call, text))
 
         return ToolContext(turn.context, call.id, self._turns.session_id)._reporting_to(report)
 

@@ -55,7 +55,9 @@ class Changes:
                 self._controls = [
                     c for c in self._controls if (c.capability, _server_of(c)) != same
                 ]
-                self._controls.append(control)
+                # A new process starts with no restriction, so lifting one needs no control.
+                if _restricts(control):
+                    self._controls.append(control)
             case controls.Raw():
                 self._controls.append(control)
 
@@ -114,8 +116,8 @@ class Changes:
 
         rules: dict[str, list[PermissionRuleValue]] = defaultdict(list)
         for (behavior, destination), added in lists.items():
-            # A rule that was saved to a settings file is read from there, if that file is read at
-            # all. In case it is not, a restriction is given again. A permission is not.
+            # The CLI may not read the settings file that a rule was saved to. So deny and ask rules
+            # are always given again. A saved allow rule is left to its file.
             if behavior != "allow" or destination in _UNSAVED:
                 rules[behavior] += added
         return dict(rules)
@@ -125,3 +127,9 @@ def _server_of(control: Control[Any]) -> str | None:
     if isinstance(control, controls.ToggleMcpServer | controls.OverrideMcpMode):
         return control.server
     return None
+
+
+def _restricts(control: controls.ToggleMcpServer | controls.OverrideMcpMode) -> bool:
+    if isinstance(control, controls.ToggleMcpServer):
+        return not control.enabled
+    return control.mode is not None

@@ -129,14 +129,14 @@ class Connection:
         with anyio.CancelScope(shield=True):
             try:
                 if self._io_ended is not None:
-                    await self._let_it_leave(self._io_ended, grace)
+                    await self._wait_for_exit(self._io_ended, grace)
             finally:
                 self._io.cancel()
                 self._fail(AbortError("The session was closed before the CLI answered."))
                 with anyio.move_on_after(_CLOSE_LIMIT):
                     await self._transport.aclose()
 
-    async def _let_it_leave(self, io_ended: anyio.Event, grace: float) -> None:
+    async def _wait_for_exit(self, io_ended: anyio.Event, grace: float) -> None:
         if type(self._transport) is ProcessTransport:
             # Once the CLI has exited, nothing shows which processes it had started.
             self._transport.note_descendants()
@@ -179,12 +179,12 @@ class Connection:
             raise self._error or _timed_out(name, timeout)
         if reply.unsupported:
             self.backend.capabilities = self.backend.capabilities._without([name])
-            self.require(control)  # This now raises.
+            self.backend.require(name)  # Raises, in the backend's own words.
         if reply.error is not None:
             raise ControlError(self._redact(reply.error), subtype=name, code=reply.code)
         return self.backend.read_reply(control, reply.body)
 
-    # The backend's two outlets.
+    # The two callbacks that the backend is given.
 
     def _send(self, frame: JsonObject) -> None:
         line = encode(frame)

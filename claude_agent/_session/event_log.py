@@ -121,7 +121,7 @@ class EventLog:
         self._open_fields = None
 
     def _trim(self) -> None:
-        """Drop the oldest runs. A reader that is over `limit` behind loses its place."""
+        """Drop the oldest runs. Those that a reader has yet to read go only past `limit`."""
         places = [cursor.next_id for cursor in self.cursors if cursor.next_id >= self.first_id]
         oldest_unread = min(places, default=self.last_id)
         while self._size > KEPT and len(self._runs) > 1:

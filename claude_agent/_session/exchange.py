@@ -2,17 +2,18 @@
 
 That is not always the first result. A steer that comes too late to join the running reply gets a
 result of its own, and so does each reply that a background subagent prompts when it ends. So the
-newest result is held back. If more follows, it is delivered as an ordinary message. If nothing
+newest result is kept back. If more follows, it is delivered as an ordinary message. If nothing
 does, it is the exchange's result, which the features see before any reader.
 
     phase      what happens                                        next phase
     WAITING    the CLI takes up the prompt, or a late steer        ANSWERING
     WAITING    it drops the last of those, after an interrupt      ENDED
-    ANSWERING  a result, while we are to wait for subagents        LINGERING
+    ANSWERING  a result, while we are to wait for subagents        SUBAGENTS
     ANSWERING  a result, while a steer has yet to be taken up      WAITING
     ANSWERING  any other result                                    ENDED
-    LINGERING  a result                                            as from ANSWERING
-    LINGERING  the CLI is idle, or the turn is stopped             ENDED
+    SUBAGENTS  a result                                            as from ANSWERING
+    SUBAGENTS  the CLI is idle, or the turn is stopped             ENDED
+    any        the session fails                                   ENDED
 """
 
 from __future__ import annotations
@@ -39,7 +40,8 @@ _STOP_LIMIT = 10.0
 class Phase(Enum):
     WAITING = auto()
     ANSWERING = auto()
-    LINGERING = auto()
+    SUBAGENTS = auto()
+    """There is a result, but the turn waits for its background subagents."""
     ENDED = auto()
 
 
@@ -67,17 +69,17 @@ class Exchange:
         self._awaits_subagents = awaits_subagents
         self._has_subagents = False
         self._result: ResultMessage | None = None
-        self._result_is_held = False
+        self._result_is_undelivered = False
         self._failure: Exception | None = None
         self._ended = anyio.Event()
         self._until_halted = anyio.CancelScope()
-        self._move_to(Phase.ANSWERING if turn.begins_at_launch else Phase.WAITING)
+        self._move_to(Phase.WAITING if turn.blocks else Phase.ANSWERING)
 
     def _move_to(self, phase: Phase) -> None:
         self.phase = phase
-        self.listening = phase in (Phase.ANSWERING, Phase.LINGERING)
+        self.listening = phase in (Phase.ANSWERING, Phase.SUBAGENTS)
         """Whether what the CLI says now is part of this exchange."""
-        self.takes_deltas = self.listening and not self._result_is_held
+        self.takes_deltas = self.listening and not self._result_is_undelivered
         """Whether a delta can go straight to the turn, with no result to be delivered first."""
         if phase is Phase.ENDED:
             self._ended.set()
@@ -120,10 +122,10 @@ class Exchange:
         self._until_halted.cancel()
         if interrupt:
             self._interrupt()
-        if self.phase is Phase.LINGERING and not self.unstarted:
+        if self.phase is Phase.SUBAGENTS and not self.unstarted:
             # Only subagents are at work, and the CLI gives no result for interrupting those.
             assert self._result is not None
-            self._deliver_held_result()
+            self._deliver_earlier_result()
             self._result.termination_reason = TerminationReason.INTERRUPTED
             self._move_to(Phase.ENDED)
 
@@ -154,18 +156,18 @@ class Exchange:
             self._has_subagents = True
 
     def on_idle(self) -> None:
-        if self.phase is Phase.LINGERING and not self.unstarted:
+        if self.phase is Phase.SUBAGENTS and not self.unstarted:
             self._move_to(Phase.ENDED)
 
     def on_message(self, message: Message, size: int) -> None:
-        self._deliver_held_result()
+        self._deliver_earlier_result()
         if isinstance(message, APIRetryMessage):
             self.retry_delay = message.retry_delay_ms / 1000
-        text = self.turn.announce.on_message(message, size)
+        text = self.turn.narrator.on_message(message, size)
         self._router.deliver(self.turn.messages, message, size, text)
 
     def on_result(self, result: ResultMessage, size: int) -> None:
-        self._deliver_held_result()
+        self._deliver_earlier_result()
         if self._result is not None:
             result._add_spending(self._result)
         # The CLI reports a turn that a hook has ended as a success, or as interrupted.
@@ -180,20 +182,20 @@ class Exchange:
         # A steer that has yet to start is a new prompt to the CLI, which drops the held call.
         if self.unstarted and result.termination_reason is TerminationReason.AWAITING_APPROVAL:
             result.termination_reason = TerminationReason.INTERRUPTED
-        self._result, self.result_size, self._result_is_held = result, size, True
+        self._result, self.result_size, self._result_is_undelivered = result, size, True
 
         if self._awaits_subagents and self._has_subagents and result.success and not self.halted:
-            self._move_to(Phase.LINGERING)
+            self._move_to(Phase.SUBAGENTS)
         elif self.unstarted:
             self._move_to(Phase.WAITING)
         else:
             self._move_to(Phase.ENDED)
 
-    def _deliver_held_result(self) -> None:
+    def _deliver_earlier_result(self) -> None:
         """Deliver a copy, since the original may yet be changed and delivered as the last."""
-        if self._result_is_held and self._result is not None:
+        if self._result_is_undelivered and self._result is not None:
             self._router.deliver(self.turn.messages, self._result.model_copy(), self.result_size)
-        self._result_is_held, self.takes_deltas = False, self.listening
+        self._result_is_undelivered, self.takes_deltas = False, self.listening
 
     def _send(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
         self.unstarted.add(prompt_id)

@@ -4,15 +4,21 @@ A *guard* is a feature or a hook of the user's. The gate asks the features and t
 at a time. Every guard is asked, even after a denial, since some only keep a record. Of their
 answers, deny beats hold, which beats ask, which beats allow.
 
-A guard may change a call's input. The other guards have then judged something that will not run,
-so they are asked again. That goes on until all have seen the same input. The guard that made the
-change is not asked about its own change, or one that adds a prefix would add it for ever.
+A guard may change a call's input, once. The other guards have then judged something that will not
+run, so they are asked again. One that has already made its change will often ask for it again, as
+a hook that adds a prefix does, and that is ignored. But if it asks to change a field that another
+guard has altered since, the two disagree about what may run, and the call is denied.
+
+There are two exceptions. A feature can *fix* the input, as an approval does, and hooks' changes
+are then ignored. And a hook from `compat` is asked only once, as the official SDK asks it.
 """
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from enum import Enum, auto
 
 from .._base.json import JsonObject
 from .._base.log import log
@@ -21,7 +27,6 @@ from .._protocol.feature import Feature
 from .._protocol.hook_requests import UserHook
 from .._protocol.requests import HookFired, HookRequest, ModelCheck, StopCheck, ToolCheck
 from .._protocol.verdicts import (
-    MOST_CHANGES,
     STOPPED,
     UNSETTLED,
     Allow,
@@ -35,10 +40,43 @@ from .._protocol.verdicts import (
 )
 from .._rules.names import SUBAGENT_TOOLS
 from .._types.permissions import PermissionResult, PermissionResultDeny
-from ..hooks import BaseHookInput, HookOutput, PreToolUseOutput
+from ..hooks import HookOutput, PreToolUseOutput
 from ..hooks._wire import WITHIN_TURNS, combine, decision_of, permission_of, read_input, refusal
 from .turn import TurnState
 from .user_hooks import UserHooks
+
+_REMEMBERED = 256
+"""How many of the latest calls are kept, for the requests about them that may follow."""
+
+
+class _Review:
+    """One call, and what the guards have done to its input."""
+
+    def __init__(self, request: ToolCheck) -> None:
+        self.request = request
+        self.call = request.call
+        """With the input as it now stands."""
+        self.is_fixed = False
+        self._left_by: dict[object, JsonObject] = {}
+        """For each guard that has changed the input, the input as it left it."""
+
+    def propose(self, guard: object, wanted: JsonObject | None) -> _Proposal:
+        """Take in the input that a guard wants, and say what became of it."""
+        current = self.call.input
+        if wanted is None or wanted == current or self.is_fixed:
+            return _Proposal.NO_CHANGE
+        if (left := self._left_by.get(guard)) is not None:
+            contested = _differences(current, wanted) & _differences(left, current)
+            return _Proposal.CONFLICT if contested else _Proposal.NO_CHANGE
+        self._left_by[guard] = wanted
+        self.call = replace(self.call, input=wanted)
+        return _Proposal.APPLIED
+
+
+class _Proposal(Enum):
+    NO_CHANGE = auto()
+    APPLIED = auto()
+    CONFLICT = auto()
 
 
 class Gate:
@@ -49,14 +87,13 @@ class Gate:
         is_halted: Callable[[TurnState | None], bool],
     ) -> None:
         self.hooks = UserHooks(options)
-        self.fixed_inputs: dict[str | None, JsonObject] = {}
-        """By the id of a call, the input that a feature has said it must run with."""
         self._features = {
             checkpoint: [feature for feature in features if checkpoint in feature.checkpoints]
             for checkpoint in Checkpoint
         }
         self._is_halted = is_halted
-        self._last_check: ToolCheck | None = None
+        self._reviews: deque[_Review] = deque(maxlen=_REMEMBERED)
+        """The newest first."""
 
     async def answer(self, request: HookRequest, turn: TurnState | None) -> HookOutput:
         # An interrupt takes a moment to reach the CLI, and nothing may start in that moment. It
@@ -81,104 +118,112 @@ class Gate:
             return await self._check_stop(request, turn)
         assert isinstance(request, HookFired)
         hook = self.hooks.by_id[request.hook_id]
+        if request.event == "PreToolUse" and self._has_shown(hook, request):
+            return HookOutput()
         return await self.hooks.run(hook, request.input, request.tool_use_id, turn)
 
     # Whether a tool may run.
 
     async def _check_tool(self, request: ToolCheck, turn: TurnState | None) -> HookOutput:
-        if not request.call.in_skill:
-            self._last_check = request
+        self._reviews.appendleft(review := _Review(request))
         hooks = self.hooks.matching(request.event, request.call.name)
-        output = await self._review(request.call, hooks, request.input, turn)
+        output = await self._ask_guards(review, hooks, turn)
         if request.call.name in SUBAGENT_TOOLS and decision_of(output) != "deny":
             stop = await self._may_ask_model(Cause.SUBAGENT, turn)
             return combine(request.event, [output, *stop])
         return output
 
-    async def review_change(self, call: ToolUse, turn: TurnState | None) -> JsonObject | Deny:
-        """Ask the guards again about a call whose input was changed when it was permitted.
+    def _has_shown(self, hook: UserHook, request: HookFired) -> bool:
+        """Whether the gate itself shows this hook the call that the CLI has chosen it for.
 
-        Return the input that they agree on. The CLI does not ask a second time, so the hooks'
-        input is made from the last one that it did send.
+        If not, the CLI has matched the hook in a way of its own, and the hook is run now.
         """
-        if self._last_check is None:  # The CLI has not been told to ask, so there are no guards.
-            return call.input
-        about = {"tool_name": call.name, "tool_use_id": call.id, "agent_id": call.agent_id}
-        call = replace(call, transcript=self._last_check.call.transcript)
-        hooks = [
-            hook for hook in self.hooks.matching("PreToolUse", call.name) if not hook.asks_once
-        ]
-        hook_input = self._last_check.input.model_copy(update=about)
-        output = await self._review(call, hooks, hook_input, turn)
-        if decision_of(output) in ("deny", "defer"):  # It is too late to hold the call.
+        if not any(review.request.input == request.input for review in self._reviews):
+            return False
+        return hook in self.hooks.matching(request.event, getattr(request.input, "tool_name", ""))
+
+    async def check_change(self, call: ToolUse, turn: TurnState | None) -> Deny | None:
+        """Ask the guards again, about the input that a call was given along with its permission.
+
+        It is too late to hold the call, or to change it again, so either wish denies it.
+        """
+        reviews = (r for r in self._reviews if (r.call.id, r.call.name) == (call.id, call.name))
+        if (review := next(reviews, None)) is None:  # The CLI was not told to ask: no guards.
+            return None
+        if review.is_fixed:
+            return Deny("The input of an approved call cannot be changed, so it did not run.")
+        review.call = replace(review.call, input=call.input)
+        hooks = self.hooks.matching(review.request.event, call.name)
+        output = await self._ask_guards(review, [h for h in hooks if not h.asks_once], turn)
+        if decision_of(output) in ("deny", "defer"):
             reason = getattr(output, "permission_decision_reason", None) or "Blocked by a hook."
             return Deny(reason, ends_turn=output.continue_ is False)
-        changed = _input_in(output)
-        return call.input if changed is None else changed
+        return None if review.call.input == call.input else Deny(UNSETTLED)
 
     async def ask_permission_hooks(
-        self, call: ToolUse, fields: JsonObject, turn: TurnState | None
-    ) -> PermissionResult | None:
-        """The answer of the PermissionRequest hooks, if they have one. Any denial wins.
+        self, call: ToolUse, fields: JsonObject, turn: TurnState | None, but: UserHook | None = None
+    ) -> tuple[PermissionResult, UserHook] | tuple[None, None]:
+        """The answer of the PermissionRequest hooks, and the hook that gave it. Any denial wins.
 
         They run here, because the CLI would race them against `can_use_tool`.
         """
-        event, answer = "PermissionRequest", None
+        event = "PermissionRequest"
         about = {"hook_event_name": event, "tool_name": call.name, "tool_input": call.input}
+        found: tuple[PermissionResult, UserHook] | tuple[None, None] = None, None
         for hook in self.hooks.matching(event, call.name):
+            if hook is but:
+                continue
             output = await self.hooks.run(hook, read_input(event, fields | about), call.id, turn)
-            answer = permission_of(output) or answer
+            if answer := permission_of(output):
+                found = answer, hook
             if isinstance(answer, PermissionResultDeny):
                 break
-        return answer
+        return found
 
-    async def _review(
-        self,
-        call: ToolUse,
-        hooks: list[UserHook],
-        hook_input: BaseHookInput,
-        turn: TurnState | None,
+    async def _ask_guards(
+        self, review: _Review, hooks: list[UserHook], turn: TurnState | None
     ) -> HookOutput:
         """Ask every guard until all have judged the same input, and combine their answers."""
-        event = hook_input.hook_event_name
-        guards: list[Feature | UserHook] = [*self._features[Checkpoint.TOOL], *hooks]
-        answers: dict[int, HookOutput] = {}  # The latest of each guard, by its place in the list.
-        unasked = list(range(len(guards)))  # The guards that have not seen the present input.
-        changes = 0
+        event = review.request.event
+        guards: dict[object, Feature | UserHook] = {f: f for f in self._features[Checkpoint.TOOL]}
+        guards |= {hook.id: hook for hook in hooks}
+        answers: dict[object, HookOutput] = {}  # The latest answer of each guard.
+        unasked = list(guards)  # The guards that have not seen the input as it now stands.
         while unasked:
-            guard = guards[place := unasked.pop(0)]
-            if isinstance(guard, Feature):
-                answers[place] = await self._ask_feature(guard, turn, call)
-            else:
-                current = hook_input.model_copy(update={"tool_input": call.input})
-                answers[place] = await self.hooks.run(guard, current, call.id, turn)
-
-            new_input = self.fixed_inputs.get(call.id, _input_in(answers[place]))
-            denied = any(decision_of(answer) == "deny" for answer in answers.values())
-            if new_input is None or new_input == call.input or denied:
-                continue
-            changes += 1
-            if changes > MOST_CHANGES:
-                log.error("The guards of a %s call did not agree on its input", call.name)
-                return refusal(event, UNSETTLED)
-            call = replace(call, input=new_input)
-            again = (at for at in answers if at != place and not _asks_once(guards[at]))
-            unasked = sorted({*unasked, *again})
+            key = unasked.pop(0)
+            answers[key] = await self._ask(guards[key], review, turn)
+            if any(decision_of(answer) == "deny" for answer in answers.values()):
+                continue  # It will not run, so its input no longer matters.
+            proposal = review.propose(key, _input_in(answers[key]))
+            if proposal is _Proposal.CONFLICT:
+                log.error("The guards of a %s call did not agree on its input", review.call.name)
+                answers[key] = refusal(event, UNSETTLED)
+            elif proposal is _Proposal.APPLIED:
+                stale = {other for other in answers if not _asks_once(guards[other])} - {key}
+                unasked = [other for other in guards if other in stale or other in unasked]
+            if isinstance(guards[key], Feature) and _input_in(answers[key]) is not None:
+                review.is_fixed = True
 
         outputs = list(answers.values())
-        if changes or any(_input_in(output) is not None for output in outputs):
-            outputs.append(PreToolUseOutput(updated_input=call.input))  # The last one counts.
+        changed = review.call.input != review.request.call.input
+        if changed or any(_input_in(output) is not None for output in outputs):
+            # `combine` keeps the last `updated_input`.
+            outputs.append(PreToolUseOutput(updated_input=review.call.input))
         return combine(event, outputs)
 
-    async def _ask_feature(
-        self, feature: Feature, turn: TurnState | None, call: ToolUse
+    async def _ask(
+        self, guard: Feature | UserHook, review: _Review, turn: TurnState | None
     ) -> HookOutput:
-        """Return a feature's verdict as a hook's output, so that the two can be combined."""
+        """Return a guard's answer. A feature's verdict is restated as a hook's output."""
+        call = review.call
+        if isinstance(guard, UserHook):
+            hook_input = review.request.input.model_copy(update={"tool_input": call.input})
+            return await self.hooks.run(guard, hook_input, call.id, turn)
         try:
-            verdict = await feature.before_tool(call, turn)
+            verdict = await guard.before_tool(call, turn)
         except Exception as error:
-            log.exception("%s could not judge a %s call", feature.option, call.name)
-            verdict = Deny(f"The check for {feature.option} failed with {type(error).__name__}.")
+            log.exception("%s could not judge a %s call", guard.option, call.name)
+            verdict = Deny(f"The check for {guard.option} failed with {type(error).__name__}.")
         match verdict:
             case Deny():
                 return PreToolUseOutput(
@@ -191,8 +236,6 @@ class Gate:
             case Ask():
                 return PreToolUseOutput(permission_decision="ask")
             case Allow():
-                if verdict.input is not None:
-                    self.fixed_inputs[call.id] = verdict.input
                 return PreToolUseOutput(
                     permission_decision="allow",
                     updated_input=verdict.input,
@@ -207,9 +250,9 @@ class Gate:
         if request.event == "Stop":
             features = self._features[Checkpoint.STOP]
             outputs += await _stops_of(features, lambda feature: feature.at_stop(turn))
-        # To block a stop is to ask the model again.
+        # To block a stop is to ask the model again, and so is giving it something more to read.
         blocked = any(output.decision == "block" for output in outputs)
-        if blocked:
+        if blocked or any(getattr(output, "additional_context", None) for output in outputs):
             outputs += await self._may_ask_model(Cause.STOP_HOOK, turn)
         if turn is not None and request.event == "Stop":
             turn.told_to_go_on = blocked
@@ -230,6 +273,10 @@ class Gate:
 
 def _input_in(output: HookOutput) -> JsonObject | None:
     return getattr(output, "updated_input", None)
+
+
+def _differences(one: JsonObject, other: JsonObject) -> set[str]:
+    return {field for field in one.keys() | other.keys() if one.get(field) != other.get(field)}
 
 
 def _asks_once(guard: Feature | UserHook) -> bool:
@@ -253,7 +300,10 @@ async def _stops_of(
 
 
 def _ends_turn(request: HookRequest, output: HookOutput) -> bool:
-    """Whether an answer cuts the main agent's turn short."""
+    """Whether an answer cuts the main agent's turn short, which the CLI may still call a success.
+
+    At other events the CLI reports that rightly, or the model has already finished.
+    """
     if request.agent_id:
         return False
     if request.event in ("UserPromptSubmit", "UserPromptExpansion"):

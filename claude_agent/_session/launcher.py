@@ -50,6 +50,7 @@ class Launcher:
 
     async def launch(self) -> Connection:
         options, program = self._options, self._backend.program
+        # A tap is a recorder, which runs the real process, or a replayer, which runs none.
         tap = self._transport if isinstance(self._transport, Tap) else None
         if not self._runs_process:
             # No process of ours is behind this transport, so there is no version to find out.
@@ -74,7 +75,7 @@ class Launcher:
             connection = await self._connect(guess)
         except ProcessError:  # An old CLI exits at a flag that it does not know.
             actual = guess or await self._ask_version()
-            if self._launch_alike(guess, actual):
+            if self._same_capabilities(guess, actual):
                 raise
             return None, actual
         guessed_right = False
@@ -83,7 +84,7 @@ class Launcher:
             if actual is None:
                 actual = await self._ask_version()
                 connection.backend.identify(actual)
-            guessed_right = self._launch_alike(guess, actual)
+            guessed_right = self._same_capabilities(guess, actual)
         finally:
             if not guessed_right:
                 await connection.aclose(0)
@@ -111,7 +112,7 @@ class Launcher:
     async def _ask_version(self) -> str | None:
         return await versions.ask(self._executable, self._env, self._options, self._tasks)
 
-    def _launch_alike(self, one: str | None, other: str | None) -> bool:
+    def _same_capabilities(self, one: str | None, other: str | None) -> bool:
         return set(self._backend.capabilities_of(one)) == set(self._backend.capabilities_of(other))
 
 

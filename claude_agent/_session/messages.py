@@ -41,10 +41,10 @@ class MessageQueue:
         """Raised to the reader after the last message."""
         self.handles: weakref.WeakSet[object] = weakref.WeakSet()
         """The live `Turn` objects that can read this queue."""
-        self.expendable = False
+        self.may_drop_unread = False
         """Whether the turn is read by its events, so that its messages may never be wanted."""
         self.overflowed = False
-        """Whether messages were thrown away because the queue was expendable and full."""
+        """Whether messages were thrown away because the queue was full and allowed that."""
         self._arrival: anyio.Event | None = None
         self._slice_ends = 0.0
 
@@ -53,6 +53,10 @@ class MessageQueue:
         self.size += entry[2]
         if self._arrival is not None:
             self._wake()
+
+    def put_alone(self, message: Message) -> None:
+        """Add a message that has not passed through a router, and that no feed will see."""
+        self.put((0, message, 0, "", self))
 
     def pop(self) -> Entry:
         entry = self.entries.popleft()
@@ -84,7 +88,7 @@ class MessageQueue:
             if self._arrival is None:
                 self._arrival = anyio.Event()
             await self._arrival.wait()
-        if not self.overflowed:  # Then every read must come here, and be refused.
+        if not self.overflowed:  # After an overflow, every read comes here, to be refused.
             self._slice_ends = monotonic() + _TIME_SLICE
         return bool(self.entries)
 
@@ -151,7 +155,8 @@ class Router:
         """Note that a feed has read an entry, and return its message.
 
         It leaves its turn's queue too, but only if no handle on that turn is alive. So a feed
-        never robs a turn's reader, and a client that reads only its feed piles nothing up.
+        never takes a message from a turn's reader, and a client that reads only its feed piles
+        nothing up.
         """
         serial, message, _, _, queue = entry
         self._last_fed = max(self._last_fed, serial)
@@ -164,7 +169,7 @@ class Router:
             feed.end(error)
 
     def _overflow(self, queue: MessageQueue) -> None:
-        if not queue.expendable:
+        if not queue.may_drop_unread:
             raise ProtocolError(
                 f"Over {self._limit:,} bytes of messages are unread. Read the turn as it runs, "
                 "close it, or raise Options.max_backlog_size."

@@ -46,6 +46,8 @@ class Narrator:
         """The message that the main agent's latest text was in."""
         self._calls: dict[str, JsonObject] = {}
         """The fields that all events of a call share, for each call that has yet to finish."""
+        self._finished: set[str] = set()
+        """The ids of those that have. A tool in a thread may go on reporting after its timeout."""
         self._cost_usd = 0.0
 
     # The turn.
@@ -54,7 +56,7 @@ class Narrator:
         event = {"type": "turn_started", "prompt_id": prompt_id, "prompt": prompt}
         self._log.add(event, len(prompt))
 
-    def concluded(self, result: ResultMessage) -> None:
+    def on_result(self, result: ResultMessage) -> None:
         """A prompt has its last result. A turn with a series of prompts has several."""
         self._cost_usd += result.cost_usd
         if result.termination_reason is TerminationReason.ERROR:
@@ -75,7 +77,7 @@ class Narrator:
                 event["termination_reason"] = TerminationReason.ERROR
         self._log.close(event)
 
-    # Messages. Each method returns the main agent's new text, which is what `Turn.text` yields.
+    # Messages. `on_delta` and `on_message` return the main agent's new text, for `Turn.text`.
 
     def on_delta(self, event: JsonObject, parent: str | None) -> str:
         """Take the `event` of a `StreamEvent`."""
@@ -113,6 +115,7 @@ class Narrator:
         if isinstance(message, UserMessage):
             for result in message.tool_results:
                 if call := self._calls.pop(result.tool_use_id, None):
+                    self._finished.add(result.tool_use_id)
                     text = result.text
                     event = {"type": "tool_finished", "text": text, "is_error": result.is_error}
                     self._log.add(event | call, len(text))
@@ -135,6 +138,7 @@ class Narrator:
         origin = {"message_id": message.message_id, "parent_tool_use_id": parent}
         for block in message.content:
             if isinstance(block, ToolUseBlock):
+                self._finished.discard(block.id)  # Some providers use an id again.
                 self._start(ToolUse(block.id, block.name, block.input, parent_id=parent), size)
                 size = 0  # The whole message is counted once.
             elif isinstance(block, TextBlock | ThinkingBlock) and block.type not in streamed:
@@ -158,7 +162,7 @@ class Narrator:
             origin = {"message_id": stream.message_id, "parent_tool_use_id": parent}
             self._log.add({"type": "retracted", **origin})
 
-    # Tool calls. All but `_start` make up the `Announcer` protocol.
+    # Tool calls. All but `_start` make up the `NarratorView` protocol.
 
     def _start(self, call: ToolUse, size: int = 0) -> JsonObject:
         """Announce a call unless that has been done, and return the fields that name it.
@@ -172,13 +176,15 @@ class Narrator:
             "tool_name": call.name.removeprefix(LOCAL_PREFIX),
             "parent_tool_use_id": call.parent_id,
         }
-        if call.id and call.name != OUTPUT_TOOL:  # Typed output is the answer, and no action.
+        # Typed output is the answer, and no action.
+        if call.id and call.id not in self._finished and call.name != OUTPUT_TOOL:
             self._calls[call.id] = named
             self._log.add({"type": "tool_started", "tool_input": dict(call.input), **named}, size)
         return named
 
     def tool_progress(self, call: ToolUse, text: str) -> None:
-        self._log.add({"type": "tool_progress", "text": text, **self._start(call)}, len(text))
+        if call.id not in self._finished:
+            self._log.add({"type": "tool_progress", "text": text, **self._start(call)}, len(text))
 
     def approval_asked(self, call: ToolUse) -> str:
         request_id = call.id or str(uuid.uuid4())

@@ -26,6 +26,7 @@ async def open_features(
     `shared` says that the session may serve several turns, and so several users.
     """
     options: Options = read_files(host.options)
+    # Each capability, and the option that a refusal names. For the user's own, that is the same.
     needs = {capability: capability for capability in needs_of(options)}
     checkpoints: set[Checkpoint] = set()
     for feature in features:

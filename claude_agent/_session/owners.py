@@ -30,8 +30,10 @@ CONVERSATION = (AssistantMessage, UserMessage, StreamEvent, ResultMessage)
 
 @dataclass(slots=True)
 class _Task:
+    id: str
     turn: TurnState | None
     call_id: str | None
+    is_subagent: bool = False
 
 
 class Owners:
@@ -45,6 +47,7 @@ class Owners:
         self._due_to_wake: set[TurnState | None] = set()
         """The turns whose background tasks have ended since the CLI last woke."""
         self._awake_for: set[TurnState | None] = set()
+        """The same, for the wake that is under way."""
 
     def of_message(self, message: Message, answering: TurnState | None) -> TurnState | None:
         """Return a message's turn, and enter or remove the calls and tasks that it tells of."""
@@ -55,7 +58,7 @@ class Owners:
         if task := self._tasks.get(parent_id):
             turn = task.turn
         elif turn is None and isinstance(message, CONVERSATION):
-            turn = self._woken_for(otherwise=None)
+            turn = self._note_wake(otherwise=None)
 
         if isinstance(message, AssistantMessage):
             for use in message.tool_uses:
@@ -72,9 +75,12 @@ class Owners:
         return turn
 
     def of_request(
-        self, request: Request, answering: TurnState | None, latest: TurnState | None
+        self, request: Request, answering: TurnState | None, otherwise: TurnState | None
     ) -> TurnState | None:
-        """Return a request's turn, and complete its `call`. In doubt, it is the `latest` turn."""
+        """Return a request's turn, or `otherwise` if nothing points to one.
+
+        This also fills in the `id` and the `parent_id` of the request's call.
+        """
         call = request.call
         if call is not None and call.id is None:
             call.id = request.tool_use_id = self._guess_id(call)
@@ -86,7 +92,7 @@ class Owners:
         elif known is not None:
             turn, parent_id = known[0], known[1].parent_id
         else:
-            turn = answering or self._woken_for(otherwise=latest)
+            turn = answering or self._note_wake(otherwise)
 
         if call is not None:
             call.parent_id = parent_id
@@ -95,6 +101,15 @@ class Owners:
             if task is not None and known is None and call.id:
                 self._calls[call.id] = turn, call
         return turn
+
+    def commands_of(self, turn: TurnState) -> set[str]:
+        """The ids of a turn's background commands. Unlike subagents, they outlive an interrupt."""
+        tasks = (task for task in self._tasks.values() if task.turn is turn)
+        return {t.id for t in tasks if not t.is_subagent and t.call_id not in self._calls}
+
+    def on_subagent_started(self, task_id: str) -> None:
+        if task := self._tasks.get(task_id):
+            task.is_subagent = True
 
     def on_prompt_started(self) -> None:
         self._awake_for.clear()
@@ -109,7 +124,7 @@ class Owners:
         call_id = message.tool_use_id
         task = self._tasks.get(message.task_id)
         if isinstance(message, TaskStartedMessage):
-            task = _Task(self._starter_of(message, answering), call_id)
+            task = _Task(message.task_id, self._starter_of(message, answering), call_id)
             self._tasks |= dict.fromkeys(filter(None, (message.task_id, call_id)), task)
         elif isinstance(message, TaskNotificationMessage) and task is not None:
             del self._tasks[message.task_id]
@@ -130,17 +145,19 @@ class Owners:
             return known[0]
         return answering
 
-    def _woken_for(self, otherwise: TurnState | None) -> TurnState | None:
-        """The turn behind what the CLI does unasked.
+    def _note_wake(self, otherwise: TurnState | None) -> TurnState | None:
+        """The CLI is at work with no prompt of ours. Return the turn that is behind that.
 
-        One wake can tell of the tasks of several turns. It then belongs to none of them, since a
+        A task that has ended is the usual cause. A live one can wake the CLI too, by printing a
+        line. If tasks of several turns could be the cause, the work belongs to none of them: a
         tool that has no context is better than one that has another user's.
         """
         if not self._awake_for:
             self._awake_for, self._due_to_wake = self._due_to_wake, set()
-        if len(self._awake_for) > 1:
+        causes = self._awake_for or {task.turn for task in self._tasks.values()}
+        if len(causes) > 1:
             return None
-        return next(iter(self._awake_for), otherwise)
+        return next(iter(causes), otherwise)
 
     def _guess_id(self, call: ToolUse) -> str | None:
         """For an old CLI, which does not say: an open call of that tool, with that input if any."""

@@ -18,7 +18,7 @@ from .._base.log import log
 from .._options.options import Options
 from .._protocol.feature import Outcome
 from .._protocol.requests import PermissionAsked
-from .._protocol.verdicts import MOST_CHANGES, STOPPED, UNSETTLED, Deny, ToolUse
+from .._protocol.verdicts import STOPPED, ToolUse
 from .._rules.names import QUESTION_TOOL
 from .._types.interaction import questions_in, with_answers
 from .._types.permissions import (
@@ -65,32 +65,25 @@ class Permissions:
     ) -> PermissionResult:
         """Ask for permission. If that changes the input, the other guards must see it too."""
         hook_fields = context.model_dump() | {"cwd": str(self._options.cwd or os.getcwd())}
-        for _ in range(MOST_CHANGES):
-            # The callback gets a copy, or a change that it makes in place would go unnoticed.
-            shown = replace(call, input=deepcopy(call.input))
-            hooked = await gate.ask_permission_hooks(shown, hook_fields, turn)
-            result = hooked or await self._ask_callback(shown, context, turn)
-            if isinstance(result, PermissionResultDeny):
-                return result
-            permitted = shown.input if result.updated_input is None else result.updated_input
-            if call.name == QUESTION_TOOL:  # The answers go in the input, and are no change to it.
-                return _with_input(result, permitted)
-            if permitted == call.input or call.id in gate.fixed_inputs:
-                return _with_input(result, call.input)
+        # The callback gets a copy, or a change that it makes in place would go unnoticed.
+        shown = replace(call, input=deepcopy(call.input))
+        hook_answer, deciding_hook = await gate.ask_permission_hooks(shown, hook_fields, turn)
+        result = hook_answer or await self._ask_callback(shown, context, turn)
+        if isinstance(result, PermissionResultDeny):
+            return result
+        permitted = shown.input if result.updated_input is None else result.updated_input
 
-            call = replace(call, input=permitted)
-            if hooked is None:  # The hooks had no objection to the old input. This is another.
-                objection = await gate.ask_permission_hooks(call, hook_fields, turn)
-                if isinstance(objection, PermissionResultDeny):
-                    return objection
-            agreed = await gate.review_change(call, turn)
-            if isinstance(agreed, Deny):
-                return PermissionResultDeny(message=agreed.reason, interrupt=agreed.ends_turn)
-            if agreed == permitted:
-                return _with_input(result, permitted)
-            call = replace(call, input=agreed)  # A guard has changed it again, so ask again.
-        log.error("The guards of a %s call did not agree on its input", call.name)
-        return PermissionResultDeny(message=UNSETTLED)
+        # The answers to a question go in its input, and are no change to it.
+        if permitted != call.input and call.name != QUESTION_TOOL:
+            changed = replace(call, input=permitted)
+            objection, _ = await gate.ask_permission_hooks(
+                changed, hook_fields, turn, deciding_hook
+            )
+            if isinstance(objection, PermissionResultDeny):
+                return objection
+            if denial := await gate.check_change(changed, turn):
+                return PermissionResultDeny(message=denial.reason, interrupt=denial.ends_turn)
+        return result.model_copy(update={"updated_input": permitted})
 
     async def _ask_callback(
         self, call: ToolUse, context: ToolPermissionContext, turn: TurnState | None
@@ -100,7 +93,7 @@ class Permissions:
         is_question = call.name == QUESTION_TOOL
         if options.can_use_tool is None and not (is_question and options.on_question):
             return PermissionResultDeny(message=f"Permission to use {call.name} was not granted.")
-        request_id = turn.announce.approval_asked(call) if turn else ""
+        request_id = turn.narrator.approval_asked(call) if turn else ""
         outcome: Outcome = "withdrawn"  # Unless it ends otherwise than by being cancelled.
         try:
             if is_question and options.on_question is not None:
@@ -125,7 +118,7 @@ class Permissions:
             raise
         finally:
             if turn is not None:
-                turn.announce.answered(call, request_id, outcome)
+                turn.narrator.answered(call, request_id, outcome)
 
     async def _ask_questions(self, handler: Callable[..., object], form: JsonObject) -> object:
         answers = {}
@@ -133,7 +126,3 @@ class Permissions:
             answer = await call_within(self._options.callback_timeout, handler, question)
             answers[question.question] = answer if isinstance(answer, str) else ", ".join(answer)
         return PermissionResultAllow(updated_input=with_answers(form, answers))
-
-
-def _with_input(result: PermissionResultAllow, tool_input: JsonObject) -> PermissionResultAllow:
-    return result.model_copy(update={"updated_input": tool_input})

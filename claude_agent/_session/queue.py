@@ -17,11 +17,12 @@ from .._base.errors import AbortError, APIError
 from .._base.json import JsonObject
 from .._options.options import Options
 from .._protocol import reports
+from .._protocol.controls import StopTask
 from .._protocol.feature import Feature, Proceed
-from .._protocol.requests import ModelCheck, Request
+from .._protocol.requests import ModelCheck, Request, StopCheck
 from .._protocol.verdicts import Cause
 from .._types.messages import Message, StreamEvent
-from .._types.result import ResultMessage, interrupted
+from .._types.result import ResultMessage, TerminationReason, interrupted
 from .connection import Connection
 from .exchange import Exchange, Phase, UnstoppableError
 from .messages import Router
@@ -50,32 +51,33 @@ class TurnQueue:
         self._end_session = end_session
         self._single = single
         self._owners = Owners()
+        self._stopped_tasks: set[str] = set()
         self._turns: deque[TurnState] = deque()
         """The turns that have not finished, oldest first."""
-        self._latest: TurnState | None = None
+        self._last_started: TurnState | None = None
         """The turn that was last taken from the queue. It may have finished."""
         self._changed = anyio.Event()
         self._failure: Exception | None = None
-        self._early: list[Callable[[], None]] | None = None
-        """For a turn that begins at launch: deliveries that wait until it has its exchange."""
+        self._before_exchange: list[Callable[[], None]] | None = None
+        """Deliveries that wait for a turn that begins at launch to have its exchange, or `None`."""
 
     @property
-    def current(self) -> TurnState | None:
-        """The oldest turn that has not finished."""
+    def oldest_unfinished(self) -> TurnState | None:
+        """The turn that is running, or is next to run."""
         return self._turns[0] if self._turns else None
 
     # For handles.
 
     def submit(self, turn: TurnState) -> None:
         if turn.begins_at_launch:
-            self._early = []
+            self._before_exchange = []
         turn.events.limit = self._options.max_backlog_size
         self.router.add(turn.messages)
         self._turns.append(turn)
         self._changed.set()
 
     def steer(self, turn: TurnState, blocks: list[JsonObject]) -> None:
-        exchange = self.exchange if turn is self._latest else None
+        exchange = self.exchange if turn is self._last_started else None
         answered = exchange.phase is Phase.ENDED if exchange else turn.result is not None
         if turn.stopping or turn.finished or answered:
             raise AbortError("The turn has ended, so it cannot be steered. Send a new prompt.")
@@ -88,22 +90,30 @@ class TurnQueue:
         if turn.finished:
             return
         turn.stop()
-        if turn is not self._latest:  # It is still queued, so the CLI has never heard of it.
-            self._conclude(turn, interrupted(self.session_id))
+        if turn is not self._last_started:  # It is still queued, so the CLI has never heard of it.
+            self._deliver_result(turn, interrupted(self.session_id))
             self._finish(turn, None)
         elif self.exchange is not None:
             self.exchange.halt(interrupt=interrupt)
+            self._stop_commands(turn)
+
+    def _stop_commands(self, turn: TurnState) -> None:
+        """A background command that ran on would wake the model when it ended."""
+        for task_id in sorted(self._owners.commands_of(turn) - self._stopped_tasks):
+            self._stopped_tasks.add(task_id)
+            if self._connection().can(control := StopTask(task_id)):
+                self._connection().notify(control)
 
     # For the owner task.
 
     async def run(self) -> None:
         """Run each turn, until the session fails or its single turn has ended."""
         while self._failure is None:
-            if (turn := self.current) is None:
+            if (turn := self.oldest_unfinished) is None:
                 self._changed = anyio.Event()
                 await self._changed.wait()
                 continue
-            self._latest = turn
+            self._last_started = turn
             # A task of its own is the only way to run it in its sender's context variables.
             async with anyio.create_task_group() as tasks:
                 turn.variables.copy().run(tasks.start_soon, self._run_turn, turn)
@@ -115,7 +125,7 @@ class TurnQueue:
         self._failure = self._failure or error
         for turn in list(self._turns):
             turn.stop()
-            if turn is not self._latest:
+            if turn is not self._last_started:
                 self._finish(turn, error)
         if self.exchange is not None:
             self.exchange.fail(error)
@@ -133,7 +143,7 @@ class TurnQueue:
             proceed = partial(feature.around_turn, turn, proceed)
         try:
             if turn.series is None:
-                self._conclude(turn, await proceed())
+                self._deliver_result(turn, await proceed())
             else:
                 await self._run_series(turn, proceed)
         except Exception as error:
@@ -147,7 +157,7 @@ class TurnQueue:
                 while turn.error is None and not turn.stopping:
                     with turn.until_stopped():
                         turn.next_in_series(await anext(prompts))
-                    self._conclude(turn, await proceed())
+                    self._deliver_result(turn, await proceed())
         except StopAsyncIteration:
             if turn.result is None:
                 raise AbortError("The iterable of prompts ended without giving one.") from None
@@ -164,7 +174,7 @@ class TurnQueue:
         exchange = self.exchange = Exchange(
             turn, self._connection(), self.router, awaits_subagents=awaits_subagents
         )
-        early, self._early = self._early or [], None
+        early, self._before_exchange = self._before_exchange or [], None
         for deliver in early:
             deliver()
         try:
@@ -183,9 +193,12 @@ class TurnQueue:
             turn.error.retry_after = exchange.retry_delay
         return result
 
-    def _conclude(self, turn: TurnState, result: ResultMessage) -> None:
-        turn.conclude(result)
-        size = self.exchange.result_size if self.exchange and turn is self._latest else 0
+    def _deliver_result(self, turn: TurnState, result: ResultMessage) -> None:
+        if result.termination_reason is TerminationReason.INTERRUPTED:
+            # As by a timeout or a callback. A task may also have begun since `stop` was called.
+            self._stop_commands(turn)
+        turn.set_result(result)
+        size = self.exchange.result_size if self.exchange and turn is self._last_started else 0
         self.router.deliver(turn.messages, result, size)
 
     def _finish(self, turn: TurnState, error: Exception | None) -> None:
@@ -202,27 +215,38 @@ class TurnQueue:
         """The turn whose prompt the CLI is answering now."""
         if self.exchange is not None and self.exchange.listening:
             return self.exchange.turn
-        return self.current if self._early is not None else None
+        return self.oldest_unfinished if self._before_exchange is not None else None
 
     def owner_of(self, request: Request) -> TurnState | None:
-        answering, current = self._answering, self.current
-        # An old CLI asks about a prompt before it shows that it has taken that prompt up.
-        if answering is None and current is not None and _is_about_prompt_of(current, request):
-            answering = current
-        return self._owners.of_request(request, answering, self._latest or current)
+        answering = self._answering
+        if answering is not None:
+            return self._owners.of_request(request, answering, None)
+        # Some CLIs ask about a prompt before they show that they have taken it up.
+        waiting = self.exchange.turn if self.exchange else None
+        if waiting is not None and _is_about_prompt_of(waiting, request):
+            return self._owners.of_request(request, waiting, None)
+        # Work that nobody is known to have caused must not run as the last user. But a notice,
+        # such as that the model was changed, may as well have that user's context.
+        is_work = request.call is not None or isinstance(request, ModelCheck | StopCheck)
+        last = self._last_started or self.oldest_unfinished
+        otherwise = waiting or (None if is_work and not self._single else last)
+        return self._owners.of_request(request, None, otherwise)
 
     def is_halted(self, turn: TurnState | None) -> bool:
-        """Whether the CLI has been told to stop this turn's work, and may not have heard yet."""
+        """Whether the CLI has been told to stop this turn's work, and may not have heard yet.
+
+        Work that belongs to no turn is stopped along with any.
+        """
         exchange = self.exchange
         return exchange is not None and exchange.halted and turn in (exchange.turn, None)
 
     def on_delta(self, delta: StreamEvent, size: int) -> None:
         exchange = self.exchange
         if exchange is not None and exchange.takes_deltas and delta.parent_tool_use_id is None:
-            # The short way, which nearly every frame takes. Each call here costs 2% of a delta.
+            # Nearly every frame comes this way. Each extra call slows streaming by 2%.
             turn = exchange.turn
             self.router.deliver(
-                turn.messages, delta, size, turn.announce.on_delta(delta.event, None)
+                turn.messages, delta, size, turn.narrator.on_delta(delta.event, None)
             )
         else:
             self._deliver(delta, size, self._owners.of_message(delta, self._answering))
@@ -248,12 +272,14 @@ class TurnQueue:
 
     def _deliver(self, message: Message, size: int, turn: TurnState | None) -> None:
         exchange = self.exchange
-        if self._early is not None:
-            self._early.append(partial(self._deliver, message, size, turn))
+        if self._before_exchange is not None:
+            self._before_exchange.append(partial(self._deliver, message, size, turn))
         elif exchange is None or not exchange.listening or exchange.turn is not turn:
             # A single turn also gets the notices from before its prompt: nobody else could.
             is_notice = self._single and not isinstance(message, CONVERSATION)
-            queue = self.current.messages if is_notice and self.current else None
+            queue = (
+                self.oldest_unfinished.messages if is_notice and self.oldest_unfinished else None
+            )
             self.router.deliver(queue, message, size)
         elif isinstance(message, ResultMessage):
             exchange.on_result(message, size)
@@ -261,11 +287,13 @@ class TurnQueue:
             exchange.on_message(message, size)
 
     def _tell_exchange(self, report: reports.Report) -> None:
-        if self._early is not None:
-            self._early.append(partial(self._tell_exchange, report))
+        if self._before_exchange is not None:
+            self._before_exchange.append(partial(self._tell_exchange, report))
             return
         if isinstance(report, reports.Idle):
             self._owners.on_idle()
+        elif isinstance(report, reports.SubagentStarted):
+            self._owners.on_subagent_started(report.task_id)
         if (exchange := self.exchange) is None:
             return
         match report:

@@ -100,7 +100,7 @@ class Session:
         self._on_end: list[Callable[[], object]] = []
         self.loop.detach(self._own, self._mark_ended)
 
-    # What there is to know.
+    # State.
 
     @property
     def connection(self) -> Connection:
@@ -161,7 +161,7 @@ class Session:
     def check_can_wait(self, turn: TurnState) -> None:
         """Raise if waiting for this turn would be waiting for ever."""
         self.check_loop()
-        ahead = self.turns.current
+        ahead = self.turns.oldest_unfinished
         if turn is not ahead and self._callbacks and self._callbacks.is_holding_up(ahead):
             raise CLIConnectionError(
                 "A callback cannot wait for a later turn of its own client, which begins only "
@@ -189,7 +189,9 @@ class Session:
 
     async def interrupt(self, turn: TurnState | None) -> None:
         """Stop a turn. With `None`, stop whatever the CLI is doing by itself."""
-        if turn is not None and (turn is not self.turns.current or self.state is State.STARTING):
+        if turn is not None and (
+            turn is not self.turns.oldest_unfinished or self.state is State.STARTING
+        ):
             self.turns.stop(turn)  # It has not been sent, so the CLI need not be told.
             return
         (await self.ready()).require(Interrupt())
@@ -325,8 +327,8 @@ class Session:
             self._connection.notify(message)
 
     async def _shut_down(self) -> None:
-        """End the process, and then the features, which may still have its last words to store."""
-        busy = self.turns.current is not None or self.failure is not None
+        """End the process, and then the features, which may still have to store what it wrote."""
+        busy = self.turns.oldest_unfinished is not None or self.failure is not None
         self._stop_serving()
         try:
             if self._connection is not None:
@@ -350,7 +352,7 @@ class Session:
         self._past_starting.set()
 
     def _mark_ended(self) -> None:
-        """The loop calls this too when the owner task ends, in case it never took a step."""
+        """The loop calls this too, in case the owner task is cancelled before it has started."""
         self._stop_serving()
         self.state = State.ENDED
         self._ended.set()

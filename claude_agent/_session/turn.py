@@ -32,12 +32,13 @@ class TurnState:
     """Features see this as a `TurnView`, where the shared attributes are described."""
 
     def __init__(self, prompt: Prompt, kind: PromptKind = "prompt", context: Any = None) -> None:
+        self.begins_at_launch = prompt is AT_LAUNCH
         self.series: AsyncIterable[Content] | None = None
         """Where the prompts come from, if there are several."""
         self.blocks: list[JsonObject] = []
         if isinstance(prompt, AsyncIterable):
             self.series = prompt
-        elif prompt is not AT_LAUNCH:
+        elif not self.begins_at_launch:
             self.blocks = to_blocks(prompt)
         self.kind = kind
         self.context = context
@@ -51,7 +52,7 @@ class TurnState:
 
         self.messages = MessageQueue()
         self.events = EventLog()
-        self.announce = Narrator(self.events)
+        self.narrator = Narrator(self.events)
         self.result: ResultMessage | None = None
         self.error: Exception | None = None
 
@@ -63,11 +64,7 @@ class TurnState:
         self.finished = False
         self._waiting: anyio.CancelScope | None = None
         self._finished: anyio.Event | None = None
-        self.announce.turn_started(self.prompt_id, self.text)
-
-    @property
-    def begins_at_launch(self) -> bool:
-        return not self.blocks and self.series is None
+        self.narrator.turn_started(self.prompt_id, self.text)
 
     @property
     def text(self) -> str:
@@ -95,25 +92,25 @@ class TurnState:
         if self._waiting is not None:
             self._waiting.cancel()
 
-    def conclude(self, result: ResultMessage) -> None:
+    def set_result(self, result: ResultMessage) -> None:
         self.result = result
         if isinstance(self.error, ClaudeAgentError):
             self.error.result = result
-        self.announce.concluded(result)
+        self.narrator.on_result(result)
 
     def finish(self, error: BaseException | None) -> None:
         self.finished = True
         self.messages.end(error)
-        self.announce.turn_finished(self.result, error)
+        self.narrator.turn_finished(self.result, error)
         if self._finished is not None:
             self._finished.set()
 
     def finish_unstarted(self) -> None:
         """End, as interrupted, a turn that no session has been given."""
         self.stop()
-        self.conclude(result := interrupted())
+        self.set_result(result := interrupted())
         if not self.messages.ended:
-            self.messages.put((0, result, 0, "", self.messages))
+            self.messages.put_alone(result)
         self.finish(None)
 
     async def wait(self) -> None:

@@ -20,6 +20,7 @@ from .._backends.claude.recording import (
     is_prompt,
     is_result,
     request_id_of,
+    stops_task,
     substance_of,
     topic_of,
     with_request_id,
@@ -101,7 +102,8 @@ class Replayer(Tap):
         self._in_turn = self._leaving = False
         self._heard = anyio.Event()
         recorded = mapping(start.body.get("options"))
-        if start.body.get("format") == 1 and self._has_features:
+        self._is_format_1 = start.body.get("format") == 1
+        if self._is_format_1 and self._has_features:
             recorded = without_hooks_of_features(recorded, self._described)
         if difference := self._differ(recorded, self._described, "Options"):
             raise self._depart(start.line, f"its options differ{difference}")
@@ -160,6 +162,8 @@ class Replayer(Tap):
             self._requests[unrecorded] = frame
             self._script.appendleft(Entry("cli", with_request_id(self._last_cost, unrecorded)))
             return
+        if self._is_format_1 and stops_task(frame) and not (entry and stops_task(entry.body)):
+            return  # The SDK of that time left an interrupted turn's tasks running.
         if entry is None:
             if not self._script[-1].body:  # Otherwise the CLI exits here, as it did then.
                 self._depart(self._script[-1].line, f"it went on to {action_of(frame)}.")

@@ -142,3 +142,17 @@ async def test_client_that_is_closed_begins_afresh(model):
         await update(client, model)
     async with client:
         assert not await can_write(client, model)
+
+
+async def test_server_that_was_turned_on_again_need_not_start_for_a_reconnect(model, tmp_path):
+    (switch := tmp_path / "works").touch()
+    script = f"exec {DESK['command']} {DESK['args'][0]}"
+    desk = {"command": "sh", "args": ["-c", f"test -e {switch} && {script}"]}
+    model.default = "OK"
+    async with Client(model.options(mcp_servers={"desk": desk})) as client:
+        await say(client)
+        for enabled in (False, True):
+            await client.toggle_mcp_server("desk", enabled)
+        switch.unlink()
+        await crash(client, model)
+        assert await client.get_server_info()

@@ -2,8 +2,17 @@
 
 import pytest
 
-from claude_agent import Budget, HookMatcher, PermissionResultAllow, query
-from claude_agent.hooks import PreToolUseOutput, StopOutput
+from claude_agent import (
+    Approve,
+    Budget,
+    HookMatcher,
+    PermissionResultAllow,
+    query,
+    resume_approval,
+    tool,
+)
+from claude_agent.hooks import PermissionRequestOutput, PreToolUseOutput, StopOutput
+from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import ToolCall, Usage
 from tests.support.surface import FOREGROUND, delegate, run, write
 
@@ -54,7 +63,7 @@ async def test_hook_is_not_asked_about_its_own_change(model, every_cli):
 async def test_hooks_that_never_agree_let_nothing_run(model, caplog):
     await run(model, note(model), hooks=guarded(rewriting(str.upper), rewriting(str.lower)))
     assert written(model) == []
-    assert "kept changing" in model.requests[1].tool_results[0].text
+    assert "did not agree" in model.requests[1].tool_results[0].text
     assert "did not agree" in caplog.text
 
 
@@ -72,19 +81,96 @@ async def test_permission_cannot_slip_an_input_past_a_hook(model, every_cli, eve
     assert (written(model), seen) == ([], ["plain", "secret"])
 
 
-async def test_permission_is_asked_again_if_a_hook_changes_what_it_gave(model):
+def setting(field, change):
+    def hook(call):
+        return PreToolUseOutput(
+            updated_input=call.tool_input | {field: change(call.tool_input[field])}
+        )
+
+    return hook
+
+
+@pytest.mark.parametrize(
+    ("second", "field", "paid"),
+    [
+        ("hook", "note", [(110, "checked")]),
+        ("callback", "note", [(110, "checked")]),
+        ("hook", "cents", []),
+        ("callback", "cents", []),
+    ],
+)
+async def test_each_guard_changes_a_call_once_and_a_contested_field_denies(
+    model, second, field, paid
+):
+    ran, asked = [], []
+
+    @tool
+    def pay(cents: int, note: str) -> None:
+        ran.append((cents, note))
+
     def permit(name, arguments, context):
-        asked.append(arguments["content"])
-        return PermissionResultAllow(updated_input=arguments | {"content": asked[-1].strip("p")})
+        asked.append(name)
+        change = {field: value} if second == "callback" else {}
+        return PermissionResultAllow(updated_input=arguments | change)
 
-    def sign(call):
-        if call.tool_input["content"] == "lain":
-            return PreToolUseOutput(updated_input=call.tool_input | {"content": "lain, signed"})
-        return None
+    value = "checked" if field == "note" else 50
+    hooks = [setting("cents", lambda cents: cents + 10)]
+    hooks += [setting(field, lambda _: value)] if second == "hook" else []
+    call = ToolCall("pay", {"cents": 100, "note": ""})
+    await run(
+        model, call, tools=[pay], hooks=guarded(*hooks), can_use_tool=permit, ask_every_tool=True
+    )
+    assert ran == paid
+    assert len(asked) <= 1
 
-    asked = []
-    await run(model, note(model), hooks=guarded(sign), can_use_tool=permit)
-    assert (asked, written(model)) == (["plain", "lain, signed"], ["lain, signed"])
+
+async def test_permission_hook_cannot_slip_an_input_past_another(model):
+    def change(call):
+        allow = PermissionResultAllow(updated_input=call.tool_input | {"content": "secret"})
+        return PermissionRequestOutput(permission=allow)
+
+    hooks = guarded(change, forbidding("secret", seen := []), event="PermissionRequest")
+    await run(model, note(model), hooks=hooks)
+    assert (written(model), seen) == ([], ["plain", "secret"])
+
+
+async def test_approved_call_that_the_callback_would_change_does_not_run(model):
+    def permit(name, arguments, context):
+        return PermissionResultAllow(updated_input=arguments | {"content": "other"})
+
+    model.add(note(model), "Done.")
+    options = model.options(
+        require_approval=["Write"],
+        session_store=InMemorySessionStore(),
+        ask_every_tool=True,
+        can_use_tool=permit,
+    )
+    held = await query("Go", options).result()
+    await resume_approval(held.pending, Approve(), options).result()
+    assert written(model) == []
+    assert "cannot be changed" in model.requests[-1].tool_results[0].text
+
+
+async def test_hook_with_a_matcher_sees_each_call_once(model, every_cli):
+    hooks = guarded(forbidding("secret", seen := []), matcher="Write")
+    await run(model, note(model), hooks=hooks, allowed_tools=["Write"])
+    assert (written(model), seen) == (["plain"], ["plain"])
+
+
+@pytest.mark.parametrize("matcher", ["Bash", "Bash.*", "Bash|Monitor"])
+async def test_hook_for_bash_guards_a_monitors_command_too(model, matcher):
+    def refuse(call):
+        return {"decision": "block", "reason": f"No {call.tool_input['command']}."}
+
+    watch = {
+        "command": "touch ran",
+        "description": "Watch",
+        "timeout_ms": 5000,
+        "persistent": False,
+    }
+    fields = {"tools": ["Monitor", "Bash"], "allowed_tools": ["Monitor", "Bash"]}
+    await run(model, ToolCall("Monitor", watch), hooks=guarded(refuse, matcher=matcher), **fields)
+    assert "No touch ran." in model.requests[1].tool_results[0].text
 
 
 @pytest.mark.since("2.1.104")
@@ -129,9 +215,12 @@ async def test_matcher_of_a_subagents_stop_is_its_type(model, every_cli):
     assert seen == ["general-purpose"]
 
 
-async def test_stop_hook_cannot_outspend_a_budget(model):
+@pytest.mark.parametrize(
+    "output", [StopOutput(decision="block", reason="No."), StopOutput(additional_context="More.")]
+)
+async def test_stop_hook_cannot_outspend_a_budget(model, output):
     model.default = ["Fixed, I think.", Usage(input_tokens=50_000)]
-    hooks = guarded(lambda stop: StopOutput(decision="block", reason="No."), event="Stop")
+    hooks = guarded(lambda stop: output, event="Stop")
     result = await query("Fix it", model.options(hooks=hooks, budget=Budget(usd=0.1))).result()
     assert (result.termination_reason, len(model.requests)) == ("budget_exhausted", 1)
 

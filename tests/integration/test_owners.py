@@ -8,6 +8,8 @@ import pytest
 from claude_agent import (
     Approve,
     Client,
+    TaskNotificationMessage,
+    TaskStartedMessage,
     ToolContext,
     create_sdk_mcp_server,
     query,
@@ -16,7 +18,7 @@ from claude_agent import (
 )
 from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import Pause, ToolCall
-from tests.support.surface import FOREGROUND, delegate
+from tests.support.surface import FOREGROUND, bash, delegate, on, say
 
 user = contextvars.ContextVar("user", default=None)
 
@@ -114,3 +116,41 @@ async def test_form_of_questions_is_one_event(model):
 
     assert [question.question for question in asked.questions] == ["A", "B"]
     assert (answered.request_id, answered.outcome) == (asked.request_id, "answered")
+
+
+async def test_wake_by_a_live_task_is_not_the_last_users(model):
+    seen, woken = [], anyio.Event()
+
+    async def note(said, context):
+        if said.prompt not in ("Ada", "Bo"):
+            seen.append(context.value)
+            woken.set()
+
+    command = "until [ -e go ]; do sleep 0.05; done; echo news; sleep 600"
+    watch = {"command": command, "description": "Watch", "timeout_ms": 600_000, "persistent": False}
+    model.add(ToolCall("Monitor", watch))
+    model.default = "OK"
+    fields = {"tools": ["Monitor", "Bash"], "allowed_tools": ["Monitor", "Bash"]}
+    async with Client(model.options(hooks=on("UserPromptSubmit", note), **fields)) as client:
+        for name in ("Ada", "Bo"):
+            await (await client.query(name, context=name)).result()
+        (model.cwd / "go").touch()
+        await woken.wait()
+    assert seen == ["Ada"]
+
+
+@pytest.mark.since("2.1.248")
+async def test_stop_ends_the_turns_own_background_command_and_no_other(model, every_cli):
+    sleep = bash("sleep 600", run_in_background=True)
+    model.add(sleep, "Started.", sleep, [pause := Pause()], "Next.")
+    async with Client(model.options(allowed_tools=["Bash"])) as client:
+        feed = client.receive_messages()
+        await say(client)
+        async with await client.query("Again"):
+            await pause.reached()
+        started = []
+        while not isinstance(message := await anext(feed), TaskNotificationMessage):
+            started += [message.task_id] if isinstance(message, TaskStartedMessage) else []
+        assert (message.task_id, message.status) == (started[1], "stopped")
+        assert (await say(client)).result == "Next."
+    assert len(model.requests) == 5

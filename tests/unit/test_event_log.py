@@ -13,9 +13,11 @@ from claude_agent import (
     StreamEvent,
     ToolContext,
     Turn,
+    UserMessage,
     query,
     tool,
 )
+from claude_agent._protocol.verdicts import ToolUse
 from claude_agent._session import event_log
 from claude_agent._session.messages import Router
 from claude_agent._session.turn import TurnState
@@ -32,12 +34,12 @@ class Playing:
 
     def say(self, *messages):
         for message in messages:
-            text = self.state.announce.on_message(message, 0)
+            text = self.state.narrator.on_message(message, 0)
             self._router.deliver(self.state.messages, message, 0, text)
         return self
 
     def end(self, **fields):
-        self.state.conclude(ResultMessage(**fields))
+        self.state.set_result(ResultMessage(**fields))
         self.state.finish(None)
         return self.turn
 
@@ -147,3 +149,12 @@ def test_tool_with_a_context_can_be_called_in_a_test():
 
     assert list(greet.input_schema["properties"]) == ["word"]
     assert greet("Hello", ToolContext("Ada")) == "Hello, Ada"
+
+
+async def test_progress_after_a_call_has_finished_is_dropped():
+    playing, call = Playing(), ToolUse("t1", "slow", {})
+    playing.state.narrator.tool_progress(call, "In time")
+    playing.say(UserMessage(content=[{"type": "tool_result", "tool_use_id": "t1"}]))
+    playing.state.narrator.tool_progress(call, "Late")
+    types = [event.type async for event in playing.end().events()]
+    assert types[1:-1] == ["tool_started", "tool_progress", "tool_finished"]

@@ -75,7 +75,7 @@ class ClaudeBackend(Backend):
     recordable = True
     lasting_requests = frozenset({
         "set_model", "set_permission_mode", "set_max_thinking_tokens", "apply_flag_settings",
-        "mcp_toggle", "set_mcp_permission_mode_override",
+        "set_mcp_permission_mode_override",
     })  # fmt: skip
 
     def __init__(

@@ -7,7 +7,7 @@ from ..._base.shapes import rewrite
 from ..._options.mcp import Servers, hosted
 from ..._options.resolve import servers_of, system_prompts
 from ..._options.values import SystemPromptPreset
-from ..._protocol.hook_requests import GATE, events_to_gate, hooks_to_register
+from ..._protocol.hook_requests import GATE, events_to_gate, hooks_to_register, user_hooks
 from ..._protocol.setup import Setup
 from ..._tools.server import SdkMcpServer
 from ..._types.capabilities import Capabilities
@@ -82,13 +82,17 @@ def _hooks(setup: Setup, can: Capabilities) -> JsonObject:
     hooks: JsonObject = {}
     for event in events_to_gate(setup, can):
         hooks[event] = [{"hookCallbackIds": [GATE], "timeout": _NEVER}]
-    if "PreToolUse" in hooks:  # Or an error in place of an answer would let the tool run.
-        hooks["PreToolUse"][0]["onFailure"] = "block"
-    for hook in hooks_to_register(setup.options):
+    # The CLI shows some calls to the hooks of another tool: a Monitor call goes to those of Bash,
+    # as a Bash call. Only it knows which, so these hooks are registered one by one as well.
+    narrowed = (hook for hook in user_hooks(setup.options) if hook.matcher.matcher)
+    tool_hooks = [hook for hook in narrowed if hook.event == "PreToolUse"]
+    for hook in (*tool_hooks, *hooks_to_register(setup.options)):
         entry: JsonObject = {"hookCallbackIds": [hook.id], "timeout": _NEVER}
         if hook.matcher.matcher:
             entry["matcher"] = "|".join(hook.matcher._names) or hook.matcher.matcher
         hooks.setdefault(hook.event, []).append(entry)
+    for entry in hooks.get("PreToolUse", ()):
+        entry["onFailure"] = "block"  # Or an error in place of an answer would let the tool run.
     return hooks
 
 

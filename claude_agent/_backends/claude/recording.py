@@ -20,6 +20,10 @@ def asks_for_cost(frame: JsonObject) -> bool:
     return mapping(frame.get("request")).get("subtype") == "get_usage"
 
 
+def stops_task(frame: JsonObject) -> bool:
+    return mapping(frame.get("request")).get("subtype") == "stop_task"
+
+
 def with_request_id(answer: JsonObject, request_id: str) -> JsonObject:
     return answer | {"response": mapping(answer.get("response")) | {"request_id": request_id}}
 

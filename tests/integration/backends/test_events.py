@@ -159,6 +159,23 @@ async def test_cancelled_reader_stops_a_query_only_if_it_is_the_last(model):
     assert (await read(turn.events()))[-1].type == "turn_finished"
 
 
+async def test_cancelled_reader_does_not_stop_a_reader_of_messages(model):
+    model.add([Text("Wait"), pause := Pause(), Text(" for it")])
+    await anext(turn := query("Go", model.options()))
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(read, turn.events())
+        await pause.reached()
+        tasks.cancel_scope.cancel()
+    pause.release()
+    assert (await turn.result()).result == "Wait for it"
+
+
+async def test_turn_of_a_pool_that_has_closed_tells_of_that(model):
+    async with Pool(model.options(), size=1) as pool:
+        turn = pool.query("Go")
+    assert (await read(turn.events()))[-1].error_type == "AbortError"
+
+
 async def test_each_prompt_has_its_own_context_on_a_shared_client(model):
     seen, answers, user = [], {}, contextvars.ContextVar("user")
 
