@@ -2,27 +2,44 @@
 
 The model gives its answer by calling a tool. The gate has that call checked here, and denies it
 with the faults, so the model tries again in the same conversation and no work is done twice.
+
+Newer CLIs end the turn at a valid call even if a Stop hook blocks. The hook's reason then goes to
+the model from here, as a continuation of the same turn.
 """
 
 from __future__ import annotations
 
+import json
 from functools import lru_cache
 from typing import Any
 
 from .._base.calls import call as in_thread
 from .._base.errors import Issue, JsonSchemaValidationError, invalid
 from .._base.json import JsonObject, dumps
-from .._base.shapes import MismatchError, Shape, rewrite, shape_of_format, shape_of_type
+from .._base.shapes import (
+    MismatchError,
+    Shape,
+    rewrite,
+    shape_of_format,
+    shape_of_type,
+    slips_in,
+    why_api_rejects,
+    with_exact_integers,
+)
 from .._options.options import Options
 from .._protocol.feature import Feature, Host, Proceed, TurnView
 from .._protocol.reports import Report
-from .._protocol.verdicts import Checkpoint, Deny, Stop, ToolUse
+from .._protocol.requests import Answer, Request, StopCheck
+from .._protocol.verdicts import Allow, Checkpoint, Deny, Stop, ToolUse
 from .._rules.names import OUTPUT_TOOL
+from .._tools.cautions import warn
 from .._types.blocks import ToolUseBlock
 from .._types.messages import AssistantMessage, UserMessage
 from .._types.result import ResultMessage, TerminationReason
 
 _WRAPPER = "value"
+_MOST_STOP_BLOCKS = 8
+"""How often a Stop hook may send one turn back to work. The CLI has the same limit."""
 
 
 class OutputFeature(Feature):
@@ -33,6 +50,10 @@ class OutputFeature(Feature):
         self._shape = _shape(output_type, options)
         self._wrapped = not _is_plain_object(self._shape.schema)
         self._retries = options.output_retries
+        self._max_turns = options.max_turns
+        self._hooks_may_change_input = bool(options.hooks.get("PreToolUse"))
+        self._is_continuing = False
+        """Whether the model is at work again because a Stop hook blocked."""
         self._expecting = False
         """Whether a prompt is being answered. A command, such as `/compact`, has no output."""
         self._reset()
@@ -43,27 +64,75 @@ class OutputFeature(Feature):
         self._attempt_was_refused = False
         self._valid: tuple[object, Any] | None = None
         """The last input that was valid, and its value, so that validators need not run twice."""
+        self._exact: JsonObject | None = None
+        """The last valid input with its large integers whole, if it had any."""
+        self._stop_block: str | None = None
+        """The reason of a Stop hook's block that the model has not been told."""
         self._misses = 0
         self._text = ""
 
     async def open(self, host: Host, options: Options) -> Options:
-        schema = _wrap(self._shape.schema) if self._wrapped else self._shape.schema
-        return options._with(output_format=schema)
+        if self.option == "output_format":
+            for slip in slips_in(self._shape.schema):
+                warn(f"In output_format, {slip}")
+        self._schema = _wrap(self._shape.schema) if self._wrapped else self._shape.schema
+        return options._with(output_format=self._schema)
 
     async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
         if turn.kind == "command":
             return await proceed()
-        self._reset()
         self._expecting = True
         try:
-            result = await proceed()
+            result = await self._until_stop_hooks_agree(turn, proceed)
         finally:
-            self._expecting = False
-        if result.success or result._gave_up_on_output or self._out_of_retries:
+            self._expecting = self._is_continuing = False
+        if _was_cut_short(result, turn):
+            result.termination_reason = TerminationReason.INTERRUPTED
+        elif result.success or result._gave_up_on_output or self._out_of_retries:
             await self._add_output(result, turn)
         return result
 
-    async def before_tool(self, call: ToolUse, turn: TurnView | None) -> Deny | None:
+    async def _until_stop_hooks_agree(
+        self, turn: TurnView, proceed: Proceed[ResultMessage]
+    ) -> ResultMessage:
+        blocks, cost_usd, num_turns = 0, 0.0, 0
+        while True:
+            self._reset()
+            result = await proceed()
+            cost_usd = result.cost_usd = result.cost_usd + cost_usd
+            num_turns = result.num_turns = result.num_turns + num_turns
+            reason = self._stop_block
+            if reason is None or not result.success or result.structured_output is None:
+                return result
+            blocks += 1
+            if turn.stopping or turn.error is not None:
+                result.termination_reason = TerminationReason.INTERRUPTED
+            elif self._max_turns is not None and num_turns >= self._max_turns:
+                result.termination_reason = TerminationReason.TURN_LIMIT
+            elif blocks > _MOST_STOP_BLOCKS:
+                result.termination_reason, result.errors = TerminationReason.BLOCKED, [reason]
+            if not result.success:
+                result.structured_output = None
+                return result
+            self._is_continuing = True
+            turn.continue_with(f"Stop hook feedback:\n{reason}")
+
+    async def around_callback(
+        self, request: Request, turn: TurnView | None, proceed: Proceed[Answer]
+    ) -> Answer:
+        if not isinstance(request, StopCheck) or request.event != "Stop":
+            return await proceed()
+        if self._is_continuing:  # To the CLI it is a new prompt, which no hook has yet blocked.
+            request.input = request.input.model_copy(update={"stop_hook_active": True})
+        answer = await proceed()
+        blocks = getattr(answer, "decision", None) == "block"
+        if blocks and getattr(answer, "continue_", None) is not False:
+            self._stop_block = getattr(answer, "reason", None) or "Blocked by a hook."
+        else:
+            self._stop_block = None
+        return answer
+
+    async def before_tool(self, call: ToolUse, turn: TurnView | None) -> Allow | Deny | None:
         if call.name != OUTPUT_TOOL:
             return None
         try:
@@ -72,7 +141,13 @@ class OutputFeature(Feature):
             self._misses += 1
             reason = f"The output is not valid. Call {OUTPUT_TOOL} again, and mend:{error}"
             return Deny(reason, ends_turn=self._out_of_retries)
-        return None
+        exact = with_exact_integers(call.input, self._schema)
+        self._exact = None if exact == call.input else exact
+        # The CLI checks the call too, and takes no string for an integer. But to fix the input
+        # would overrule any hook that changes it, so with hooks the CLI is left to refuse it.
+        if self._exact is None or self._hooks_may_change_input:
+            return None
+        return Allow(exact)
 
     async def at_stop(self, turn: TurnView | None) -> Stop | None:
         """Some CLIs go on reminding a model that only chats, for as long as it does so."""
@@ -84,6 +159,8 @@ class OutputFeature(Feature):
     def observe(self, report: Report, turn: TurnView | None) -> None:
         if isinstance(report, AssistantMessage):
             self._text = report.text or self._text
+            if report.parent_tool_use_id is None:  # The CLI has acted on any block by itself.
+                self._stop_block = None
             for use in report.tool_uses:
                 if use.name == OUTPUT_TOOL:
                     self._attempt, self._attempt_was_refused = use, False
@@ -102,6 +179,10 @@ class OutputFeature(Feature):
         taken_by_cli = given is not None
         if not taken_by_cli and self._attempt is not None:
             given = self._attempt.input
+        exact = self._exact
+        if exact is not None and self._valid and _as_rounded(given) == _as_rounded(exact):
+            given, self._valid = exact, (exact, self._valid[1])
+            result.result = dumps(exact)
         try:
             if given is None:
                 raise MismatchError([Issue("", f"the model never called {OUTPUT_TOOL}")])
@@ -137,6 +218,21 @@ class OutputFeature(Feature):
             ) from error
 
 
+def _was_cut_short(result: ResultMessage, turn: TurnView) -> bool:
+    """An interrupt around the output's call is reported as an error, or as an empty success."""
+    if not turn.stopping and turn.error is None:
+        return False
+    if result.success:
+        return turn.stopping and result.structured_output is None
+    is_error = result.termination_reason is TerminationReason.ERROR
+    return is_error and result.subtype == "error_during_execution" and not result._api_failed
+
+
+def _as_rounded(value: object) -> object:
+    """The value as JavaScript has it."""
+    return json.loads(dumps(value), parse_int=float)
+
+
 def _shape(output_type: Any, options: Options) -> Shape:
     if (schema := options.output_format) is None:
         try:
@@ -159,8 +255,8 @@ def _shape_of_type(output_type: Any) -> Shape:
 
 
 def _is_plain_object(schema: JsonObject) -> bool:
-    """Whether the API takes this as a tool's input. It takes no union at the top."""
-    return schema.get("type") == "object" and schema.keys().isdisjoint(("anyOf", "oneOf", "allOf"))
+    """Whether the API takes this as a tool's input."""
+    return schema.get("type") == "object" and why_api_rejects(schema) is None
 
 
 def _wrap(schema: JsonObject) -> JsonObject:

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -16,11 +17,14 @@ from .._options.options import Options
 from .._options.skills import Skill
 from .._options.values import ToolsPreset
 from .._protocol.feature import Feature, Host
+from .._tools.cautions import warn
 
 _PLUGIN = "local"
 _FILE = "SKILL.md"
 _FRONT_MATTER = re.compile(r"---\s*\n(.*?)---", re.S)
-_NAME = re.compile(r"""^name:[ \t]*(["']?)([^\s#].*?)\1(?:[ \t]+#.*)?[ \t]*$""", re.M)
+_QUOTED = re.compile(r"""(["'])(.*)\1(?:\s+#.*)?""")
+_LONGEST_DESCRIPTION = 1536
+"""The CLI shows the model no more of one."""
 
 
 class SkillsFeature(Feature):
@@ -60,14 +64,69 @@ def _by_name(given: list[Skill | Path]) -> dict[str, Skill | Path]:
             name = skill.name if isinstance(skill, Skill) else _name_of(skill)
             if found.setdefault(name, skill) != skill:
                 raise invalid("skills", f"two skills are named {name!r}; rename one")
+            if isinstance(skill, Path):
+                if fault := _fault_in(skill / _FILE):
+                    warn(f"skills: {skill / _FILE} {fault}.")
+            elif fault := _fault_in_length(skill.description):
+                warn(f"skills: {name} {fault}.")
     return found
 
 
 def _name_of(folder: Path) -> str:
     """What the CLI calls the skill in a folder."""
-    text = read_text(folder / _FILE, "skills", errors="replace").replace("\r\n", "\n")
-    named = (front := _FRONT_MATTER.match(text)) and _NAME.search(front[1])
-    return re.sub(r"[^A-Za-z0-9_-]", "-", named[2] if named else folder.name)
+    front = _FRONT_MATTER.match(_read(folder / _FILE))
+    name = _unquoted(_field(front[1], "name")) if front else ""
+    return re.sub(r"[^A-Za-z0-9_-]", "-", name or folder.name)
+
+
+def _fault_in(file: Path) -> str | None:
+    """Why the model would not be offered this skill as it was written. The CLI does not say."""
+    text = _read(file)
+    try:
+        is_utf8 = "\0" not in file.read_bytes().decode()
+    except UnicodeDecodeError:
+        is_utf8 = False
+    if not is_utf8:
+        return "is not UTF-8, so the CLI misreads it. Save it as UTF-8"
+    hidden = "so the model is not offered the skill"
+    if not (front := _FRONT_MATTER.match(text)):
+        return f"does not start with front matter between two lines of ---, {hidden}"
+    fields = front[1]
+    if _unquoted(_field(fields, "disable-model-invocation")) == "true":
+        return None
+    if fields.rpartition("\n")[2].strip() and _field(fields, "description"):
+        return "has --- within its front matter, and the CLI reads no further"
+    description = _field(fields, "description") or _field(fields, "when_to_use")
+    if not _unquoted(description):
+        return f"has no `description: ...` in its front matter, {hidden}"
+    if description[0] in "\"'" and description.count(description[0]) == 1:
+        return f"has a description whose quote is never closed, {hidden}"
+    if description[0] + description[-1] in ("[]", "{}"):
+        return f"has a description that is not text, {hidden}. Put it in quotes"
+    return _fault_in_length(_unquoted(description))
+
+
+def _fault_in_length(description: str) -> str | None:
+    if len(description) <= _LONGEST_DESCRIPTION:
+        return None
+    return f"has a description that the CLI cuts to {_LONGEST_DESCRIPTION} characters. Shorten it"
+
+
+def _read(file: Path) -> str:
+    return read_text(file, "skills", errors="replace").replace("\r\n", "\n")
+
+
+def _field(front_matter: str, key: str) -> str:
+    """A top-level value of the YAML, as one line. It may go on over indented lines."""
+    pattern = rf"""^(["']?){key}\1 *:(?=\s)(?: +[>|][+-]?(?=\s))?(.*(?:\n+[ \t].*)*)"""
+    found = re.search(pattern, textwrap.dedent(front_matter), re.M)
+    lines = (line.strip() for line in found[2].splitlines()) if found else ()
+    return " ".join(line for line in lines if line and not line.startswith("#"))
+
+
+def _unquoted(value: str) -> str:
+    quoted = _QUOTED.fullmatch(value)
+    return quoted[2] if quoted else re.sub(r"\s#.*", "", value).strip()
 
 
 def _folders_in(root: Path) -> Iterator[Path]:
@@ -77,6 +136,10 @@ def _folders_in(root: Path) -> Iterator[Path]:
         inner[:] = [] if real in seen or _FILE in files else sorted(inner)
         if _FILE in files and real not in seen:
             yield Path(folder)
+        elif _FILE not in files:
+            for file in files:
+                if file.lower() == _FILE.lower():
+                    warn(f"skills: {Path(folder, file)} is not loaded. Rename it to {_FILE}.")
         seen.add(real)
 
 

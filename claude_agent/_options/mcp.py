@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -9,10 +10,15 @@ from typing import Any
 from .._base.errors import Issue, OptionsValidationError, invalid
 from .._base.fields import FrozenDict
 from .._base.models import suggest
+from .._tools.cautions import warn
 from .._tools.server import SdkMcpServer
 from .._tools.tool import NAME
 
 Servers = Mapping[str, Mapping[str, Any]]
+
+_EXTERNAL_NAME = re.compile(r"[\w.@/:-]{1,64}")
+_REMARK = re.compile(r"description|name|title|comments?|notes?|[_$/#].*")
+_RESTRICTION = re.compile(r"deny|denied|block|clude|tools|^allow", re.I)
 
 
 def check_servers(servers: object) -> Servers:
@@ -22,9 +28,9 @@ def check_servers(servers: object) -> Servers:
     checked, issues = {}, []
     for name, server in servers.items():
         try:
-            if not isinstance(name, str) or not NAME.fullmatch(name):
+            if not isinstance(name, str) or not _names(server).fullmatch(name):
                 raise invalid("", "a server's name must be 1 to 64 of A-Z a-z 0-9 _ -")
-            checked[name] = FrozenDict(_check(server))
+            checked[name] = FrozenDict(_check(name, server))
         except OptionsValidationError as error:
             issues += [Issue(f"{name}.{path}".strip("."), text) for path, text in error.issues]
     if issues:
@@ -37,20 +43,60 @@ def hosted(servers: Servers) -> dict[str, Any]:
     return {name: config["instance"] for name, config in servers.items() if "instance" in config}
 
 
-def _check(server: object) -> dict[str, Any]:
+def _names(server: object) -> re.Pattern[str]:
+    """The CLI respells other names. That would part a server from its policy or its object."""
+    is_plain = isinstance(server, Mapping) and server.keys().isdisjoint(("instance", "tools"))
+    return _EXTERNAL_NAME if is_plain else NAME
+
+
+def _check(name: str, server: object) -> dict[str, Any]:
     from .mcp_configs import KINDS
 
     config: dict[str, Any] = dict(server) if isinstance(server, Mapping) else {"instance": server}
     guess = "sdk" if "instance" in config else "http" if "url" in config else "stdio"
     kind = str(config.setdefault("type", guess))
+    if kind == "streamable-http":  # MCP's own name for it.
+        kind = config["type"] = "http"
     if kind not in KINDS:
         raise invalid("type", f"expected one of {', '.join(KINDS)}{suggest(kind, KINDS)}")
     if kind != "sdk":
-        return KINDS[kind](**config)._to_wire()
+        return KINDS[kind](**_without_foreign_keys(name, config))._to_wire()
     instance = config.pop("instance", None)
     if not _is_server(instance):
         raise invalid("", "expected a config, create_sdk_mcp_server(...) or a server of `mcp`")
     return KINDS[kind](**config)._to_wire() | {"instance": instance}
+
+
+def _without_foreign_keys(name: str, config: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the keys that other programs keep in a shared file, as the CLI does.
+
+    A key that may be a misspelling, or that is meant to restrict the server, stays to be refused.
+    """
+    from .mcp_configs import KINDS
+
+    known = {
+        spelling
+        for kind in ("stdio", "http")
+        for field, info in KINDS[kind].model_fields.items()
+        for spelling in (field, info.alias or field)
+    }
+    kept = {}
+    for key, value in config.items():
+        if key in known or not isinstance(key, str):
+            kept[key] = value
+        elif _REMARK.fullmatch(key):
+            continue
+        elif _is_slip(key, known) or (value and _RESTRICTION.search(key)):
+            kept[key] = value
+        elif value:
+            warn(f"mcp_servers.{name}.{key} has no effect: the CLI knows no such key.")
+    return kept
+
+
+def _is_slip(key: str, known: set[str]) -> bool:
+    from difflib import get_close_matches
+
+    return bool(get_close_matches(key.lower(), known, cutoff=0.8))
 
 
 def _is_server(value: object) -> bool:

@@ -35,7 +35,7 @@ class _Stdio(_External):
 
 
 class _Remote(_External):
-    type: Literal["sse", "http"]
+    type: Literal["sse", "http", "ws"]
     url: str
     headers: Mapping[str, str] | None = None
     headers_helper: str | None = None
@@ -51,5 +51,6 @@ KINDS: dict[str, type[_Config]] = {
     "stdio": _Stdio,
     "sse": _Remote,
     "http": _Remote,
+    "ws": _Remote,
     "sdk": _Hosted,
 }

@@ -4,24 +4,65 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from contextvars import Context, copy_context
+from typing import Any, Self
 
 import anyio
 from anyio.abc import TaskGroup
+from anyio.streams.memory import MemoryObjectReceiveStream
 from mcp.server.lowlevel import Server
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
-from .._base.json import JsonObject
+from .._base.json import JsonObject, mapping
 from .._base.log import log
+from .._base.shapes import MismatchError, with_exact_integers
+from .listings import note_listing
+from .results import failure, with_content_shown
 from .server import INTERNAL, rpc_error
+
+
+class _ServerInput:
+    """The stream that a server reads. It handles each message in that stream's `last_context`.
+
+    Without one, every call would run in the context variables of whoever started the server.
+    """
+
+    def __init__(self, stream: MemoryObjectReceiveStream[tuple[Context, SessionMessage]]) -> None:
+        self._stream = stream
+        self.last_context: Context | None = None
+
+    async def receive(self) -> SessionMessage:
+        self.last_context, message = await self._stream.receive()
+        return message
+
+    async def aclose(self) -> None:
+        self._stream.close()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> SessionMessage:
+        try:
+            return await self.receive()
+        except anyio.EndOfStream:
+            raise StopAsyncIteration from None
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.aclose()
 
 
 class McpBridge:
     """One run of a server, for one CLI process."""
 
     def __init__(self, server: Any, tasks: TaskGroup, notify: Callable[[JsonObject], None]) -> None:
+        self._server = server
         self._notify = notify
+        self._schemas: dict[object, JsonObject] = {}
+        """The schema of each tool that the server has listed, by its name."""
         self._inbox, self._server_reads = anyio.create_memory_object_stream[Any](math.inf)
         self._server_writes, self._outbox = anyio.create_memory_object_stream[Any](math.inf)
         self._waiting: dict[object, Callable[[JsonObject], None]] = {}
@@ -35,6 +76,35 @@ class McpBridge:
             await self._ended.wait()
 
     async def _handle(self, message: JsonObject) -> JsonObject | None:
+        """Have the server handle a message, in the context variables of the calling task."""
+        if message.get("method") == "tools/call":
+            return await self._call_tool(message)
+        reply = await self._exchange(message)
+        if reply and message.get("method") == "tools/list":
+            tools = mapping(reply.get("result")).get("tools", [])
+            for tool in tools:
+                self._schemas[tool["name"]] = mapping(tool.get("inputSchema"))
+                # Or the CLI would fail a result whose `structuredContent` we have made into text.
+                tool.pop("outputSchema", None)
+            note_listing(self._server, tools)
+        return reply
+
+    async def _call_tool(self, message: JsonObject) -> JsonObject | None:
+        params = mapping(message.get("params"))
+        if arguments := params.get("arguments"):
+            name = params.get("name")
+            try:
+                arguments = with_exact_integers(arguments, self._schemas.get(name, {}))
+            except MismatchError as error:
+                result = failure(f"Invalid arguments for {name}:{error}")
+                return {"jsonrpc": "2.0", "id": message.get("id"), "result": result}
+            message = message | {"params": params | {"arguments": arguments}}
+        reply = await self._exchange(message)
+        if reply and "result" in reply:
+            reply["result"] = with_content_shown(reply["result"])
+        return reply
+
+    async def _exchange(self, message: JsonObject) -> JsonObject | None:
         if self._ended.is_set():
             return rpc_error(message, INTERNAL, "The server has stopped.")
         self._post(message)
@@ -61,7 +131,7 @@ class McpBridge:
     def _post(self, message: JsonObject) -> None:
         parsed = jsonrpc_message_adapter.validate_python(message, by_name=False)
         try:
-            self._inbox.send_nowait(SessionMessage(parsed))
+            self._inbox.send_nowait((copy_context(), SessionMessage(parsed)))
         except (anyio.ClosedResourceError, anyio.BrokenResourceError):
             log.debug("An MCP server stopped before it could read %s", message.get("method"))
 
@@ -72,7 +142,8 @@ class McpBridge:
                     tasks.start_soon(self._relay)
                     with self._server_writes:
                         options = server.create_initialization_options()
-                        await server.run(self._server_reads, self._server_writes, options)
+                        reads: Any = _ServerInput(self._server_reads)
+                        await server.run(reads, self._server_writes, options)
         except Exception:
             log.exception("The MCP server %s failed", server.name)
         finally:

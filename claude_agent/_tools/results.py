@@ -1,51 +1,102 @@
-"""Whatever a tool returns, as an MCP result."""
+"""Whatever a tool returns, as an MCP result that a CLI passes on whole."""
 
 from __future__ import annotations
 
 import json
+import re
 from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
-from .._base.json import JsonObject
+from .._base.json import JsonObject, listing
 from .._base.text import printable
-from .._types.prompts import Image
+from .._types.prompts import Document, Image
+from .cautions import warn
 
 _CONTENT_TYPES = ("text", "image", "audio", "resource", "resource_link")
 _RESULT_KEYS = {"content", "isError", "is_error", "structuredContent", "_meta", "resultType"}
+_ATTACHMENTS = (Image, Document)
+_LARGE_INTEGER = re.compile(r"[:,\[]-?[0-9]{16,}[,\]}]")
 
 
 def failure(text: str) -> JsonObject:
-    return {"content": [_content(text)], "isError": True}
+    return {"content": [_text(text)], "isError": True}
 
 
-def to_result(value: object) -> JsonObject:
+def to_result(value: object, tool: str) -> JsonObject:
+    """`tool` is the name to give in a warning."""
+    if isinstance(value, str):
+        return {"content": [_text(value)]}
     if _is_from_mcp(value):
         value = _plain(value)
         if value.get("type") in _CONTENT_TYPES:
             return {"content": [value]}
     if isinstance(value, dict) and _is_result(value):
-        result: JsonObject = _plain(value)
+        parts = [
+            _attachment(part, tool) if isinstance(part, _ATTACHMENTS) else part
+            for part in value["content"]
+        ]
+        result: JsonObject = _plain(value | {"content": parts})
         if result.pop("is_error", False):
             result["isError"] = True
-        return result
+        return with_content_shown(result)
     if isinstance(value, list | tuple) and any(
-        isinstance(part, Image) or _is_from_mcp(part) for part in value
+        isinstance(item, _ATTACHMENTS) or _is_from_mcp(item) for item in value
     ):
-        return {"content": [_content(part) for part in value]}
-    return {"content": [_content(value)]}
+        return {"content": [part for item in value for part in _parts(item, tool)]}
+    return {"content": _parts(value, tool)}
+
+
+def with_content_shown(result: JsonObject) -> JsonObject:
+    """Turn `structuredContent` into text, where the model would otherwise lose something.
+
+    A CLI shows the model only one of the two, and rounds the large integers of the structured one.
+    """
+    data, parts = result.get("structuredContent"), listing(result.get("content"))
+    if data is None or result.get("isError"):
+        return result
+    text = to_json(data).decode()
+    repeated = _repeats(parts, data)
+    if (repeated or not parts) and not _LARGE_INTEGER.search(text):
+        return result
+    if not repeated:
+        parts = [*parts, _text(text)]
+    rest = {key: value for key, value in result.items() if key != "structuredContent"}
+    return rest | {"content": parts}
+
+
+def _repeats(parts: list[Any], data: Any) -> bool:
+    """Whether the parts only spell out the data, as those that an `MCPServer` makes do."""
+    # Such a server puts a value that is no object under `result`, and gives each item a part.
+    inner = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+    if len(parts) == 1 and (_spells(parts[0], data) or _spells(parts[0], inner)):
+        return True
+    return isinstance(inner, list) and len(inner) == len(parts) and all(map(_spells, parts, inner))
+
+
+def _spells(part: JsonObject, value: object) -> bool:
+    if part.get("type") != "text":
+        return False
+    try:
+        return bool(part["text"] == value or json.loads(part["text"]) == value)
+    except (ValueError, KeyError, TypeError):
+        return False
 
 
 def _is_result(value: dict[Any, Any]) -> bool:
     """Whether a dict is an MCP result, and not data that happens to have a `content` key."""
     content = value.get("content")
     return (
-        value.keys() <= _RESULT_KEYS
-        and isinstance(content, list)
-        and all(isinstance(part, dict) and part.get("type") in _CONTENT_TYPES for part in content)
+        value.keys() <= _RESULT_KEYS and isinstance(content, list) and all(map(_is_part, content))
     )
+
+
+def _is_part(value: object) -> bool:
+    if isinstance(value, dict):
+        return value.get("type") in _CONTENT_TYPES
+    return isinstance(value, _ATTACHMENTS)
 
 
 def _is_from_mcp(value: object) -> bool:
@@ -56,23 +107,60 @@ def _plain(value: object) -> Any:
     return to_jsonable_python(value, by_alias=True, exclude_none=True, inf_nan_mode="null")
 
 
-def _content(value: object) -> JsonObject:
+def _text(text: str) -> JsonObject:
+    return {"type": "text", "text": printable(text)}
+
+
+def _parts(value: object, tool: str) -> list[JsonObject]:
     if isinstance(value, str):
-        return {"type": "text", "text": printable(value)}
-    if isinstance(value, Image):
-        source = value._block["source"]
-        if "url" in source:
-            return {"type": "resource_link", "name": "image", "uri": source["url"]}
-        return {"type": "image", "data": source["data"], "mimeType": source["media_type"]}
+        return [_text(value)]
+    if isinstance(value, _ATTACHMENTS):
+        return [_attachment(value, tool)]
     if _is_from_mcp(value):
-        return dict(_plain(value))
-    return {"type": "text", "text": _as_json(value)}
+        return [dict(_plain(value))]
+    text, attachments = _as_json(value)
+    parts = [{"type": "text", "text": text}]
+    for number, attachment in enumerate(attachments, 1):
+        parts += [_text(f"[attachment {number}]"), _attachment(attachment, tool)]
+    return parts
 
 
-def _as_json(value: object) -> str:
+def _as_json(value: object) -> tuple[str, list[Image | Document]]:
+    """The value as JSON, and the attachments within it. Each leaves a label in its place."""
+    found: list[Image | Document] = []
+
+    def label(unknown: object) -> str:
+        if not isinstance(unknown, _ATTACHMENTS):
+            raise PydanticSerializationError(f"Unable to serialize unknown type: {type(unknown)}")
+        if unknown not in found:
+            found.append(unknown)
+        return f"[attachment {found.index(unknown) + 1}]"
+
     try:
-        return to_json(value, inf_nan_mode="null").decode()
+        return to_json(value, inf_nan_mode="null", fallback=label).decode(), found
     except PydanticSerializationError:  # It takes no lone surrogate, as in a file's name.
-        plain = partial(to_jsonable_python, inf_nan_mode="null")
+        plain = partial(to_jsonable_python, inf_nan_mode="null", fallback=label)
         text = json.dumps(value, default=plain, ensure_ascii=False, separators=(",", ":"))
-        return printable(text)
+        return printable(text), found
+
+
+def _attachment(attachment: Image | Document, tool: str) -> JsonObject:
+    """MCP has parts for text and for the bytes of an image, but none for a URL's content."""
+    block = attachment._block
+    kind, source, title = block["type"], block["source"], block.get("title")
+    if source["type"] == "url":
+        warn(
+            f"The tool {tool} returned its {kind} by URL, so the model gets only the link. "
+            "Fetch it in the tool, and return the bytes."
+        )
+        return {"type": "resource_link", "name": title or kind, "uri": source["url"]}
+    if source["type"] == "text":
+        return _text(f"{title}\n\n{source['data']}" if title else source["data"])
+    if kind == "image":
+        return {"type": "image", "data": source["data"], "mimeType": source["media_type"]}
+    warn(
+        f"The tool {tool} returned a PDF, which no CLI shows to the model as a result. At best the "
+        "model gets a file to open with Read. Return its text, or its pages as images."
+    )
+    resource = {"uri": "tool:document.pdf", "mimeType": "application/pdf", "blob": source["data"]}
+    return {"type": "resource", "resource": resource}

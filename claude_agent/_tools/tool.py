@@ -17,7 +17,8 @@ from .._base.calls import call
 from .._base.errors import ToolError, invalid
 from .._base.json import JsonObject
 from .._base.log import log
-from .._base.shapes import MismatchError, Shape, shape_of_schema, shape_of_type
+from .._base.shapes import MismatchError, Shape, shape_of_schema, shape_of_type, slips_in
+from .cautions import warn
 from .context import ToolContext, current_call
 from .results import failure, to_result
 
@@ -25,6 +26,11 @@ P = ParamSpec("P", default=...)
 R = TypeVar("R", default=Any)
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+# Left to itself, Claude Code moves a result of half the usual limit to a file, which the model may
+# have no tool to read. It takes no limit above the highest.
+_USUAL_LIMIT, _HIGHEST_LIMIT = 100_000, 500_000
+_LIMIT_KEYS = ("maxResultSizeChars", "max_result_size_chars")
 
 
 class Tool(Generic[P, R]):
@@ -91,19 +97,39 @@ class Tool(Generic[P, R]):
             return _shape_of_fields({name: (kind, ...) for name, kind in schema.items()}, where)
         if "properties" not in schema and schema.get("type") != "object":
             raise invalid(where, "a JSON Schema for arguments is {'type': 'object', ...}")
-        return shape_of_schema({"type": "object", **schema}, where)
+        shape = shape_of_schema({"type": "object", **schema}, where)
+        for slip in slips_in(shape.schema):
+            warn(f"In the schema of the tool {self.name}, {slip}")
+        return shape
+
+    @functools.cached_property
+    def _hints(self) -> JsonObject:
+        if isinstance(hints := self._annotations, BaseModel):
+            return hints.model_dump(mode="json", by_alias=True, exclude_none=True)
+        return dict(hints or {})
+
+    @functools.cached_property
+    def _result_limit(self) -> int:
+        """How many characters of a result the CLI is to give the model."""
+        given = (self._hints.get(key) for key in _LIMIT_KEYS)
+        limit = next(filter(None, given), _USUAL_LIMIT)
+        if not isinstance(limit, int | float) or limit < 1:
+            raise invalid(f"tool {self.name}", "maxResultSizeChars must be a positive number")
+        return int(min(limit, _HIGHEST_LIMIT))
 
     def _listing(self) -> JsonObject:
         listing = {
             "name": self.name,
             "description": self.description,
             "inputSchema": {"type": "object", **self.input_schema},
-            # Otherwise the CLI hides the tool behind its search tool.
-            "_meta": {"anthropic/alwaysLoad": True},
+            "_meta": {
+                # Otherwise the CLI hides the tool behind its search tool.
+                "anthropic/alwaysLoad": True,
+                "anthropic/maxResultSizeChars": self._result_limit,
+            },
         }
-        if isinstance(hints := self._annotations, BaseModel):
-            hints = hints.model_dump(mode="json", by_alias=True, exclude_none=True)
-        return listing | ({"annotations": dict(hints)} if hints else {})
+        hints = {key: value for key, value in self._hints.items() if key not in _LIMIT_KEYS}
+        return listing | ({"annotations": hints} if hints else {})
 
     async def _run(self, arguments: object) -> JsonObject:
         """Call the function for the model, and return an MCP result whatever happens."""
@@ -111,12 +137,16 @@ class Tool(Generic[P, R]):
             checked = self._shape.validate(arguments)
             given = {name: current_call.get()() for name in self._context_parameters}
             if self._schema is None:
-                return to_result(await call(self._function, **checked, **given))
-            if given:  # The context may come first, so the arguments go by name too.
+                returned = await call(self._function, **checked, **given)
+            elif given:  # The context may come first, so the arguments go by name too.
                 names = inspect.signature(self._function).parameters
                 given[next(name for name in names if name not in given)] = checked
-                return to_result(await call(self._function, **given))
-            return to_result(await call(self._function, checked))
+                returned = await call(self._function, **given)
+            else:
+                returned = await call(self._function, checked)
+            result = to_result(returned, self.name)
+            self._log_if_too_long(result)
+            return result
         except MismatchError as error:
             return failure(f"Invalid arguments for {self.name}:{error}")
         except ToolError as error:
@@ -125,6 +155,19 @@ class Tool(Generic[P, R]):
             # The text may hold a secret, so only the log gets it.
             log.exception("The tool %s raised", self.name)
             return failure(f"The tool {self.name} failed with {type(error).__name__}.")
+
+    def _log_if_too_long(self, result: JsonObject) -> None:
+        size = 0
+        for part in result["content"]:
+            size += len(part.get("text", ""))
+        if size > self._result_limit:
+            log.warning(
+                "The tool %s returned %d characters, over its maxResultSizeChars of %d. "
+                "The model gets only their start, and perhaps a file to read",
+                self.name,
+                size,
+                self._result_limit,
+            )
 
 
 @overload
@@ -148,7 +191,8 @@ def tool(
 
     The name, description and schema come from the function's name, docstring and signature.
     Given a `schema` (a JSON Schema, a dict of types, or a TypedDict), the function takes one
-    dict of arguments instead. `annotations` are MCP's hints, such as `{"readOnlyHint": True}`.
+    dict of arguments instead. `annotations` are MCP's hints, such as `{"readOnlyHint": True}`,
+    and `maxResultSizeChars`, the length up to which the model gets a result whole.
     A parameter of type `ToolContext` is filled in by the SDK, and is no part of the schema.
     """
     if callable(name):

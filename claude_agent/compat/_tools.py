@@ -76,9 +76,3 @@ class _Adapted(Tool[..., Any]):
         if isinstance(types, dict) and "additionalProperties" not in types:
             schema.pop("additionalProperties", None)
         super().__init__(run, name, given.description, schema, given.annotations)
-
-    def _listing(self) -> JsonObject:
-        listing = super()._listing()
-        if limit := listing.get("annotations", {}).pop("maxResultSizeChars", None):
-            listing["_meta"]["anthropic/maxResultSizeChars"] = limit
-        return listing

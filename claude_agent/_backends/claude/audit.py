@@ -2,24 +2,37 @@
 
 It drops a whole settings file for one bad value, and passes over an unknown agent, skill or
 plugin, all without a word. What it says of itself shows that, so the option is refused here.
+A server or a tool that it drops gets a warning instead, since the agent can work without it.
 """
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping
 
 from ..._base.errors import Issue, OptionsValidationError, invalid
 from ..._base.json import JsonObject, listing, mapping
 from ..._base.models import suggest
+from ..._base.shapes import why_api_rejects
+from ..._options.mcp import hosted
 from ..._options.options import Options
-from ..._options.values import ThinkingConfig
+from ..._options.resolve import servers_of
+from ..._options.values import ThinkingConfig, ToolsPreset
+from ..._process.program import version_key
 from ..._protocol.backend import SendControl
 from ..._protocol.controls import Raw
 from ..._protocol.setup import Setup
-from ..._rules.names import BUILT_IN
+from ..._rules.names import BUILT_IN, LOCAL_SERVER, QUESTION_TOOL, as_the_cli_spells
+from ..._tools.cautions import warn
+from ..._tools.listings import tools_listed_by
 from ..._types.capabilities import Capabilities
 from ..._types.replies import ModelInfo
 from .launch import inline_settings, managed_settings, thinking_budget
+
+_DESCRIPTION_LIMITS = {"2.1.358": 4096, "2.1.104": 2048}
+"""Where the CLI cuts a tool's description, from each version on. The newest comes first."""
+_DESCRIPTION_VARIABLE = "CLAUDE_CODE_MAX_MCP_DESCRIPTION_LENGTH"
+_NEED_SOMEONE_TO_ASK = (QUESTION_TOOL, "EnterPlanMode", "ExitPlanMode")
 
 
 async def confirm(options: Options, can: Capabilities, info: JsonObject, ask: SendControl) -> None:
@@ -70,6 +83,78 @@ def confirm_turn(setup: Setup, init: JsonObject) -> None:
             errors = (str(mapping(e).get("message")) for e in listing(init.get("plugin_errors")))
             reason = "; ".join(errors) or "a folder holds no plugin that loads"
             raise invalid(setup.option_behind("plugins"), reason)
+    for option, text in (
+        *_dead_servers(options, init),
+        *_withheld_built_ins(options, init),
+        *_damaged_tools(options, init),
+    ):
+        try:
+            warn(f"{option}: {text}")
+        except UserWarning:  # The program makes errors of warnings.
+            raise invalid(option, text) from None
+
+
+def _dead_servers(options: Options, init: JsonObject) -> Iterator[Issue]:
+    for server in map(mapping, listing(init.get("mcp_servers"))):
+        name, status = str(server.get("name")), server.get("status")
+        if name in servers_of(options) and status in ("failed", "needs-auth"):
+            yield Issue(
+                f"mcp_servers.{name}",
+                f"the server did not connect ({status}), so the model has none of its tools. "
+                "Client.mcp_server_status() may say why",
+            )
+
+
+def _withheld_built_ins(options: Options, init: JsonObject) -> Iterator[Issue]:
+    """The CLI withholds the tools that ask the user, unless it has a callback to ask through."""
+    offered = init.get("tools")
+    asks = options.can_use_tool or options.on_question or options.hooks.get("PermissionRequest")
+    if not isinstance(offered, list) or asks:
+        return
+    if isinstance(options.tools, tuple) and ToolsPreset() not in options.tools:
+        option, named = "tools", list(options.tools)
+    else:
+        option, named = "require_approval", list(options.require_approval)
+    for name in _NEED_SOMEONE_TO_ASK:
+        if name in named and name not in offered and name not in options.disallowed_tools:
+            yield Issue(option, f"the CLI does not offer {name} unless can_use_tool is set")
+
+
+def _damaged_tools(options: Options, init: JsonObject) -> Iterator[Issue]:
+    """The tools in this process that the CLI drops or cuts. Raises for one that the API refuses."""
+    offered = listing(init.get("tools"))
+    for server, instance in hosted(servers_of(options)).items():
+        option = "tools" if server == LOCAL_SERVER else f"mcp_servers.{server}"
+        for tool in tools_listed_by(instance):
+            name, length = tool["name"], len(tool.get("description") or "")
+            is_offered = as_the_cli_spells(f"mcp__{server}__{name}") in offered
+            if fault := why_api_rejects(mapping(tool.get("inputSchema"))):
+                if not is_offered:
+                    yield Issue(option, f"the CLI does not offer the tool {name}: {fault}")
+                elif options.provider is None and _version(init) < version_key("2.1.358"):
+                    # Newer versions rewrite the schemas that they do offer.
+                    raise invalid(option, f"the API would refuse the tool {name}: {fault}")
+            if is_offered and (limit := _description_limit(options, init)) and length > limit:
+                yield Issue(
+                    option,
+                    f"the CLI cuts the description of the tool {name} from {length} characters "
+                    f"to {limit}. Move the rest to the system prompt",
+                )
+
+
+def _version(init: JsonObject) -> tuple[int, ...]:
+    return version_key(str(init.get("claude_code_version") or "2.0.0"))
+
+
+def _description_limit(options: Options, init: JsonObject) -> int | None:
+    inherited = os.environ.get(_DESCRIPTION_VARIABLE) if options.inherit_env else None
+    chosen = options.env.get(_DESCRIPTION_VARIABLE, inherited)
+    if chosen and chosen.isdecimal():
+        return int(chosen)
+    for since, limit in _DESCRIPTION_LIMITS.items():
+        if _version(init) >= version_key(since):
+            return limit
+    return None
 
 
 def _dropped_settings(options: Options, reply: JsonObject) -> Iterator[Issue]:

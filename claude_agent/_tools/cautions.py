@@ -1,0 +1,11 @@
+"""Tells the program of something that it gave, and that the model will not get whole."""
+
+import warnings
+
+from .._base.log import log
+
+
+def warn(text: str) -> None:
+    """Also log it, since Python shows each warning only once. A filter may make this raise."""
+    log.warning("%s", text)
+    warnings.warn(text, UserWarning, stacklevel=2)

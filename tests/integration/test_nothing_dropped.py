@@ -1,0 +1,191 @@
+"""Each tool, result, server and skill reaches the model whole, or a warning names it."""
+
+import contextvars
+import json
+
+import mcp_types
+import pytest
+from mcp.server import MCPServer
+
+from claude_agent import (
+    Client,
+    Document,
+    Image,
+    OptionsValidationError,
+    PermissionResultAllow,
+    Skill,
+    tool,
+)
+from claude_agent.testing import ToolCall
+from tests.support.clis import at_least, both_loops
+from tests.support.surface import PNG, say, sent
+
+LARGE = 1400000000000000123
+
+
+def hosting(server):
+    return {"tools": [], "mcp_servers": {"s": server}, "allowed_tools": ["mcp__s"]}
+
+
+@both_loops
+async def test_server_runs_each_call_in_the_context_of_its_sender(model):
+    user, server, seen = contextvars.ContextVar("user"), MCPServer("s"), []
+
+    @server.tool()
+    async def in_task() -> None:
+        seen.append(user.get())
+
+    @server.tool()
+    def in_thread() -> None:
+        seen.append(user.get())
+
+    user.set("opener")
+    async with Client(model.options(**hosting(server))) as client:
+        for name in ("ada", "bob"):
+            user.set(name)
+            model.add([ToolCall("in_task"), ToolCall("in_thread")], "Done.")
+            await say(client)
+    assert seen == ["ada", "ada", "bob", "bob"]
+
+
+async def test_server_loses_neither_text_nor_data_nor_digits(model, every_cli):
+    server = MCPServer("s")
+
+    @server.tool()
+    def page() -> mcp_types.CallToolResult:
+        text = mcp_types.TextContent(text="THE PAGE")
+        return mcp_types.CallToolResult(content=[text], structured_content={"cached": False})
+
+    @server.tool()
+    def following(number: int) -> int:
+        return number + 1
+
+    calls = [ToolCall("following", {"number": number}) for number in (LARGE, str(LARGE))]
+    await sent(model, ToolCall("page"), *calls, **hosting(server))
+    both, rounded, exact = (r.tool_results[0].text for r in model.requests if r.tool_results)
+    assert "THE PAGE" in both and '{"cached":false}' in both
+    assert "as a string" in rounded
+    assert str(LARGE + 1) in exact
+
+
+@pytest.mark.since("2.1.104")
+@pytest.mark.parametrize(
+    ("hints", "rows"), [({}, 24_000), ({"maxResultSizeChars": 200_000}, 40_000)]
+)
+async def test_long_result_arrives_whole(model, every_cli, hints, rows):
+    dump = tool("dump", annotations=hints)(lambda: "row " * rows + "END")
+    assert "END" in (await sent(model, ToolCall("dump"), tools=[dump])).tool_results[0].text
+
+
+async def test_attachments_within_a_result(model, every_cli):
+    report = tool("report")(lambda: {"chart": Image(PNG), "notes": Document(b"Sales rose.")})
+    request = await sent(model, ToolCall("report"), tools=[report])
+    assert "image/png" in request
+    assert "Sales rose." in request.tool_results[0].text
+
+
+async def test_pdf_is_passed_on_with_a_warning(model):
+    report = tool("report")(lambda: Document(b"%PDF-1.4\n%%EOF"))
+    with pytest.warns(UserWarning, match="report returned a PDF"):
+        request = await sent(model, ToolCall("report"), tools=[report])
+    assert ".pdf" in request.tool_results[0].text
+
+
+async def test_argument_name_that_the_api_rejects(model, every_cli):
+    search = tool("search", "Search.", {"properties": {"$top": {"type": "integer"}}})(print)
+    if at_least(every_cli, "2.1.358"):
+        expected = pytest.warns(UserWarning, match=r"search: the name '\$top'")
+    else:
+        expected = pytest.raises(OptionsValidationError, match=r"search: the name '\$top'")
+    with expected:
+        await sent(model, tools=[search])
+
+
+async def test_tools_of_a_server_are_checked_too(model):
+    server = MCPServer("s")
+
+    @server.tool()
+    def stock(größe: int) -> int:
+        return 3
+
+    server.tool("wordy", description="word " * 1000)(lambda: 1)
+    with pytest.warns(UserWarning, match="mcp_servers.s") as caught:
+        await sent(model, **hosting(server))
+    dropped, cut = (str(warning.message) for warning in caught)
+    assert "'größe'" in dropped and "wordy from 5000" in cut
+
+
+@pytest.mark.since("2.1.104")
+async def test_description_is_whole_up_to_the_length_that_is_warned_of(model, every_cli):
+    limit = 4096 if at_least(every_cli, "2.1.358") else 2048
+    fits, wordy = (tool("t", "END".rjust(n, "x"))(lambda: 1) for n in (limit, limit + 1))
+    assert "xEND" in await sent(model, tools=[fits])
+    with pytest.warns(UserWarning, match="cuts the description of the tool t"):
+        assert "xEND" not in await sent(model, tools=[wordy])
+
+
+async def test_server_that_cannot_start_is_named(model, every_cli, caplog):
+    with pytest.warns(UserWarning, match="mcp_servers.lists"):
+        await sent(model, mcp_servers={"lists": {"command": str(model.cwd / "absent")}})
+    assert "mcp_servers.lists" in caplog.text
+
+
+async def test_warning_that_is_made_an_error_names_its_option(model):
+    with pytest.raises(OptionsValidationError, match=r"mcp_servers\.lists"):
+        await sent(model, mcp_servers={"lists": {"command": str(model.cwd / "absent")}})
+
+
+async def test_file_that_the_cli_would_load(model):
+    servers = {
+        "a": {"type": "streamable-http", "url": f"{model.url}/mcp", "description": "Notes"},
+        "b.example": {"command": "true", "disabled": False, "autoApprove": []},
+    }
+    (file := model.cwd / "servers.json").write_text(json.dumps({"mcpServers": servers}))
+    async with Client(model.options(mcp_servers=file)) as client:
+        assert [server.name for server in await client.mcp_server_status()] == list(servers)
+
+
+async def test_question_tool_is_offered_or_named(model):
+    asking = {"tools": ["AskUserQuestion"], "can_use_tool": lambda *_: PermissionResultAllow()}
+    assert (await sent(model, **asking)).tools == ["AskUserQuestion"]
+    with pytest.warns(UserWarning, match="does not offer AskUserQuestion"):
+        await sent(model, tools=["AskUserQuestion"])
+
+
+SKILL = "---\nname: review\ndescription: Reviews café menus\n---\nCheck it.\n"
+
+
+async def test_skill_is_offered_however_its_yaml_is_laid_out(model, tmp_path):
+    layouts = ["name:\n  review", "name: >-\n  review", '"name": review', "# Note\nname: review"]
+    for number, layout in enumerate(layouts):
+        (folder := tmp_path / str(number)).mkdir()
+        text = SKILL.replace("name: review", f"{layout}{number}")
+        (folder / "SKILL.md").write_text(text.replace("tion: ", "tion: |\n  "), "utf-8")
+    request = await sent(model, skills=[tmp_path])
+    assert all(f"local:review{number}: Reviews café menus" in request for number in range(4))
+
+
+@pytest.mark.parametrize(
+    ("data", "said"),
+    [
+        (SKILL.encode("utf-16"), "not UTF-8"),
+        (SKILL.encode("cp1252"), "not UTF-8"),
+        (f"\n{SKILL}".encode(), "does not start with front matter"),
+        (SKILL.replace("\n", "\r").encode(), "does not start with front matter"),
+        (SKILL.replace("description", "Description").encode(), "has no `description"),
+        (SKILL.replace("tion: ", "tion:").encode(), "has no `description"),
+        (SKILL.replace("café", "---").encode(), "reads no further"),
+        (SKILL.replace("Reviews", '"Reviews').encode(), "never closed"),
+        (SKILL.replace("café", "word " * 400).encode(), "cuts to 1536"),
+    ],
+    ids=range(9),
+)
+async def test_skill_that_the_cli_would_misread_is_named(model, tmp_path, data, said):
+    (tmp_path / "SKILL.md").write_bytes(data)
+    with pytest.raises(UserWarning, match=f"SKILL.md .*{said}"):
+        await sent(model, skills=[tmp_path])
+
+
+async def test_long_description_of_a_skill_in_code_is_named(model):
+    with pytest.raises(UserWarning, match="wordy has a description that the CLI cuts"):
+        await sent(model, skills=[Skill(name="wordy", description="word " * 400, prompt="Go")])
