@@ -191,8 +191,7 @@ def tool(
 
     The name, description and schema come from the function's name, docstring and signature.
     Given a `schema` (a JSON Schema, a dict of types, or a TypedDict), the function takes one
-    dict of arguments instead. `annotations` are MCP's hints, such as `{"readOnlyHint": True}`,
-    and `maxResultSizeChars`, the length up to which the model gets a result whole.
+    dict of arguments instead. `annotations` are MCP's hints, such as `{"readOnlyHint": True}`.
     A parameter of type `ToolContext` is filled in by the SDK, and is no part of the schema.
     """
     if callable(name):

@@ -48,6 +48,7 @@ async def test_server_runs_each_call_in_the_context_of_its_sender(model):
     assert seen == ["ada", "ada", "bob", "bob"]
 
 
+@pytest.mark.since("2.0.65")
 async def test_server_loses_neither_text_nor_data_nor_digits(model, every_cli):
     server = MCPServer("s")
 
@@ -77,6 +78,7 @@ async def test_long_result_arrives_whole(model, every_cli, hints, rows):
     assert "END" in (await sent(model, ToolCall("dump"), tools=[dump])).tool_results[0].text
 
 
+@pytest.mark.since("2.0.65")
 async def test_attachments_within_a_result(model, every_cli):
     report = tool("report")(lambda: {"chart": Image(PNG), "notes": Document(b"Sales rose.")})
     request = await sent(model, ToolCall("report"), tools=[report])
@@ -91,6 +93,7 @@ async def test_pdf_is_passed_on_with_a_warning(model):
     assert ".pdf" in request.tool_results[0].text
 
 
+@pytest.mark.since("2.0.65")
 async def test_argument_name_that_the_api_rejects(model, every_cli):
     search = tool("search", "Search.", {"properties": {"$top": {"type": "integer"}}})(print)
     if at_least(every_cli, "2.1.358"):

@@ -19,11 +19,12 @@ def answer(value):
 
 @pytest.mark.since("2.0.65")
 async def test_block_of_a_stop_hook_sends_the_model_back_to_work(model, every_cli):
-    def script(request):
-        if request.tool_results and "still fail" not in request.prompt:
-            return "Done."
-        return answer(2 if "still fail" in request else 1)
+    mended = [answer(2)]
 
+    def script(request):
+        return mended.pop() if mended and "still fail" in request else "Done."
+
+    model.add(answer(1))
     model.default = script
     hooks = on("Stop", lambda stop: None if stop.stop_hook_active else BLOCK)
     result = await query("Fix", model.options(tools=[], hooks=hooks), output_type=int).result()
