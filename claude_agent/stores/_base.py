@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
-from .._base.calls import call
 from .._base.errors import ClaudeAgentError, SessionStoreError
 from .._base.json import JsonObject, dumps, loads
 from .._history.summary import summarize
 from .._records.store import StoredSession, check_id, check_name, check_page, check_subpath
+from .._records.workers import Workers
+from ._forking import fork_guard
 
 T = TypeVar("T")
 
 _MOST_AT_ONCE = 8
-"""Calls that one store works on at a time, and so the connections that it opens."""
+"""Calls that one store works on at a time, and so its threads and its connections."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +42,11 @@ class Batch:
 class BlockingStore(ABC):
     """Checks the arguments, and reports whatever else goes wrong as `SessionStoreError`."""
 
+    _locks_in_process: ClassVar[bool] = False
+    """Whether it keeps locks in this process's memory, which a fork must not copy."""
+
     def __init__(self) -> None:
-        self._slots = threading.BoundedSemaphore(_MOST_AT_ONCE)
+        self._workers = Workers(_MOST_AT_ONCE)
 
     async def append(
         self,
@@ -103,16 +107,15 @@ class BlockingStore(ABC):
 
     async def _run(self, function: Callable[..., T], *args: object) -> T:
         def work() -> T:
-            with self._slots:
+            with fork_guard.using(self) if self._locks_in_process else nullcontext():
                 return function(*args)
 
         try:
-            returned: T = await call(work)
+            return await self._workers.run(work)
         except ClaudeAgentError:
             raise
         except Exception as error:
             raise SessionStoreError(f"{self!r} failed: {type(error).__name__}: {error}") from error
-        return returned
 
     @abstractmethod
     def _append(self, batch: Batch) -> None: ...

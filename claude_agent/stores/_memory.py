@@ -14,6 +14,8 @@ from ._base import Batch, BlockingStore, parse
 class InMemorySessionStore(BlockingStore):
     """For tests, and for one process that needs nothing to outlive it."""
 
+    _locks_in_process = True
+
     def __init__(self) -> None:
         super().__init__()
         self._lock = threading.Lock()

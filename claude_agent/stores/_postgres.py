@@ -31,6 +31,8 @@ class PostgresSessionStore(SqlStore):
             self._settings: dict[str, Any] = _DEFAULTS | psycopg.conninfo.conninfo_to_dict(dsn)
         except (psycopg.Error, TypeError, AttributeError):  # Its text may quote the password.
             raise invalid("dsn", "expected a URL such as postgresql://user@host/database") from None
+        # The default is the database's own encoding, and under SQL_ASCII psycopg returns bytes.
+        self._settings["client_encoding"] = "UTF8"
         super().__init__()
 
     def _connect(self) -> Any:

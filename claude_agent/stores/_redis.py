@@ -57,7 +57,7 @@ class RedisSessionStore(BlockingStore):
             pipe.zadd(self._key("newest"), {session_id: now})
             pipe.zadd(self._key("newest", directory), {session_id: now})
 
-        self._redis().transaction(add, session)
+        self._for_writing().transaction(add, session)
 
     def _load(self, session_id: str, subpath: str) -> list[JsonObject]:
         texts = self._redis().lrange(self._key("entries", session_id, subpath), 0, -1)
@@ -77,24 +77,32 @@ class RedisSessionStore(BlockingStore):
         return self._sessions([session_id for session_id, _ in dated[page]])
 
     def _delete(self, session_id: str) -> None:
+        from redis.exceptions import OutOfMemoryError
+
         session = self._key("session", session_id)
 
-        def remove(pipe: Any) -> None:
-            directory = pipe.hget(session, "directory") or ""
-            subpaths = pipe.smembers(self._key("subpaths", session_id))
-            pipe.multi()
-            pipe.delete(
+        def remove(client: Any, *, in_transaction: bool = True) -> None:
+            directory = client.hget(session, "directory") or ""
+            subpaths = client.smembers(self._key("subpaths", session_id))
+            if in_transaction:
+                client.multi()
+            client.zrem(self._key("newest"), session_id)
+            client.zrem(self._key("newest", directory), session_id)
+            client.delete(
                 session,
                 *(self._key(kind, session_id) for kind in ("batches", "subpaths", "records")),
                 *(self._key("entries", session_id, subpath) for subpath in subpaths),
             )
-            pipe.zrem(self._key("newest"), session_id)
-            pipe.zrem(self._key("newest", directory), session_id)
 
-        self._redis().transaction(remove, session)
+        try:
+            self._redis().transaction(remove, session)
+        except OutOfMemoryError:
+            # A full server refuses every transaction, but takes these commands one by one. The
+            # data goes last and in one command, so a delete that is cut short can be repeated.
+            remove(self._redis(), in_transaction=False)
 
     def _put_once(self, session_id: str, name: str, text: str) -> None:
-        self._redis().hsetnx(self._key("records", session_id), name, text)
+        self._for_writing().hsetnx(self._key("records", session_id), name, text)
 
     def _get(self, session_id: str, name: str) -> str | None:
         text: str | None = self._redis().hget(self._key("records", session_id), name)
@@ -120,8 +128,14 @@ class RedisSessionStore(BlockingStore):
         return ":".join((self._prefix, *parts))
 
     def _redis(self) -> Any:
-        if not self._checked:
-            self._client.set(self._key("format"), _FORMAT, nx=True)
-            check_format(self._client.get(self._key("format")), _FORMAT, self)
+        """The client, once the format has been checked. A store with no format is empty."""
+        if not self._checked and (found := self._client.get(self._key("format"))) is not None:
+            check_format(found, _FORMAT, self)
             self._checked = True
         return self._client
+
+    def _for_writing(self) -> Any:
+        """Only a write marks the format, since a full server would refuse the mark."""
+        if not self._checked:
+            self._client.set(self._key("format"), _FORMAT, nx=True)
+        return self._redis()

@@ -66,7 +66,7 @@ class SqlStore(BlockingStore):
 
     @abstractmethod
     def _has_schema(self, execute: Execute) -> bool:
-        """Within a transaction, keep others from creating the schema, and say if it is there."""
+        """Say if the schema is there. Within a transaction, also keep others from creating it."""
 
     def _append(self, batch: Batch) -> None:
         with self._connection() as execute:
@@ -162,14 +162,15 @@ class SqlStore(BlockingStore):
         idle.append(connection)
 
     def _prepare(self, execute: Execute) -> None:
-        execute(self._begin_writing)
-        if not self._has_schema(execute):
-            for statement in _SCHEMA.format(serial=self._serial).split(";"):
-                execute(statement)
-            execute("INSERT INTO claude_agent_format VALUES (?)", _FORMAT)
+        if not self._has_schema(execute):  # Otherwise, reading needs no right or turn to write.
+            execute(self._begin_writing)
+            if not self._has_schema(execute):
+                for statement in _SCHEMA.format(serial=self._serial).split(";"):
+                    execute(statement)
+                execute("INSERT INTO claude_agent_format VALUES (?)", _FORMAT)
+            execute("COMMIT")
         (found,) = execute("SELECT max(version) FROM claude_agent_format").fetchone()
         check_format(found, _FORMAT, self)
-        execute("COMMIT")
 
 
 def _session(

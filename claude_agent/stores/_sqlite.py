@@ -22,6 +22,7 @@ class SQLiteSessionStore(SqlStore):
     _serial = "INTEGER"
     _begin_writing = "BEGIN IMMEDIATE"
     _lock_row = ""
+    _locks_in_process = True
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = check_path(path, "path")
@@ -37,9 +38,17 @@ class SQLiteSessionStore(SqlStore):
         # Only ever a new file: closing a descriptor of one in use would drop SQLite's locks.
         with suppress(FileExistsError), _creating:
             self._path.touch(0o600, exist_ok=False)
-        return sqlite3.connect(
-            self._path, timeout=10, isolation_level=None, check_same_thread=False
-        )
+        return sqlite3.connect(self._path, timeout=1, isolation_level=None, check_same_thread=False)
+
+    def _prepare(self, execute: Execute) -> None:
+        # In WAL mode, readers and the writer do not block each other. Changing to it fails while
+        # another connection is at work, or if the file is read-only. The store works in either
+        # mode, so this waits only briefly, and the next new connection tries again.
+        with suppress(sqlite3.OperationalError):
+            execute("PRAGMA journal_mode = WAL").fetchall()
+        execute("PRAGMA busy_timeout = 10000").fetchall()
+        execute("PRAGMA synchronous = FULL")  # Some builds relax it in WAL mode.
+        super()._prepare(execute)
 
     def _has_schema(self, execute: Execute) -> bool:
         query = "SELECT 1 FROM sqlite_master WHERE name = 'claude_agent_format'"
