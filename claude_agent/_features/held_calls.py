@@ -11,9 +11,10 @@ from __future__ import annotations
 
 import os
 
-from .._base.calls import call as in_thread
-from .._history.files import deferred_call_in
-from .._history.held import is_marked, transcript_to_resume
+from .._base.paths import canonical
+from .._history.files import CliFiles, deferred_call_in
+from .._history.held import is_marked, newest_in, transcript_to_resume
+from .._history.history import in_thread
 from .._options.environment import config_dir_of
 from .._options.options import Options
 from .._protocol.feature import Feature, Host, TurnView
@@ -39,7 +40,10 @@ class HeldCallsFeature(Feature):
         # With `spawn`, the transcript may be on another machine, where no mark can be seen.
         if self._trusts_hooks and options.spawn is None:
             self._matchers += options.hooks.get("PreToolUse", ())
-        if await in_thread(self._must_hold, options):
+        if options.continue_conversation and options.spawn is None:
+            options = await in_thread(_within_directory, options)
+        resumes = options.resume or options.continue_conversation
+        if resumes and await in_thread(self._must_hold, options):
             self.option = "require_approval"  # The option that held the call, in an earlier run.
             self.needs = frozenset({"require_approval"})
         return options
@@ -63,3 +67,15 @@ class HeldCallsFeature(Feature):
         if path is None or (call_id := deferred_call_in(path)) is None:
             return False
         return not self._matchers or is_marked(path, call_id)
+
+
+def _within_directory(options: Options) -> Options:
+    """Keep the CLI from continuing a session of another directory that shares this one's folder."""
+    cwd = options.cwd or os.getcwd()
+    files = CliFiles.under(config_dir_of(options, cwd), [canonical(cwd)])
+    own = newest_in(files)
+    if own == newest_in(files.unfiltered()):
+        return options
+    if own is None:
+        return options._with(continue_conversation=False, fork_session=False)
+    return options._with(continue_conversation=False, resume=own.stem)

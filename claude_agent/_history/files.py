@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import struct
+import unicodedata
 from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import suppress
 from io import BufferedReader
@@ -17,9 +18,8 @@ from .._base.errors import SessionStoreError
 from .._base.fields import SESSION_ID
 from .._base.json import JsonObject, dumps
 from .._base.jsonl import append_lines, make_folder, parse_lines, read_lines
-from .._base.paths import StrPath, check_path
+from .._base.paths import StrPath, canonical, check_path
 from .._records.store import StoredSession, check_id, check_page, check_subpath
-from .bulk import in_bulk
 from .summary import LABELS, summarize
 from .transcript import DEFERRAL, Transcript
 
@@ -70,10 +70,15 @@ def deferred_call_in(path: Path) -> str | None:
 
 
 class CliFiles:
-    """The sessions in some folders. A new session goes in the first."""
+    """The sessions in some folders. A new session goes in the first.
 
-    def __init__(self, folders: Sequence[Path]) -> None:
+    Directories such as `/a/b` and `/a-b` share one folder. With `directories`, the sessions that
+    others have put in the folders of these are left out.
+    """
+
+    def __init__(self, folders: Sequence[Path], directories: Sequence[str] | None = None) -> None:
         self._folders = folders
+        self._directories = directories
         self._listed: dict[str, str] = {}
         """Where each listed session is, so that a search need not look in every folder again."""
 
@@ -83,7 +88,12 @@ class CliFiles:
         projects = check_path(root, "config_dir") / "projects"
         if directories is None:
             return cls(list(projects.glob("*/")))
-        return cls([projects / name for name in dict.fromkeys(map(folder_name, directories))])
+        names = dict.fromkeys(map(folder_name, directories))
+        return cls([projects / name for name in names], directories)
+
+    def unfiltered(self) -> CliFiles:
+        """The same folders as the CLI sees them, with the sessions of whatever directory."""
+        return CliFiles(self._folders)
 
     def find(self, session_id: str) -> Path | None:
         """A session's main file. If several folders have one, the last modified."""
@@ -91,7 +101,7 @@ class CliFiles:
         if session_id in self._listed:
             return Path(self._listed[session_id])
         copies = (folder / name for folder in self._folders if os.path.isfile(folder / name))
-        return max(copies, key=os.path.getmtime, default=None)
+        return max(filter(self._is_wanted, copies), key=os.path.getmtime, default=None)
 
     async def append(
         self,
@@ -112,7 +122,7 @@ class CliFiles:
 
     async def load(self, session_id: str, subpath: str = "") -> list[JsonObject]:
         path = self._path(session_id, subpath)
-        entries: list[JsonObject] = in_bulk(list, read_lines(path))
+        entries = list(read_lines(path))
         about = path.with_suffix(".meta.json")
         found = parse_lines([about.read_bytes()] if subpath and about.is_file() else [])
         return [*(fields | {"type": "agent_metadata"} for fields in found), *entries]
@@ -129,7 +139,7 @@ class CliFiles:
     async def list_sessions(
         self, directories: Sequence[str] | None = None, *, limit: int | None = None, offset: int = 0
     ) -> list[StoredSession]:
-        """All that is in the folders, which were chosen by directory. Only one page is read."""
+        """The directories were chosen along with the folders. Only one page is read."""
         page = check_page(limit, offset)
         return list(islice(self._newest(), page.start, page.stop))
 
@@ -146,6 +156,26 @@ class CliFiles:
         main = self.find(session_id) or self._folders[0] / f"{session_id}.jsonl"
         return main.with_suffix("") / f"{subpath}.jsonl" if check_subpath(subpath) else main
 
+    def _is_wanted(self, path: Path) -> bool:
+        if self._directories is None:
+            return True
+        try:
+            began_in = _describe(path.stem, str(path)).directory
+        except OSError:
+            return True  # Whoever goes on to read it reports that.
+        return not self._is_foreign(began_in, str(path))
+
+    def _is_foreign(self, began_in: str, path: str) -> bool:
+        """Whether a session is in its folder only because another directory shares that folder.
+
+        One whose directory has a different folder was moved here on purpose, as with its project.
+        """
+        if self._directories is None or not began_in or began_in in self._directories:
+            return False
+        if "\0" in began_in or folder_name(began_in) != Path(path).parent.name:
+            return False
+        return _spelling(canonical(began_in)) not in map(_spelling, self._directories)
+
     def _newest(self) -> Iterator[StoredSession]:
         dated = []
         for folder in self._folders:
@@ -159,10 +189,18 @@ class CliFiles:
         self._listed.clear()
         for _, session_id, path in sorted(dated, reverse=True):
             if session_id not in self._listed and SESSION_ID.fullmatch(session_id):
-                self._listed[session_id] = path
                 with suppress(FileNotFoundError, IsADirectoryError):
-                    if (stored := _describe(session_id, path)).summary:
+                    stored = _describe(session_id, path)
+                    if self._is_foreign(stored.directory, path):
+                        continue
+                    self._listed[session_id] = path
+                    if stored.summary:
                         yield stored
+
+
+def _spelling(directory: str) -> str:
+    """The CLI records a directory in composed Unicode, whatever the file system has."""
+    return os.path.normcase(unicodedata.normalize("NFC", directory))
 
 
 def _describe(session_id: str, path: str) -> StoredSession:

@@ -29,12 +29,15 @@ def is_marked(transcript: StrPath, tool_use_id: str | None) -> bool:
 
 
 def transcript_to_resume(resume: StrPath | None, cwd: StrPath, config_dir: Path) -> Path | None:
-    """The file that the CLI will go on from. With no `resume`, it is the directory's newest."""
+    """The file that the CLI will go on from. With no `resume`, it is the folder's newest."""
     if isinstance(resume, os.PathLike):
         return Path(resume)
     if resume:
-        return CliFiles.under(config_dir, with_worktrees(cwd)).find(resume)
-    files = CliFiles.under(config_dir, [canonical(cwd)])
+        return CliFiles.under(config_dir, with_worktrees(cwd)).unfiltered().find(resume)
+    return newest_in(CliFiles.under(config_dir, [canonical(cwd)]).unfiltered())
+
+
+def newest_in(files: CliFiles) -> Path | None:
     with suppress(SessionStoreError):  # They may be another user's, under `spawn`.
         for newest in finish(files.list_sessions(limit=1)):
             return files.find(newest.session_id)

@@ -9,7 +9,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Self, TypeVar
 
-from .._base.calls import call
 from .._base.errors import ApprovalError, SessionNotFoundError, invalid
 from .._base.json import JsonObject
 from .._base.paths import StrPath, canonical, with_worktrees
@@ -17,14 +16,17 @@ from .._base.text import printable
 from .._records.ledger import Ledger
 from .._records.retrying import BRIEF, Retrying
 from .._records.store import SessionStore, StoredSession, Transcripts, check_id, check_page
+from .._records.workers import Workers
 from .._types.approval import PendingApproval
 from .._types.history import SessionBranch, SessionInfo, SessionMatch, SessionMessage
 from . import views
-from .bulk import in_bulk
 from .summary import summarize
 from .transcript import Transcript
 
 T = TypeVar("T")
+
+in_thread = Workers(8).run
+"""For work on transcripts, which would block the event loop."""
 
 
 class History:
@@ -36,7 +38,7 @@ class History:
     def __init__(self, store: SessionStore) -> None:
         self._store: Transcripts = Retrying(store, BRIEF)
         self._records = store
-        self._runner: Callable[..., Awaitable[Any]] = call
+        self._runner: Callable[..., Awaitable[Any]] = in_thread
 
     @classmethod
     def _of(cls, transcripts: Transcripts) -> Self:
@@ -155,7 +157,7 @@ class History:
 
     async def _work(self, function: Callable[..., T], *args: object) -> T:
         """Off the event loop, since a long transcript takes seconds."""
-        done: T = await self._runner(in_bulk, function, *args)
+        done: T = await self._runner(function, *args)
         return done
 
     async def _describe(self, session_id: str) -> StoredSession:

@@ -59,6 +59,19 @@ def blocks_of(entry: JsonObject) -> list[JsonObject]:
     return [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
 
 
+def as_steer(entry: JsonObject) -> JsonObject | None:
+    """The user's message in an entry that holds what was said in the middle of a turn.
+
+    The CLI keeps that as an attachment, as it does its own notices about background work.
+    """
+    queued = entry.get("attachment")
+    if not isinstance(queued, dict) or queued.get("type") != "queued_command":
+        return None
+    if queued.get("commandMode", "prompt") != "prompt" or queued.get("isMeta"):
+        return None
+    return entry | {"type": "user", "message": {"role": "user", "content": queued.get("prompt")}}
+
+
 def _prompt(entry: JsonObject) -> str:
     if not entry.get("isMeta") and not entry.get("isCompactSummary"):
         for block in blocks_of(entry):

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from .._base.calls import call
 from .._base.errors import invalid
 from .._base.json import JsonObject
 from .._base.jsonl import read_lines
@@ -17,7 +16,7 @@ from .._base.paths import StrPath, canonical
 from .._records.retrying import Retrying
 from .._records.store import SessionStore, check_id
 from .files import CliFiles, finish
-from .history import directories_of, not_found
+from .history import directories_of, in_thread, not_found
 from .summary import summarize
 
 Parts = dict[str, list[JsonObject]]
@@ -42,15 +41,14 @@ async def import_session_to_store(
     if type(batch_size) is not int or batch_size < 1:
         raise invalid("batch_size", "expected a whole number, 1 or more")
     target = Retrying(store)
-    found: tuple[str, Parts] = await call(lambda: finish(_read(session, directory, config_dir)))
-    session_id, parts = found
-    summary = await call(summarize, {}, parts[""])
+    session_id, parts = await in_thread(lambda: finish(_read(session, directory, config_dir)))
+    summary = await in_thread(summarize, {}, parts[""])
     cwd = summary.get("cwd") or (canonical(directory) if directory else "")
     for subpath, entries in parts.items():
         if subpath and not include_subagents:
             continue
         stored = await target.load(session_id, subpath)
-        missing = await call(list, _missing(entries, stored))
+        missing: list[JsonObject] = await in_thread(list, _missing(entries, stored))
         for start in range(0, len(missing), batch_size):
             batch = missing[start : start + batch_size]
             # Two imports of the same thing at once give their batches the same ids.

@@ -9,7 +9,7 @@ from datetime import datetime
 from .._base.errors import SessionNotFoundError, invalid
 from .._base.json import JsonObject
 from .._types.history import SessionBranch, SessionInfo, SessionMatch, SessionMessage
-from .summary import blocks_of, summarize
+from .summary import as_steer, blocks_of, summarize
 from .transcript import Transcript, without_deferrals
 
 _EXCERPT_MARGIN = 60
@@ -101,6 +101,8 @@ def time_of(stamp: object) -> datetime | None:
 
 def _shown(entries: Iterable[JsonObject], system: bool = False) -> Iterator[JsonObject]:
     for entry in entries:
+        if "attachment" in entry:
+            entry = as_steer(entry) or entry
         kind = "system" if entry.get("isCompactSummary") else entry.get("type")
         if (kind in ("user", "assistant") and not entry.get("isMeta")) or (
             system and kind == "system"
