@@ -2,6 +2,9 @@
 
 A resumed session runs from a private copy of what the store holds, so that neither the machine
 nor the working directory matters. The copy is removed once the store has all that was added.
+
+The CLI reports only what it has written to its own file. So it must write one even with
+`persist_session=False`, and that file is then removed in the same way.
 """
 
 from __future__ import annotations
@@ -13,25 +16,51 @@ import uuid
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 import anyio
 import anyio.to_thread
 
 from .._base.errors import ClaudeAgentError, SessionNotFoundError, SessionStoreError, invalid
+from .._base.log import log
 from .._base.paths import canonical
-from .._history.transcript import Transcript, without_deferrals
+from .._history.catching_up import Seen, note_unstored, store_the_rest
+from .._history.files import CliFiles, finish
+from .._history.held import withhold_marked_calls
+from .._history.transcript import (
+    Transcript,
+    deferred_in,
+    message_ids,
+    with_deferrals,
+    without_deferrals,
+)
 from .._history.transfer import import_session_to_store, write_out
 from .._options.options import Options
 from .._protocol.feature import Feature, Host, Proceed, TurnView
 from .._protocol.reports import Report, Transcribed
 from .._records.retrying import BRIEF, Retrying
 from .._records.store import SessionStore
+from .._types.messages import AssistantMessage
 from .._types.result import ResultMessage
 
 _CANDIDATES = 20
 """How many of the newest sessions may turn out to hold no conversation to continue."""
+_REPORT_LIMIT = 2.0
+"""Seconds after a result for the CLI to report that it has written the last reply."""
+
+_OUT_OF_DATE = (
+    "The conversation has gone on elsewhere, so this client is out of date and the prompt was "
+    "not sent. Call connect() to catch up, and send it again."
+)
+_BRANCHED = (
+    "The conversation had gone on elsewhere, and the store was down when that was checked. This "
+    "turn was answered without the turns that it missed, which History.get_session_tree now "
+    "shows as a branch. Call connect() to go on."
+)
+_NOT_WRITTEN = (
+    "The CLI could not write this turn to its transcript, so the store lacks it. Check that the "
+    "CLI's config directory and the temporary folder are writable, and that their disk is not full."
+)
 
 
 @dataclass(slots=True)
@@ -56,14 +85,25 @@ class StoreFeature(Feature):
         self._backlog: deque[_Batch] = deque()
         self._failing = False
         self._copy: Path | None = None
+        self._resumed: str | None = None
+        """The id of the stored session that this one goes on with, unless it forks it."""
+        self._seen: dict[str, Seen] = {}
+        self._files: dict[str, Path] = {}
+        """The CLI's main file for each session that it has written to."""
+        self._files_with_held_calls: set[Path] = set()
+        self._last_reply: AssistantMessage | None = None
 
     async def open(self, host: Host, options: Options) -> Options:
         self._host = host
         self._lock = anyio.Lock()
         self._arrived = anyio.Event()
+        self._written = anyio.Event()
         self._background = anyio.CancelScope()
         self._directory = canonical(options.cwd or os.getcwd())
         self._eager = options.session_store_flush == "eager"
+        self._keeps_files = options.persist_session
+        if not self._keeps_files:
+            options = options._with(persist_session=True)
         host.spawn(self._flush_in_background)
         if options.session_id is not None:
             await self._check_unused(options.session_id)
@@ -82,6 +122,7 @@ class StoreFeature(Feature):
 
     def observe(self, report: Report, turn: TurnView | None) -> None:
         if type(report) is Transcribed and report.entries:
+            self._note_written(report)
             last = self._backlog[-1] if self._backlog else None
             if last and not last.sent and _place(last.written) == _place(report):
                 last.written.entries += report.entries
@@ -89,16 +130,77 @@ class StoreFeature(Feature):
                 self._backlog.append(_Batch(replace(report, entries=list(report.entries))))
             if self._eager:
                 self._arrived.set()
+        elif isinstance(report, AssistantMessage):
+            if turn is not None and report.parent_tool_use_id is None and report.error is None:
+                self._last_reply = report
         elif isinstance(report, ResultMessage) and (turn is None or turn.finished):
             self._arrived.set()  # The end of a turn that the CLI began by itself.
 
     async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
+        is_behind = await self._is_behind(turn) if turn.blocks else False
+        if is_behind:
+            raise self._end_with(_OUT_OF_DATE)
+        self._last_reply = None
         result = await proceed()
         try:
+            is_written = await self._is_written(turn)
+            await self._withhold_calls()
             await self._flush()
+            if not is_written:
+                raise SessionStoreError(_NOT_WRITTEN)
+            # A store that is down does not stop a turn, so the check may have had to wait.
+            if is_behind is None and await self._is_behind(turn):
+                raise self._end_with(_BRANCHED)
         except SessionStoreError as error:
             turn.error = turn.error or error
         return result
+
+    def _note_written(self, written: Transcribed) -> None:
+        file = self._files[written.session_id] = Path(written.main_file)
+        if not written.subpath:
+            self._seen_of(written.session_id).ids.update(message_ids(written.entries))
+            if self._host.options.spawn is None and any(map(deferred_in, written.entries)):
+                self._files_with_held_calls.add(file)
+            self._written.set()
+
+    def _seen_of(self, session_id: str) -> Seen:
+        return self._seen.setdefault(session_id, Seen(self._store, session_id))
+
+    async def _is_behind(self, turn: TurnView) -> bool | None:
+        """Whether another writer has added to the conversation. `None` if the store cannot say."""
+        seen = self._seen.get(self._host.session_id or self._resumed or "")
+        if seen is None or turn.stopping:
+            return False
+        with suppress(SessionStoreError), turn.until_stopped():
+            return await seen.is_behind()
+        return None
+
+    def _end_with(self, reason: str) -> SessionStoreError:
+        """End the session, so that connecting again loads the conversation as it now is."""
+        error = SessionStoreError(reason)
+        self._host.fail(error)
+        return error
+
+    async def _is_written(self, turn: TurnView) -> bool:
+        """Whether the CLI has written the turn's last reply. It says nothing when it cannot."""
+        reply = self._last_reply
+        # The CLI need not keep a reply that was cut short, nor the output of its own commands.
+        if reply is None or not reply.uuid or turn.stopping or turn.error or turn.kind == "command":
+            return True
+        with anyio.move_on_after(_REPORT_LIMIT):
+            while not any(reply.uuid in seen.ids for seen in self._seen.values()):
+                self._written = anyio.Event()
+                await self._written.wait()
+            return True
+        return False
+
+    async def _withhold_calls(self) -> None:
+        for file in list(self._files_with_held_calls):
+            try:
+                await anyio.to_thread.run_sync(withhold_marked_calls, file)
+            except OSError:
+                log.exception("A held call is left in %s, where the CLI by itself may run it", file)
+            self._files_with_held_calls.discard(file)
 
     async def _flush(self, patience: float | None = None) -> None:
         """Store all that has arrived. What cannot be stored waits for the next flush."""
@@ -116,19 +218,36 @@ class StoreFeature(Feature):
                     )
                 except ClaudeAgentError as error:
                     self._failing = True
-                    raise self._behind(str(error)) from error
+                    raise self._lacks_end(str(error)) from error
                 self._failing = False
                 self._backlog.popleft()
+                if not batch.written.subpath:
+                    self._seen_of(batch.written.session_id).note_stored(batch.written.entries)
 
     async def aclose(self) -> None:
         self._background.cancel()
-        # If the last write used up its retries, do not wait that long for the store again.
-        with anyio.move_on_after(25):
-            await self._flush(BRIEF if self._failing else None)
+        await self._withhold_calls()
+        try:
+            # If the last write used up its retries, do not wait that long for the store again.
+            with anyio.move_on_after(25):
+                await self._flush(BRIEF if self._failing else None)
+        finally:
+            for session_id in {batch.written.session_id for batch in self._backlog}:
+                was_stored = self._seen_of(session_id).was_stored
+                note_unstored(
+                    self._store, session_id, self._files[session_id], was_stored=was_stored
+                )
         if self._backlog:
-            raise self._behind("The session store was too slow.")
+            raise self._lacks_end("The session store was too slow.")
+        if self._copy is not None or not self._keeps_files:
+            await anyio.to_thread.run_sync(self._remove_files)
+
+    def _remove_files(self) -> None:
         if self._copy is not None:
-            await anyio.to_thread.run_sync(partial(shutil.rmtree, self._copy, ignore_errors=True))
+            shutil.rmtree(self._copy, ignore_errors=True)
+        if not self._keeps_files:
+            for session_id, file in self._files.items():
+                finish(CliFiles([file.parent]).delete(session_id))
 
     async def _flush_in_background(self) -> None:
         with self._background:
@@ -145,7 +264,9 @@ class StoreFeature(Feature):
 
     async def _restore(self, session_id: str, options: Options) -> Options:
         store = Retrying(self._store)
-        parts = {"": await store.load(session_id)}
+        await store_the_rest(self._store, session_id)
+        seen = Seen(self._store, session_id)
+        parts = {"": await seen.load()}
         transcript = await anyio.to_thread.run_sync(Transcript, parts[""])
         if not transcript.nodes:
             raise SessionNotFoundError(
@@ -154,15 +275,17 @@ class StoreFeature(Feature):
             )
         for subpath in await store.list_subpaths(session_id):
             parts[subpath] = await store.load(session_id, subpath)
-        if not options.fork_session and (call := transcript.deferred_call()):
-            self._host.held_call = session_id, call
-        if not self._keeps_held_call:
-            parts[""] = await anyio.to_thread.run_sync(list, without_deferrals(parts[""]))
+        if not options.fork_session:
+            self._resumed, self._seen[session_id] = session_id, seen
+            if call := transcript.deferred_call():
+                self._host.held_call = session_id, call
+        prepare = with_deferrals if self._keeps_held_call else without_deferrals
+        parts[""] = await anyio.to_thread.run_sync(list, prepare(parts[""]))
         self._copy = Path(tempfile.mkdtemp(prefix="claude-agent-session-"))
         path = await anyio.to_thread.run_sync(write_out, session_id, parts, self._copy)
         return options._with(resume=path, continue_conversation=False)
 
-    def _behind(self, reason: str) -> SessionStoreError:
+    def _lacks_end(self, reason: str) -> SessionStoreError:
         path = self._backlog[0].written.main_file
         return SessionStoreError(
             f"{reason}\nThe store lacks the end of this session. All of it is kept in {path}; "

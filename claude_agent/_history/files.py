@@ -21,7 +21,7 @@ from .._base.jsonl import append_lines, make_folder, parse_lines, read_lines
 from .._base.paths import StrPath, canonical, check_path
 from .._records.store import StoredSession, check_id, check_page, check_subpath
 from .summary import LABELS, summarize
-from .transcript import DEFERRAL, Transcript
+from .transcript import DEFERRAL, WITHHELD, Transcript
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ def folder_name(directory: str) -> str:
 def deferred_call_in(path: Path) -> str | None:
     """The call that a transcript has stopped at. Few ever have one, and only those are parsed."""
     with suppress(OSError), path.open("rb", buffering=1 << 16) as file:
-        if any(DEFERRAL.encode() in line for line in file):
+        if any(DEFERRAL.encode() in line or WITHHELD.encode() in line for line in file):
             return Transcript(list(read_lines(path))).deferred_call()
     return None
 

@@ -8,6 +8,8 @@ from .._base.json import JsonObject
 from .summary import blocks_of
 
 DEFERRAL = "hook_deferred_tool"
+WITHHELD = "hook_withheld_tool"
+"""What a deferral is renamed to, so that no CLI takes its call up. The two are of one length."""
 _SPOKEN = ("user", "assistant")
 
 
@@ -60,7 +62,7 @@ class Transcript:
         """The id of the tool call that the conversation stopped at, if nothing has followed."""
         answered: set[str] = set()
         for node in reversed(self.nodes):
-            if (call := _deferred_in(node)) is not None:
+            if (call := deferred_in(node)) is not None:
                 return None if call in answered else call
             results = _answered(node)
             if node.get("type") in _SPOKEN and not results and not node.get("isMeta"):
@@ -88,6 +90,20 @@ class Transcript:
         return chain
 
 
+def message_ids(entries: Iterable[JsonObject]) -> set[str]:
+    """The uuids of the prompts, replies and tool results of the main conversation."""
+    spoken = (e for e in entries if e.get("type") in _SPOKEN and not e.get("isSidechain"))
+    return {str(entry["uuid"]) for entry in spoken if "uuid" in entry}
+
+
+def with_deferrals(entries: Iterable[JsonObject]) -> Iterator[JsonObject]:
+    """The same conversation, in which the CLI finds even a call that was withheld from it."""
+    for entry in entries:
+        if deferred_in(entry) is not None:
+            entry = entry | {"attachment": entry["attachment"] | {"type": DEFERRAL}}
+        yield entry
+
+
 def without_deferrals(entries: Iterable[JsonObject]) -> Iterator[JsonObject]:
     """The same conversation, in which the CLI finds no deferred call to take up."""
     dropped: dict[str, object] = {}
@@ -95,16 +111,16 @@ def without_deferrals(entries: Iterable[JsonObject]) -> Iterator[JsonObject]:
         for link in ("parentUuid", "logicalParentUuid", "leafUuid"):
             if (target := str(entry.get(link))) in dropped:
                 entry = entry | {link: dropped[target]}
-        if _deferred_in(entry) is None:
+        if deferred_in(entry) is None:
             yield entry
         elif "uuid" in entry:
             dropped[str(entry["uuid"])] = entry.get("parentUuid")
 
 
-def _deferred_in(entry: JsonObject) -> str | None:
+def deferred_in(entry: JsonObject) -> str | None:
     """The id of the call that this entry marks as deferred, if it is such a mark."""
     attachment = entry.get("attachment")
-    if isinstance(attachment, dict) and attachment.get("type") == DEFERRAL:
+    if isinstance(attachment, dict) and attachment.get("type") in (DEFERRAL, WITHHELD):
         return str(attachment.get("toolUseID"))
     return None
 

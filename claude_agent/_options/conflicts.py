@@ -43,8 +43,8 @@ def conflicts(given: Mapping[str, Any]) -> Iterator[Issue]:
     resuming = not used.isdisjoint(("resume", "continue_conversation"))
     if "session_id" in used and resuming and "fork_session" not in used:
         yield Issue("session_id", "names a new session, so resuming also needs fork_session=True")
-    if "session_store" in used and given.get("persist_session") is False:
-        yield Issue("session_store", "has nothing to store with persist_session=False")
+    if "session_store" in used and "spawn" in used and given.get("persist_session") is False:
+        yield Issue("session_store", "with spawn, cannot honour persist_session=False; drop one")
     if given.get("session_store_flush") == "eager" and "session_store" not in used:
         yield Issue("session_store_flush", "needs session_store")
     if "fallback_model" in used and given["fallback_model"] == given.get("model"):

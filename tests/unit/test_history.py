@@ -194,6 +194,44 @@ def test_collector_is_left_as_it_was(write, switch):
         gc.enable()
 
 
+def test_collector_stays_on_while_a_transcript_is_read(write, monkeypatch):
+    write(CLEAN)
+    monkeypatch.setattr(gc, "disable", lambda: pytest.fail("The collector was switched off."))
+    assert texts() == ["a", "b", "c"]
+
+
+def test_directories_that_share_a_folder_are_kept_apart(write):
+    write(lines(said("a", None, cwd="/项目")), "theirs", "/项目", modified=3)
+    write(lines(said("a", None, cwd="/文档")), "ours", "/文档", modified=2)
+    write(lines(said("a", None, cwd="/before/the/move")), "moved", "/文档", modified=1)
+
+    assert [s.session_id for s in sdk.list_sessions("/文档")] == ["ours", "moved"]
+    assert [s.session_id for s in sdk.list_sessions("/文档", limit=1)] == ["ours"]
+    assert [m.session.session_id for m in sdk.search_sessions("a", "/文档")] == ["ours", "moved"]
+    assert sdk.get_session_info("theirs", "/文档") is None
+    for function in (sdk.get_session_messages, sdk.fork_session, sdk.delete_session):
+        with pytest.raises(SessionNotFoundError):
+            function("theirs", "/文档")
+    assert texts("theirs") == texts("theirs", directory="/项目") == ["a"]
+
+
+@pytest.mark.parametrize("prompt", ["In French", [{"type": "text", "text": "In French"}]])
+def test_steering_is_shown_and_the_clis_own_notices_are_not(write, prompt):
+    def queued(uuid, parent, **fields):
+        attachment = {"type": "queued_command", "prompt": prompt, **fields}
+        return {"type": "attachment", "uuid": uuid, "parentUuid": parent, "attachment": attachment}
+
+    steer = queued("steer", "a", commandMode="prompt")
+    notice = queued("notice", "steer", commandMode="task-notification")
+    write(lines(said("a", None), steer, notice, said("b", "notice", "assistant")))
+
+    assert texts() == ["a", "In French", "b"]
+    assert [(m.message.type, m.message.uuid) for m in sdk.search_sessions("french")] == [
+        ("user", "steer")
+    ]
+    assert texts(sdk.fork_session("s", up_to_message_id="steer")) == ["a", "In French"]
+
+
 async def test_transcripts_are_not_worked_through_on_the_event_loop(monkeypatch):
     store, threads, build = InMemorySessionStore(), [], Transcript.__init__
 
