@@ -131,7 +131,7 @@ class StoreFeature(Feature):
             if self._eager:
                 self._arrived.set()
         elif isinstance(report, AssistantMessage):
-            if turn is not None and report.parent_tool_use_id is None and report.error is None:
+            if turn is not None and _is_models_reply(report):
                 self._last_reply = report
         elif isinstance(report, ResultMessage) and (turn is None or turn.finished):
             self._arrived.set()  # The end of a turn that the CLI began by itself.
@@ -184,8 +184,8 @@ class StoreFeature(Feature):
     async def _is_written(self, turn: TurnView) -> bool:
         """Whether the CLI has written the turn's last reply. It says nothing when it cannot."""
         reply = self._last_reply
-        # The CLI need not keep a reply that was cut short, nor the output of its own commands.
-        if reply is None or not reply.uuid or turn.stopping or turn.error or turn.kind == "command":
+        # The CLI need not keep a reply that was cut short.
+        if reply is None or not reply.uuid or turn.stopping or turn.error:
             return True
         with anyio.move_on_after(_REPORT_LIMIT):
             while not any(reply.uuid in seen.ids for seen in self._seen.values()):
@@ -291,6 +291,12 @@ class StoreFeature(Feature):
             f"{reason}\nThe store lacks the end of this session. All of it is kept in {path}; "
             "once the store works, give that Path to import_session_to_store."
         )
+
+
+def _is_models_reply(message: AssistantMessage) -> bool:
+    """Not a subagent's, nor one that the CLI makes up for a command's output and does not keep."""
+    is_made_up = message.model == "<synthetic>" or message.error is not None
+    return message.parent_tool_use_id is None and not is_made_up
 
 
 def _place(written: Transcribed) -> tuple[str, str]:

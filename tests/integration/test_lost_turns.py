@@ -98,6 +98,12 @@ async def test_transcript_that_cannot_be_written_is_reported(model, options):
         await query("heron", options).result()
 
 
+async def test_output_of_a_command_is_not_missed_in_the_transcript(options):
+    async with Client(options) as client:
+        await ask(client, "heron")
+        assert (await (await client.command("/context")).result()).success
+
+
 @pytest.mark.since("2.1.104")
 async def test_unpersisted_session_is_only_in_the_store(model, options, store, every_cli):
     options = options.replace(persist_session=False)
