@@ -22,6 +22,16 @@ from .._base.loop import Loop
 
 T = TypeVar("T")
 
+# anyio imports its backend on first use. A child that is forked while another thread does so
+# inherits the import's lock, and hangs in its own first call. So a fork waits for this lock.
+_importing = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_importing.acquire,
+        after_in_parent=_importing.release,
+        after_in_child=_importing.release,
+    )
+
 
 @dataclass
 class _Queue:
@@ -41,9 +51,10 @@ class Workers:
 
     async def run(self, function: Callable[..., T], *args: object) -> T:
         """If this is cancelled, a call that has begun runs on, and one that has not never does."""
+        with _importing:
+            loop, done = Loop(), anyio.Event()
         await anyio.lowlevel.checkpoint_if_cancelled()
         queue = self._queues.setdefault(os.getpid(), _Queue())
-        loop, done = Loop(), anyio.Event()
         outcome: Future[T] = Future()
         outcome.add_done_callback(lambda _: loop.call_soon(done.set))
         try:

@@ -77,8 +77,35 @@ assert asyncio.run(store.load("s")) == [{"n": 1}, {"n": 2}]
 """
 
 
-def test_child_forked_during_a_write_can_use_sqlite(tmp_path):
-    command = [sys.executable, "-c", FORK_DURING_A_WRITE, tmp_path / "store"]
+FORK_DURING_THE_FIRST_CALL = """
+import asyncio, os, signal, sys, threading
+from claude_agent.stores import SQLiteSessionStore
+
+importing, forking = threading.Event(), threading.Event()
+os.register_at_fork(before=forking.set)
+
+def pause_import(event, args):
+    if event == "exec" and args[0].co_filename.endswith("_backends/_asyncio.py"):
+        importing.set()
+        forking.wait()
+
+sys.addaudithook(pause_import)
+store = SQLiteSessionStore(sys.argv[1])
+threading.Thread(target=lambda: asyncio.run(store.load("s"))).start()
+importing.wait()
+if (child := os.fork()) == 0:
+    signal.alarm(50)
+    asyncio.run(store.load("s"))
+    os._exit(0)
+assert os.waitpid(child, 0)[1] == 0
+"""
+
+
+@pytest.mark.parametrize(
+    "program", [FORK_DURING_A_WRITE, FORK_DURING_THE_FIRST_CALL], ids=["write", "first call"]
+)
+def test_forked_child_can_use_sqlite(tmp_path, program):
+    command = [sys.executable, "-c", program, tmp_path / "store"]
     subprocess.run(command, check=True, timeout=60)
 
 
