@@ -5,7 +5,7 @@ from ._model import ScriptedModel
 from ._record_replay import Replayer, ReplayError
 from ._recorder import Recorder
 from ._request import ModelRequest
-from ._script import Delay, HttpError, Pause, Text, Thinking, ToolCall, Usage
+from ._script import Delay, HttpError, Pause, Stop, Text, Thinking, ToolCall, Usage
 
 __all__ = [
     "Delay",
@@ -16,6 +16,7 @@ __all__ = [
     "ReplayError",
     "Replayer",
     "ScriptedModel",
+    "Stop",
     "Text",
     "Thinking",
     "ToolCall",

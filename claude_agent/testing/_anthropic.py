@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 
 from .._base.json import JsonObject
+from ._playback import Playback, UnfinishedCall
 from ._request import ModelRequest
 from ._script import Block, HttpError, Text, Thinking, ToolCall, Usage
 
@@ -15,6 +16,7 @@ _ERRORS = {
     401: "authentication_error",
     403: "permission_error",
     404: "not_found_error",
+    413: "request_too_large",
     429: "rate_limit_error",
     529: "overloaded_error",
 }
@@ -25,25 +27,32 @@ def error(failure: HttpError) -> JsonObject:
     return {"type": "error", "error": {"type": kind, "message": failure.message}}
 
 
-def whole(request: ModelRequest, blocks: Iterable[Block], usage: Usage) -> JsonObject:
-    content = [_render(block, request)[0] for block in blocks]
-    return _message(request, usage) | {"content": content, "stop_reason": _stop_reason(content)}
+def whole(request: ModelRequest, reply: Playback) -> JsonObject:
+    content = [_render(block, request)[0] for block in reply.blocks()]
+    reason = reply.reason or _stop_reason(content)
+    return _message(request, reply.usage) | {"content": content, "stop_reason": reason}
 
 
-def stream(request: ModelRequest, blocks: Iterable[Block], usage: Usage) -> Iterator[JsonObject]:
-    yield {"type": "message_start", "message": _message(request, Usage(usage.input_tokens, 1))}
+def stream(request: ModelRequest, reply: Playback) -> Iterator[JsonObject]:
+    so_far = replace(reply.usage, output_tokens=1)
+    yield {"type": "message_start", "message": _message(request, so_far)}
     content = []
-    for index, block in enumerate(blocks):
+    for index, block in enumerate(reply.blocks()):
         full, empty, deltas = _render(block, request)
         content.append(full)
         yield {"type": "content_block_start", "index": index, "content_block": full | empty}
         for delta in deltas:
             yield {"type": "content_block_delta", "index": index, "delta": delta}
-        yield {"type": "content_block_stop", "index": index}
+        if reply.closes(index):
+            yield {"type": "content_block_stop", "index": index}
+    if reply.failure is not None:
+        yield error(reply.failure)
+    if reply.breaks:
+        return
     yield {
         "type": "message_delta",
-        "delta": {"stop_reason": _stop_reason(content), "stop_sequence": None},
-        "usage": {"output_tokens": usage.output_tokens},
+        "delta": {"stop_reason": reply.reason or _stop_reason(content), "stop_sequence": None},
+        "usage": {"output_tokens": reply.usage.output_tokens},
     }
     yield {"type": "message_stop"}
 
@@ -57,7 +66,12 @@ def _message(request: ModelRequest, usage: Usage) -> JsonObject:
         "content": [],
         "stop_reason": None,
         "stop_sequence": None,
-        "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens},
+        "usage": {
+            "input_tokens": usage.input_tokens,
+            "output_tokens": usage.output_tokens,
+            "cache_read_input_tokens": usage.cache_read,
+            "cache_creation_input_tokens": usage.cache_write,
+        },
     }
 
 
@@ -79,7 +93,7 @@ def _render(block: Block, request: ModelRequest) -> tuple[JsonObject, JsonObject
             full: JsonObject = {"type": "thinking", "thinking": block.text, "signature": "scripted"}
             return full, {"thinking": "", "signature": ""}, deltas
         case ToolCall():
-            arguments = dict(block.input)
+            arguments = {} if isinstance(block, UnfinishedCall) else dict(block.input)
             full = {"type": "tool_use", "id": block._id(), "name": block._name(request.tools)}
-            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(arguments)}]
+            deltas = [{"type": "input_json_delta", "partial_json": block._arguments()}]
             return full | {"input": arguments}, {"input": {}}, deltas

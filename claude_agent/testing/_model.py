@@ -15,8 +15,9 @@ from .._base.errors import invalid
 from .._options.options import Options
 from .._options.provider import Api, Provider
 from ._request import ModelRequest
-from ._script import HttpError, Part, Reply, Step, Usage
+from ._script import HttpError, Part, Reply, Step, Stop, Usage
 from ._server import Server
+from ._strict import first_fault
 
 # Older CLIs ask a small model to do chores, such as finding the prefix of a shell command.
 _CHORES = (
@@ -37,9 +38,14 @@ class ScriptedModel:
     parts, or a function from the request to any of those. A function in place of the list
     answers every request. A request past the end of the script fails with HTTP 400. An error
     that a function raises, such as a failed assertion, is raised again on leaving the block.
+
+    With `strict`, a request that the real API would reject gets HTTP 400, and takes no step.
     """
 
-    def __init__(self, script: Iterable[Step] | Callable[[ModelRequest], Reply] = ()) -> None:
+    def __init__(
+        self, script: Iterable[Step] | Callable[[ModelRequest], Reply] = (), *, strict: bool = False
+    ) -> None:
+        self.strict = strict
         self.requests: list[ModelRequest] = []
         """Each request that took a step, in order."""
         self.default: Step = HttpError(400, "The ScriptedModel's script has run out.")
@@ -128,6 +134,8 @@ class ScriptedModel:
         return self._running
 
     def _reply(self, request: ModelRequest) -> list[Part]:
+        if self.strict and (fault := first_fault(request)):
+            return [HttpError(400, fault)]
         if not request.tools and (
             request.prompt == "Warmup" or any(chore in request.system for chore in _CHORES)
         ):
@@ -136,7 +144,10 @@ class ScriptedModel:
             self.requests.append(request)
             step = self._steps.popleft() if self._steps else self.default
         try:
-            return _parts(step(request) if callable(step) else step)
+            parts = _parts(step(request) if callable(step) else step)
+            if Stop("pause_turn") in parts and not request._is_anthropic:
+                raise invalid("script", "only Anthropic's format has the stop reason pause_turn")
+            return parts
         except BaseException as error:  # pytest's own failures are not Exceptions.
             self._failure = self._failure or error
             return [HttpError(400, f"The script raised {error!r}")]
@@ -147,4 +158,18 @@ def _parts(reply: object) -> list[Part]:
     for part in parts:
         if not isinstance(part, Part):
             raise invalid("script", f"expected text or a part such as ToolCall, not {part!r}")
+    _check_ending(parts)
     return parts
+
+
+def _check_ending(parts: list[Part]) -> None:
+    """Refuse a reply in which some part could have no effect."""
+    played = [part for part in parts if not isinstance(part, Usage)]
+    if not any(map(_ends_stream, played)):
+        return
+    if any(_ends_stream(part) or isinstance(part, HttpError) for part in played[:-1]):
+        raise invalid("script", "a reply has one Stop or HttpError, as its last part")
+
+
+def _ends_stream(part: Part) -> bool:
+    return isinstance(part, Stop) or (isinstance(part, HttpError) and part.mid_stream)

@@ -1,13 +1,14 @@
 """The parts that a scripted reply is made of."""
 
+import json
 import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, Literal, get_args
 
 from .._base.calls import call
-from .._base.errors import TimeoutError
+from .._base.errors import TimeoutError, invalid
 from ._request import ModelRequest
 
 
@@ -34,6 +35,9 @@ class ToolCall:
 
     def _id(self) -> str:
         return self.id or f"toolu_{uuid.uuid4().hex[:24]}"
+
+    def _arguments(self) -> str:
+        return json.dumps(dict(self.input))
 
     def _name(self, offered: Sequence[str]) -> str:
         if self.name in offered:
@@ -67,10 +71,16 @@ class Pause:
 
 @dataclass(frozen=True)
 class Usage:
-    """The tokens to report for a reply, from which the CLI works out its cost."""
+    """The tokens to report for a reply, from which the CLI works out its cost.
+
+    `input_tokens` does not include those that were read from the cache or written to it.
+    """
 
     input_tokens: int = 100
     output_tokens: int = 20
+    _: KW_ONLY
+    cache_read: int = 0
+    cache_write: int = 0
 
 
 @dataclass(frozen=True)
@@ -81,9 +91,28 @@ class HttpError:
     message: str = "Scripted failure."
     _: KW_ONLY
     retry_after: float | None = None
+    mid_stream: bool = False
+    """Answer 200, stream the parts before this one, and then send the error as an event."""
+
+
+Reason = Literal["max_tokens", "refusal", "pause_turn", "cut", "stall"]
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Ends a reply early: with one of the API's stop reasons, or with a broken stream.
+
+    `"cut"` drops the connection. `"stall"` keeps it open and sends nothing more.
+    """
+
+    reason: Reason
+
+    def __post_init__(self) -> None:
+        if self.reason not in get_args(Reason):
+            raise invalid("reason", f"expected one of {get_args(Reason)}, not {self.reason!r}")
 
 
 Block = Text | Thinking | ToolCall
-Part = str | Text | Thinking | ToolCall | Delay | Pause | Usage | HttpError
+Part = str | Text | Thinking | ToolCall | Delay | Pause | Usage | HttpError | Stop
 Reply = Part | Sequence[Part]
 Step = Reply | Callable[[ModelRequest], Reply]

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import json
-import re
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from . import _anthropic, _openai
+from ._playback import Playback
 from ._request import ModelRequest
-from ._script import Block, Delay, HttpError, Part, Pause, Text, Usage
+from ._script import Delay, HttpError, Part, Pause
 
 # Each has `error`, `whole` and `stream`. The key is the last word of its path.
 _FORMATS: dict[str, Any] = {
@@ -21,6 +21,8 @@ _FORMATS: dict[str, Any] = {
     "completions": _openai.Chat(),
     "responses": _openai.Responses(),
 }
+_NEVER_REACHED = 2**30
+"""A body length to promise. Without one, a dropped connection looks like the end of the body."""
 
 
 class Server(ThreadingHTTPServer):
@@ -82,38 +84,40 @@ class _Handler(BaseHTTPRequestHandler):
             self.do_GET()
 
     def _answer(self, request: ModelRequest, wire: Any) -> None:
-        parts = self.server.reply(request)
-        usage = next((part for part in parts if isinstance(part, Usage)), Usage())
-        blocks = self._play(parts)
-        if failure := next((part for part in parts if isinstance(part, HttpError)), None):
-            list(blocks)
-            self._send_json(failure.status, wire.error(failure), failure.retry_after)
-        elif not request.body.get("stream"):
-            self._send_json(200, wire.whole(request, blocks, usage))
-        else:
+        reply = Playback(self.server.reply(request), self._wait)
+        failure = reply.failure
+        if request.body.get("stream") and (failure is None or failure.mid_stream):
             self.send_response(200)
             self.send_header("content-type", "text/event-stream")
+            if reply.reason == "cut":
+                self.send_header("content-length", str(_NEVER_REACHED))
             self.end_headers()
-            for event in wire.stream(request, blocks, usage):
+            for event in wire.stream(request, reply):
                 self.wfile.write(_server_sent(event).encode())
+        elif reply.breaks:
+            reply.skip()
+            if failure is not None:
+                self._send_json(failure.status, wire.error(failure), failure.retry_after)
+        else:
+            self._send_json(200, wire.whole(request, reply))
+        if reply.reason == "stall":
+            self._wait_for_hang_up()
 
-    def _play(self, parts: list[Part]) -> Iterator[Block]:
-        """Yield the blocks of a reply, waiting where it says to."""
-        for part in parts:
-            match part:
-                case str():
-                    yield Text(*re.findall(r"\S+\s*|\s+", part))
-                case Delay():
-                    self.server.stopping.wait(part.seconds)
-                case Pause():
-                    self.server.pauses.add(part)
-                    part._reached.set()
-                    if not self.server.stopping.is_set():
-                        part._released.wait()
-                case Usage() | HttpError():
-                    pass
-                case _:
-                    yield part
+    def _wait(self, part: Delay | Pause) -> None:
+        if isinstance(part, Delay):
+            self.server.stopping.wait(part.seconds)
+            return
+        self.server.pauses.add(part)
+        part._reached.set()
+        if not self.server.stopping.is_set():
+            part._released.wait()
+
+    def _wait_for_hang_up(self) -> None:
+        self.connection.settimeout(0.1)  # To notice that the server is stopping.
+        while not self.server.stopping.is_set():
+            with suppress(TimeoutError):
+                if not self.connection.recv(4096):
+                    return
 
     def _send_json(self, status: int, body: object, retry_after: float | None = None) -> None:
         data = json.dumps(body).encode()

@@ -1,0 +1,84 @@
+"""What the real CLI does with each awkward reply that a `ScriptedModel` can give."""
+
+import pytest
+
+from claude_agent import APIError, query, tool
+from claude_agent.testing import HttpError, Pause, Stop, ToolCall, Usage
+
+
+def ask(model, **fields):
+    model.strict = True
+    return query("Hi", model.options(**{"tools": [], **fields}))
+
+
+async def test_reply_that_runs_out_of_tokens_is_continued(model):
+    model.add(["The first half, ", Stop("max_tokens")], "and the second.")
+    result = await ask(model).result()
+    assert result.success
+    assert result.result.endswith("and the second.")
+    assert "The first half," in model.requests[1]
+
+
+async def test_refusal_is_tried_once_more_and_then_fails(model):
+    model.default = ["Sure", Stop("refusal")]
+    messages = []
+    with pytest.raises(APIError):
+        async for message in ask(model):
+            messages.append(message)
+    assert (messages[-1].stop_reason, len(model.requests)) == ("refusal", 2)
+
+
+async def test_paused_turn_is_not_continued(model):
+    model.add(["Searching", Stop("pause_turn")])
+    result = await ask(model).result()
+    assert (result.result, result.stop_reason) == ("Searching", "pause_turn")
+    assert len(model.requests) == 1
+
+
+async def test_cache_tokens_are_counted_and_priced(model):
+    model.add(["Hello.", Usage(0, 0, cache_read=1000, cache_write=50)])
+    result = await ask(model).result()
+    (usage,) = result.model_usage.values()
+    assert (usage.cache_read_input_tokens, usage.cache_creation_input_tokens) == (1000, 50)
+    assert result.cost_usd > 0
+
+
+@pytest.mark.parametrize(
+    ("ending", "streams_again"), [(HttpError(529, mid_stream=True), False), (Stop("cut"), True)]
+)
+async def test_broken_stream_is_asked_for_again(model, ending, streams_again):
+    model.add(["Void", ending], "Whole.")
+    assert (await ask(model).result()).result == "Whole."
+    assert bool(model.requests[1].body.get("stream")) is streams_again
+    assert "Void" not in model.requests[1]
+
+
+@pytest.mark.parametrize("reason", ["max_tokens", "cut"])
+async def test_half_a_call_does_not_run(model, reason):
+    calls = []
+
+    @tool
+    def delete(path: str = "/") -> None:
+        """Delete a path."""
+        calls.append(path)
+
+    model.add([ToolCall("delete", {"path": "/scratch/one/file"}), Stop(reason)], "Sorry.")
+    assert (await ask(model, tools=[delete]).result()).result == "Sorry."
+    assert calls == []
+
+
+async def test_stalled_stream_can_be_interrupted(model):
+    pause = Pause()
+    pause.release()
+    model.add(["Thinking", pause, Stop("stall")])
+    async with ask(model) as turn:
+        await pause.reached()
+        await turn.interrupt()
+        assert (await turn.result()).termination_reason == "interrupted"
+
+
+async def test_request_that_a_strict_model_rejects_fails_the_turn(model):
+    model.add(ToolCall("Glob", {"pattern": "*"}, id="not:an:id"))
+    with pytest.raises(APIError, match="should match pattern") as caught:
+        await ask(model, tools=["Glob"]).result()
+    assert (caught.value.status, len(model.requests)) == (400, 1)
