@@ -1,7 +1,8 @@
 """One attempt at a turn, which an earlier attempt may have begun or even finished.
 
 Two records in the session's store tell which. `begun` holds the transcript's length before the
-first attempt, and `outcome` how the turn ended. Each is written once.
+first attempt, and `outcome` how the turn ended. Each is written once. A worker may die after the
+turn's end and before `outcome` is written, so without that record the transcript is read too.
 """
 
 from __future__ import annotations
@@ -17,9 +18,11 @@ from temporalio.exceptions import ApplicationError
 from .._api.approvals import resume_approval
 from .._api.query import query
 from .._api.turn import Turn
+from .._backends.claude.settings import resolve_settings
 from .._base.calls import call
-from .._base.errors import SessionNotFoundError, TimeoutError
-from .._base.json import JsonObject
+from .._base.errors import APIError, OptionsValidationError, SessionNotFoundError, TimeoutError
+from .._base.json import JsonObject, mapping
+from .._features.output import OutputFeature
 from .._history.local import delete_session
 from .._history.transcript import Transcript
 from .._history.transfer import import_session_to_store
@@ -28,11 +31,13 @@ from .._options.options import Options
 from .._records.ledger import Ledger
 from .._records.records import Records
 from .._records.retrying import Retrying
+from .._session.turn import TurnState
 from .._types.approval import PendingApproval
 from .._types.decisions import Approve, Reject, Respond
-from .._types.result import TerminationReason
+from .._types.result import ResultMessage, TerminationReason
 from ..stores import History
 from ._data import Decision, PendingCall, TurnOutcome, TurnRequest
+from ._ending import ending_of, is_prompt, is_stop_hook_summary, text_of
 
 _FORMAT = 1
 _GO_ON = (
@@ -40,6 +45,7 @@ _GO_ON = (
     "from where it stands. Do not repeat a tool call that has its result. A call that has none, "
     "or is reported as cut short or not run, may have taken effect all the same: check first."
 )
+_INTERRUPTED = "[Request interrupted"
 
 
 class Attempt:
@@ -71,7 +77,7 @@ class Attempt:
             if undecided or begun is None:  # If another has decided it, this says so.
                 resume = partial(resume_approval, output_type=self._output_type)
                 return await self._finish(resume(pending, _verdict(decision), self._options))
-        elif begun is None or not _has_prompt(transcript.nodes[begun["length"] :]):
+        elif begun is None or not any(map(is_prompt, transcript.nodes[begun["length"] :])):
             await self._records.write("begun", length=len(transcript.nodes))
             return await self._ask(str(self._request.prompt), transcript)
 
@@ -79,7 +85,45 @@ class Attempt:
         if held := await History(self._store).get_pending_approval(self._session_id):
             reason = TerminationReason.AWAITING_APPROVAL
             return TurnOutcome(self._session_id, reason, pending=_call_of(held))
+        assert begun is not None
+        if (result := await self._stored_result(transcript, begun["length"])) is not None:
+            return self._outcome(result)
         return await self._ask(_GO_ON + _reminder(decision), transcript)
+
+    async def _stored_result(self, transcript: Transcript, start: int) -> ResultMessage | None:
+        """The turn's result, if the transcript shows that an earlier attempt reached its end."""
+        nodes = transcript.nodes[start:]
+        own_prompts = 0 if self._request.prompt is None else 1
+        if sum(map(_begins_a_turn, nodes)) > own_prompts:  # The last reply answers another.
+            return None
+        result = ending_of(nodes, has_stop_hooks=await self._has_stop_hooks(transcript))
+        if result is not None and result.stop_reason == "refusal":
+            raise _refused(APIError)
+        if result is None or not result.success:
+            return result
+        if self._output_type is None and self._options.output_format is None:
+            return result
+        return await self._with_output(result)
+
+    async def _has_stop_hooks(self, transcript: Transcript) -> bool:
+        # A plugin's hooks show only in what they have left in the transcript.
+        if self._options.hooks.get("Stop") or any(map(is_stop_hook_summary, transcript.nodes)):
+            return True
+        try:
+            settings = await call(resolve_settings, self._options)
+        except OptionsValidationError:
+            return True
+        return bool(mapping(settings.effective.get("hooks")).get("Stop"))
+
+    async def _with_output(self, stored: ResultMessage) -> ResultMessage | None:
+        """Validate and unwrap the output, as for a result that the CLI has just given."""
+
+        async def proceed() -> ResultMessage:
+            return stored
+
+        feature = OutputFeature(self._output_type, self._options)
+        result = await feature.around_turn(TurnState(_GO_ON), proceed)
+        return result if result.success else None
 
     async def _ask(self, prompt: str, transcript: Transcript) -> TurnOutcome:
         session = {"resume" if transcript.nodes else "session_id": self._session_id}
@@ -95,8 +139,16 @@ class Attempt:
             # `turn_timeout` stopped it. A retry would tell the model to go on.
             said = "The turn ran past turn_timeout, and was stopped."
             raise ApplicationError(said, type=type(error).__name__, non_retryable=True) from None
+        except APIError as error:
+            # A refusal comes with HTTP 200, so the error has no status that marks it as final.
+            if turn._state.result is not None and turn._state.result.stop_reason == "refusal":
+                raise _refused(type(error)) from error
+            raise
         finally:
             await turn.aclose()  # Even if cancelled: the next turn needs the whole transcript.
+        return self._outcome(result)
+
+    def _outcome(self, result: ResultMessage) -> TurnOutcome:
         return TurnOutcome(
             self._session_id,
             result.termination_reason,
@@ -125,9 +177,14 @@ class Attempt:
         return PendingApproval(**request["pending"])
 
 
-def _has_prompt(nodes: list[JsonObject]) -> bool:
-    said = (node for node in nodes if node.get("type") == "user" and not node.get("isMeta"))
-    return any("toolUseResult" not in node for node in said)
+def _begins_a_turn(node: JsonObject) -> bool:
+    """Whether this is a prompt, and not a note from the CLI or from a retry."""
+    is_note = node.get("isCompactSummary") or text_of(node).startswith((_GO_ON, _INTERRUPTED))
+    return is_prompt(node) and not is_note
+
+
+def _refused(kind: type[APIError]) -> ApplicationError:
+    return ApplicationError("The model refused to answer.", type=kind.__name__, non_retryable=True)
 
 
 def _call_of(pending: PendingApproval) -> PendingCall:

@@ -13,6 +13,7 @@ from temporalio.exceptions import ActivityError, ApplicationError, CancelledErro
 from .._base.errors import OptionsValidationError
 from .._types.result import TerminationReason
 from ._data import ACTIVITY, Conversation, Decision, TurnOutcome, TurnRequest
+from ._oversized import refuse_if_too_big
 
 
 # The sandbox would import the whole SDK anew for each run. Nothing here touches the outside world.
@@ -80,11 +81,13 @@ class ConversationWorkflow:
 
     @ask.validator
     def _accept_prompt(self, prompt: str) -> None:
+        refuse_if_too_big(prompt)
         self._check_open()
         self._check_prompt(prompt)
 
     @decide.validator
     def _accept_decision(self, decision: Decision) -> None:
+        refuse_if_too_big(decision)
         self._check_open()
         self._check_decision(decision)
 
