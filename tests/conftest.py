@@ -49,4 +49,5 @@ def anyio_backend():
 
 @pytest.fixture
 def model(scripted_model):
+    scripted_model.strict = True
     return scripted_model

@@ -21,6 +21,7 @@ def compile_cache(tmp_path_factory):
 
 @pytest.fixture
 def model(scripted_model, backend, compile_cache, monkeypatch):
+    scripted_model.strict = True
     if backend == "pi":
         executable = use_pi(monkeypatch)
         plain = scripted_model.options
