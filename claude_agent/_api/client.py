@@ -157,7 +157,8 @@ class Client(Controls, Generic[OutputT]):
         while (old := self._keep_alive) and not old.session.is_usable:
             await old.session.aclose(wait_limit(None))
             if self._keep_alive is old:  # Otherwise another caller got here first.
-                if old.session.failure and self._options.persist_session:
+                kept = self._options.persist_session or self._options.session_store is not None
+                if old.session.failure and kept:
                     self._resumable = self.session_id
                 else:
                     self._resumable, self._changes = None, Changes()

@@ -6,7 +6,7 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Mapping
-from types import UnionType
+from types import SimpleNamespace, UnionType
 from typing import Annotated, Any, Generic, Union, get_args, get_origin, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
@@ -26,6 +26,8 @@ P = ParamSpec("P", default=...)
 R = TypeVar("R", default=Any)
 
 NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+# The name at the head of an annotation, past its module and any `Optional[` or `Annotated[`.
+_CONTEXT_AS_WRITTEN = re.compile(r"(?:['\"]|None \| |\w+\.|Optional\[|Annotated\[)*(\w+)")
 
 # Left to itself, Claude Code moves a result of half the usual limit to a file, which the model may
 # have no tool to read. It takes no limit above the highest.
@@ -76,19 +78,22 @@ class Tool(Generic[P, R]):
 
     @functools.cached_property
     def _context_parameters(self) -> list[str]:
+        # Each annotation is read alone, since with a `schema` the others need not be types.
         try:
-            parameters = _parameters(self._function, self.name)
-        except ValueError:  # With a `schema`, the function's own signature need not be readable.
+            parameters = inspect.signature(self._function).parameters
+        except ValueError:  # Some built-in functions have no signature.
             return []
-        return [name for name, (kind, _) in parameters.items() if _is_context(kind)]
+        described = self._function
+        while isinstance(described, functools.partial):
+            described = described.func
+        scope = getattr(inspect.unwrap(described), "__globals__", {})
+        return [name for name, one in parameters.items() if _is_context(one.annotation, scope)]
 
     @functools.cached_property
     def _shape(self) -> Shape:
         where = f"tool {self.name}"
         if self._schema is None:
-            fields = _parameters(self._function, where)
-            for name in self._context_parameters:
-                del fields[name]
+            fields = _parameters(self._function, where, self._context_parameters)
             return _shape_of_fields(fields, where)
         if not isinstance(self._schema, Mapping):
             return shape_of_type(self._schema, where)
@@ -140,7 +145,8 @@ class Tool(Generic[P, R]):
                 returned = await call(self._function, **checked, **given)
             elif given:  # The context may come first, so the arguments go by name too.
                 names = inspect.signature(self._function).parameters
-                given[next(name for name in names if name not in given)] = checked
+                if first := next((name for name in names if name not in given), None):
+                    given[first] = checked
                 returned = await call(self._function, **given)
             else:
                 returned = await call(self._function, checked)
@@ -199,14 +205,26 @@ def tool(
     return lambda function: Tool(function, name, description, schema, annotations)
 
 
-def _parameters(function: Callable[..., Any], where: str) -> dict[str, tuple[Any, Any]]:
+def _parameters(
+    function: Callable[..., Any], where: str, left_out: list[str]
+) -> dict[str, tuple[Any, Any]]:
     try:
         described = function.func if isinstance(function, functools.partial) else function
-        hints = get_type_hints(described, include_extras=True)
+        if left_out:  # The type of a context's value may be known to the type checker alone.
+            written = inspect.get_annotations(described)
+            wanted = {name: kind for name, kind in written.items() if name not in left_out}
+            scope = getattr(inspect.unwrap(described), "__globals__", {})
+            hints = get_type_hints(
+                SimpleNamespace(__annotations__=wanted), scope, include_extras=True
+            )
+        else:
+            hints = get_type_hints(described, include_extras=True)
     except (NameError, TypeError) as error:
         raise invalid(where, f"its annotations cannot be resolved: {error}") from None
     fields = {}
     for name, parameter in inspect.signature(function).parameters.items():
+        if name in left_out:
+            continue
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise invalid(where, f"the model cannot pass {name!r} by name; make it a plain one")
         default = ... if parameter.default is parameter.empty else parameter.default
@@ -214,10 +232,15 @@ def _parameters(function: Callable[..., Any], where: str) -> dict[str, tuple[Any
     return fields
 
 
-def _is_context(annotation: Any) -> bool:
+def _is_context(annotation: Any, scope: Mapping[str, Any]) -> bool:
+    if isinstance(annotation, str):
+        # A postponed annotation is not evaluated: the `User` of `ToolContext[User]` may be local.
+        written = _CONTEXT_AS_WRITTEN.match(annotation)
+        name = written[1] if written else ""
+        return name == "ToolContext" or scope.get(name) is ToolContext
     origin = get_origin(annotation)
     if origin in (Annotated, Union, UnionType):
-        return any(map(_is_context, get_args(annotation)))
+        return any(_is_context(part, scope) for part in get_args(annotation))
     return (origin or annotation) is ToolContext
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._base.json import JsonObject, dumps, mapping
 from ..._protocol.hook_requests import GATE, GATED_EVENTS
+from ..._tools.results import with_content_shown
 from ...hooks._wire import check_output, combine, write_output
 
 
@@ -54,7 +55,11 @@ def substance_of(frame: JsonObject) -> object:
         return None if request.get("subtype") in ("initialize", "interrupt") else request
     reply = mapping(frame.get("response"))
     body = mapping(reply.get("response"))
-    return body.get("mcp_response", body) or reply.get("error")
+    answer = body.get("mcp_response", body)
+    if isinstance(answer, dict) and isinstance(result := answer.get("result"), dict):
+        # Recordings of format 1 hold a tool's result as it was before this step.
+        answer = answer | {"result": with_content_shown(result)}
+    return answer or reply.get("error")
 
 
 def topic_of(request: JsonObject) -> str | None:
