@@ -27,8 +27,6 @@ ClaudeAgentError
 `ResultError` and `UnsupportedCapabilityError` are in `_types/`, beside the values they hold.
 """
 
-from __future__ import annotations
-
 import builtins
 from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple

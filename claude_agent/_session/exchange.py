@@ -174,8 +174,9 @@ class Exchange:
         was_interrupted = result.termination_reason is TerminationReason.INTERRUPTED
         if self.turn.blocked and (result.success or was_interrupted):
             result.termination_reason = TerminationReason.BLOCKED
-        # It also gives up on a Stop hook that keeps blocking, and calls that a success.
-        if self.turn.told_to_go_on and result.success:
+        # It also gives up on a Stop hook that keeps blocking, and calls that a success. Where
+        # there is typed output, its feature sends the model back to work instead.
+        if self.turn.told_to_go_on and result.success and result.structured_output is None:
             result.termination_reason = TerminationReason.BLOCKED
             result.errors = [*result.errors, "a Stop hook never let the model finish"]
         self.turn.told_to_go_on = False
