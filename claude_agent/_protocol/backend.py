@@ -170,4 +170,9 @@ class Backend(ABC):
     def require(self, capability: str, remedy: str | None = None) -> None:
         if capability not in self.capabilities:
             option = self.setup.option_behind(capability)
+            if option != capability and remedy is None:
+                remedy = (
+                    f"That needs {capability!r}. "
+                    "Upgrade the CLI (`claude-agent install`), or do without that feature."
+                )
             raise UnsupportedCapabilityError(option, self.capabilities, remedy)
