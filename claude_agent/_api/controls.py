@@ -78,7 +78,8 @@ class Controls(ABC):
     ) -> RewindFilesResult:
         """Undo the edits made since a prompt, named by its `Turn.prompt_id`.
 
-        Needs `enable_file_checkpointing`. What shell commands changed is not undone.
+        Needs `enable_file_checkpointing`. What shell commands changed is not undone. Nor are a
+        subagent's edits, whose files the result names.
         """
         if dry_run:  # A CLI that does not know of dry runs would really rewind.
             (await self._session.ready()).backend.require("rewind_files_dry_run")

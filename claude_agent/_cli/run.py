@@ -147,7 +147,8 @@ class _Run:
         if calls := len(self._transcript.calls):
             facts.insert(0, count(calls, "tool call"))
         if result is not None:
-            facts.append(dollars(result.cost_usd))
+            cost = result._known_cost
+            facts.append("price unknown" if cost is None else dollars(cost))
         self._transcript.begin("summary")
         mark = ("✓ completed", "green") if outcome == "completed" else (f"✗ {outcome}", "red")
         self._screen.wrapped(mark, ("".join(f" · {fact}" for fact in facts), "dim"))

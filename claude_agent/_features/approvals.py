@@ -20,12 +20,14 @@ from .._base.json import JsonObject, dumps
 from .._base.log import log
 from .._base.text import printable
 from .._history.held import mark
+from .._history.transcript import Transcript, is_approval_of
 from .._options.options import Options
 from .._options.resolve import python_tools
 from .._protocol.feature import Feature, Host, Outcome, Proceed, TurnView
 from .._protocol.reports import Report
 from .._protocol.verdicts import Allow, Checkpoint, Deny, Hold, ToolUse, Verdict
 from .._records.ledger import ApprovalStatus, Ledger
+from .._records.retrying import Retrying
 from .._records.store import SessionStore
 from .._rules.matching import names_tool
 from .._rules.names import BUILT_IN, LOCAL_PREFIX, QUESTION_TOOL
@@ -96,6 +98,9 @@ class ApprovalsFeature(Feature):
         if self._patterns or self._decided is not None:
             self.checkpoints = frozenset({Checkpoint.TOOL})
             self.needs = frozenset({"require_approval"})
+        if self._decided is not None and self._decided[0].tool_name == QUESTION_TOOL:
+            # With no `on_question`, the CLI has that tool only if this option names it.
+            return options._with(require_approval=(*options.require_approval, QUESTION_TOOL))
         return options
 
     async def before_launch(self, options: Options) -> None:
@@ -150,23 +155,29 @@ class ApprovalsFeature(Feature):
         call = result.deferred_tool_use or {}
         # The CLI reports the model's own input, even if a hook has changed it.
         call["input"] = self._held_inputs.get(call["id"], call["input"])
-        pending = PendingApproval(
-            session_id=str(result.session_id),
-            tool_use_id=call["id"],
-            tool_name=call["name"],
-            tool_input=call["input"],
-        )
-        self._pending_ledger = Ledger(self._store, pending.session_id, pending.tool_use_id)
-        self._loaded_before_claim = True
         if isinstance(turn.error, SessionStoreError):
             return  # Without its transcript, no decision could be carried out.
+        session_id = str(result.session_id)
         try:
+            pending = PendingApproval(
+                session_id=session_id,
+                tool_use_id=await self._stored_approval_id(session_id) or call["id"],
+                tool_name=call["name"],
+                tool_input=call["input"],
+            )
+            self._pending_ledger = Ledger(self._store, session_id, pending.tool_use_id)
+            self._loaded_before_claim = True
             await self._pending_ledger.open(pending.model_dump(), self._patterns)
         except SessionStoreError as error:
             turn.error = turn.error or error
             return
         result.pending = pending
         turn.narrator.approval_asked(ToolUse(call["id"], call["name"], call["input"]))
+
+    async def _stored_approval_id(self, session_id: str) -> str | None:
+        """Whoever decides will work the id out from the store, so it is done the same way here."""
+        entries = await Retrying(self._store).load(session_id)
+        return (await anyio.to_thread.run_sync(Transcript, entries)).approval_id()
 
     async def _abandon(self, pending: Ledger) -> None:
         if not await pending.claim("abandon") and self._loaded_before_claim:
@@ -209,10 +220,10 @@ class ApprovalsFeature(Feature):
     def _verdict_at_start(self, call: ToolUse, turn: TurnView | None) -> Verdict:
         """Only a call that an earlier process held comes before the first turn opens."""
         claim = self._claim
-        if claim is None or call.id != claim.ledger.tool_use_id:
+        if claim is None or not is_approval_of(claim.ledger.tool_use_id, call.id):
             return Hold()
         if not claim.taken_up and turn is not None:
-            turn.narrator.answered(call, claim.ledger.tool_use_id, claim.outcome)
+            turn.narrator.answered(call, str(call.id), claim.outcome)
         claim.taken_up = True
         return claim.verdict
 

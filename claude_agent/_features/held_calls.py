@@ -49,10 +49,11 @@ class HeldCallsFeature(Feature):
         return options
 
     async def before_tool(self, call: ToolUse, turn: TurnView | None) -> Hold | None:
-        if call.in_skill:
+        # A later call may have the id of a marked one, since some providers repeat their ids.
+        if call.in_skill or not self._starting:
             return None
         has_hook = any(matcher._matches(call.name) for matcher in self._matchers)
-        if is_marked(call.transcript, call.id) or (self._starting and not has_hook):
+        if is_marked(call.transcript, call.id) or not has_hook:
             return Hold()
         return None
 

@@ -11,13 +11,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .._base.calls import call
-from .._base.errors import invalid
+from .._base.errors import OptionsValidationError, invalid
+from .._base.json import listing, mapping
 from .._base.text import printable, read_text
 from .._options.options import Options
 from .._options.skills import Skill
 from .._options.values import ToolsPreset
-from .._protocol.feature import Feature, Host
-from .._tools.cautions import warn
+from .._protocol.feature import Feature, Host, TurnView
+from .._protocol.reports import Ready, Report
+from .._tools.cautions import warn, warn_of_option
 
 _PLUGIN = "local"
 _FILE = "SKILL.md"
@@ -32,12 +34,15 @@ class SkillsFeature(Feature):
 
     def __init__(self) -> None:
         self._scratch: Path | None = None
+        self._unconfirmed: dict[str, tuple[Path, str]] = {}
+        """The file and text of each skill that looks right, by the name of its command."""
 
     async def open(self, host: Host, options: Options) -> Options:
         given = options.skills or ()
         names = [skill for skill in given if isinstance(skill, str)]
         if own := [skill for skill in given if not isinstance(skill, str)]:
             found = await call(_by_name, own)
+            self._host, self._unconfirmed = host, await call(_sound_files, found)
             self._scratch = Path(tempfile.mkdtemp(prefix="claude-agent-skills-"))
             plugin = self._scratch / _PLUGIN
             _write(found, plugin / "skills")
@@ -48,6 +53,19 @@ class SkillsFeature(Feature):
             tools = (*tools, "Skill")
         approved = (*options.allowed_tools, *(f"Skill({name})" for name in names))
         return options._with(skills=tuple(names), tools=tools, allowed_tools=approved)
+
+    def observe(self, report: Report, turn: TurnView | None) -> None:
+        """The CLI mends some bad YAML and not other, so only it can tell which it has read."""
+        if not isinstance(report, Ready):
+            return
+        for command in map(mapping, listing(report.info.get("commands"))):
+            skill = self._unconfirmed.pop(str(command.get("name")), None)
+            if skill and _is_from_body(str(command.get("description")), skill[1]):
+                fault = "has front matter that is not valid YAML, so the model is not offered it"
+                try:
+                    warn_of_option("skills", f"{skill[0]} {fault}")
+                except OptionsValidationError as error:
+                    self._host.fail(error)
 
     async def aclose(self) -> None:
         if self._scratch is not None:
@@ -70,6 +88,22 @@ def _by_name(given: list[Skill | Path]) -> dict[str, Skill | Path]:
             elif fault := _fault_in_length(skill.description):
                 warn(f"skills: {name} {fault}.")
     return found
+
+
+def _sound_files(skills: dict[str, Skill | Path]) -> dict[str, tuple[Path, str]]:
+    files = {name: skill / _FILE for name, skill in skills.items() if isinstance(skill, Path)}
+    sound = ((name, file) for name, file in files.items() if _fault_in(file) is None)
+    return {f"{_PLUGIN}:{name}": (file, _read(file)) for name, file in sound}
+
+
+def _is_from_body(shown: str, text: str) -> bool:
+    """A CLI that cannot parse the front matter describes the skill by the start of its body."""
+    front = _FRONT_MATTER.match(text)
+    if front is None or not _field(front[1], "description"):
+        return False
+    start = " ".join(shown.removeprefix(f"({_PLUGIN}) ").removesuffix("...").split())
+    body = " ".join(text[front.end() :].split())
+    return start in body and not _unquoted(_field(front[1], "description")).startswith(start)
 
 
 def _name_of(folder: Path) -> str:

@@ -277,7 +277,7 @@ class StoreFeature(Feature):
             parts[subpath] = await store.load(session_id, subpath)
         if not options.fork_session:
             self._resumed, self._seen[session_id] = session_id, seen
-            if call := transcript.deferred_call():
+            if call := transcript.approval_id():
                 self._host.held_call = session_id, call
         prepare = with_deferrals if self._keeps_held_call else without_deferrals
         parts[""] = await anyio.to_thread.run_sync(list, prepare(parts[""]))

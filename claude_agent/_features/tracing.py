@@ -165,7 +165,7 @@ class TracingFeature(Feature):
             "gen_ai.usage.output_tokens": tokens.output,
             "gen_ai.usage.cache_read.input_tokens": tokens.cache_read,
             "gen_ai.usage.cache_creation.input_tokens": tokens.cache_write,
-            "claude_agent.cost_usd": result.cost_usd,
+            "claude_agent.cost_usd": result._known_cost,
             "claude_agent.termination_reason": result.termination_reason.value,
         }
         span.set_attributes(_known(attributes))

@@ -148,7 +148,7 @@ class History:
     async def get_pending_approval(self, session_id: str) -> PendingApproval | None:
         """The call that a session has stopped at, if nobody has decided it. Only for stores."""
         transcript = await self._work(Transcript, await self._load(session_id))
-        if (call_id := transcript.deferred_call()) is not None:
+        if (call_id := transcript.approval_id()) is not None:
             ledger = Ledger(self._records, session_id, call_id)
             with suppress(ApprovalError):
                 if await ledger.status() == "pending":

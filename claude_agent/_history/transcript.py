@@ -70,6 +70,23 @@ class Transcript:
             answered |= results
         return None
 
+    def approval_id(self) -> str | None:
+        """The name of the approval for the call that the conversation stopped at.
+
+        Some providers give every reply's first call the same id. So this is the call's id only
+        for the first call that was held under it. The next is `<id>#2`, and so on.
+        """
+        if (call_id := self.deferred_call()) is None:
+            return None
+        count, is_new = 0, True
+        for node in self.nodes:
+            if deferred_in(node) == call_id:
+                count += is_new  # A call that is held again on a resume is still the same call.
+                is_new = False
+            elif node.get("type") == "assistant":
+                is_new |= any(block.get("id") == call_id for block in blocks_of(node))
+        return call_id if count == 1 else f"{call_id}#{count}"
+
     def _leaves(self) -> Iterator[int]:
         places = reversed(range(len(self.nodes)))
         return (at for at in places if self.nodes[at].get("type") in _SPOKEN)
@@ -88,6 +105,11 @@ class Transcript:
             if at in chain:  # A lost parent, or a cycle: go on with the line above.
                 at = earliest - 1
         return chain
+
+
+def is_approval_of(approval_id: str, call_id: str | None) -> bool:
+    """Whether `Transcript.approval_id` can give this name to a call with this id."""
+    return call_id in (approval_id, approval_id.rpartition("#")[0])
 
 
 def message_ids(entries: Iterable[JsonObject]) -> set[str]:

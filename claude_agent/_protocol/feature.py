@@ -73,7 +73,7 @@ class Host(Protocol):
     """As the running process was launched. `Feature.open` must use its own argument instead."""
     backend: type[Backend]
     held_call: tuple[str, str] | None
-    """If the session is resumed at a held call, the ids of the session and of that call.
+    """If the session is resumed at a held call, the ids of the session and of its approval.
 
     The feature that loads the session sets it in `open`. Others can read it in `before_launch`.
     """

@@ -10,11 +10,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._base.json import JsonObject
+from .._base.json import JsonObject, dumps, mapping
 from .._options.options import Options
 from .._types.capabilities import Capabilities
 from .._types.hooks import Hook, HookMatcher
-from .requests import HookFired, HookRequest, ModelCheck, StopCheck, ToolCheck
+from .requests import HookFired, HookRequest, ModelCheck, ResultCheck, StopCheck, ToolCheck
 from .setup import Setup
 from .verdicts import Cause, Checkpoint, ToolUse
 
@@ -24,7 +24,8 @@ GATE = "gate"
 _TOOL_EVENTS = ("PreToolUse", "PreSkillShellCommand")
 _MODEL_EVENTS = {"UserPromptSubmit": Cause.PROMPT, "PostToolBatch": Cause.TOOL_RESULTS}
 _STOP_EVENTS = ("Stop", "SubagentStop")
-GATED_EVENTS = (*_TOOL_EVENTS, *_MODEL_EVENTS, *_STOP_EVENTS)
+_RESULT_EVENT = "PostToolUse"
+GATED_EVENTS = (*_TOOL_EVENTS, _RESULT_EVENT, *_MODEL_EVENTS, *_STOP_EVENTS)
 
 _EVENTS_OF = {
     Checkpoint.TOOL: _TOOL_EVENTS,
@@ -93,8 +94,27 @@ def hook_request(
             in_skill=event == "PreSkillShellCommand",
         )
         return ToolCheck(**common, call=call)
+    if event == _RESULT_EVENT:  # Whatever the id, since a recording may name the user's own hook.
+        tool, output = str(fields.get("tool_name")), fields.get("tool_response")
+        return ResultCheck(**common, tool=tool, output=output, reshape=as_content)
     if hook_id == GATE and event in _MODEL_EVENTS:
         return ModelCheck(**common, cause=_MODEL_EVENTS[event])
     if hook_id == GATE and event in _STOP_EVENTS:
         return StopCheck(**common)
     return HookFired(**common, hook_id=hook_id)
+
+
+def as_content(output: object) -> list[JsonObject]:
+    """Any replacement for a tool's output, as content blocks. What is no block becomes text."""
+    for candidate in (output, [output], mapping(output).get("content")):
+        if isinstance(candidate, list) and candidate and all(map(_is_block, candidate)):
+            return candidate
+    text = output if isinstance(output, str) else dumps(output)
+    return [{"type": "text", "text": text or "(no output)"}]  # The API takes no empty text.
+
+
+def _is_block(value: object) -> bool:
+    block = mapping(value)
+    if block.get("type") == "text":
+        return isinstance(block.get("text"), str)
+    return block.get("type") in ("image", "document", "search_result", "tool_reference")

@@ -60,6 +60,16 @@ class MustStop:
 
 
 @dataclass(slots=True, eq=False)
+class MustEnd:
+    """The process has to be ended by a signal, and the session with it.
+
+    Whatever it were told, even to stop, it would first act on something that it must not.
+    """
+
+    error: ClaudeAgentError
+
+
+@dataclass(slots=True, eq=False)
 class Reply:
     """The answer to one of our controls. `Backend.read_reply` makes a value of its body."""
 
@@ -123,6 +133,7 @@ Report = (
     | Idle
     | SubagentStarted
     | MustStop
+    | MustEnd
     | Reply
     | Withdrawn
     | Transcribed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -65,6 +66,16 @@ class ToolCheck(HookRequest):
     """For the gate: may this call run?"""
 
     call: ToolUse
+
+
+@dataclass(slots=True, eq=False, repr=False, kw_only=True)
+class ResultCheck(HookRequest):
+    """For the gate: a tool has run. What may the model read of its output?"""
+
+    tool: str
+    output: object
+    reshape: Callable[[object], object]
+    """Gives a replacement the form in which this CLI shows hooks the tool's output."""
 
 
 @dataclass(slots=True, eq=False, repr=False, kw_only=True)

@@ -37,7 +37,7 @@ from .._process.transport import Transport
 from .._protocol.backend import Backend
 from .._protocol.controls import Control
 from .._protocol.framing import Framer, encode
-from .._protocol.reports import Ready, Reply, Report, Transcribed, Unasked
+from .._protocol.reports import MustEnd, Ready, Reply, Report, Transcribed, Unasked
 from .._protocol.setup import Setup
 from .._types.messages import APIRetryMessage, AssistantMessage, StreamEvent
 from .._types.result import ResultMessage
@@ -94,6 +94,8 @@ class Connection:
         self._env: dict[str, str] = {}
         self._state = _State.STARTING
         self._error: Exception | None = None
+        self._must_end = False
+        """Whether the CLI is to be sent nothing more, not even the end of its input."""
         self._greeted = anyio.Event()
         self._frame_size = 0
         self._request_ids = itertools.count(1)
@@ -128,7 +130,7 @@ class Connection:
         self._state = _State.LEAVING
         with anyio.CancelScope(shield=True):
             try:
-                if self._io_ended is not None:
+                if self._io_ended is not None and not self._must_end:
                     await self._wait_for_exit(self._io_ended, grace)
             finally:
                 self._io.cancel()
@@ -188,7 +190,7 @@ class Connection:
 
     def _send(self, frame: JsonObject) -> None:
         line = encode(frame)
-        if self._state is _State.INPUT_ENDED:
+        if self._state is _State.INPUT_ENDED or self._must_end:
             return
         if self._writer_is_idle and not self._outbox and type(self._transport) is ProcessTransport:
             # The pipe nearly always takes the whole line at once, which spares waking the writer.
@@ -205,6 +207,9 @@ class Connection:
             if pending := self._pending.pop(report.request_id, None):
                 pending.reply = report
                 pending.settled.set()
+        elif type(report) is MustEnd:
+            self._must_end = True
+            self._fail(report.error)
         else:
             if type(report) is Ready:
                 self.info = report.info

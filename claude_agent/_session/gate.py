@@ -20,12 +20,21 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 
+from pydantic_core import to_jsonable_python
+
 from .._base.json import JsonObject
 from .._base.log import log
 from .._options.options import Options
 from .._protocol.feature import Feature
 from .._protocol.hook_requests import UserHook
-from .._protocol.requests import HookFired, HookRequest, ModelCheck, StopCheck, ToolCheck
+from .._protocol.requests import (
+    HookFired,
+    HookRequest,
+    ModelCheck,
+    ResultCheck,
+    StopCheck,
+    ToolCheck,
+)
 from .._protocol.verdicts import (
     STOPPED,
     UNSETTLED,
@@ -41,7 +50,15 @@ from .._protocol.verdicts import (
 from .._rules.names import SUBAGENT_TOOLS
 from .._types.permissions import PermissionResult, PermissionResultDeny
 from ..hooks import HookOutput, PreToolUseOutput
-from ..hooks._wire import WITHIN_TURNS, combine, decision_of, permission_of, read_input, refusal
+from ..hooks._wire import (
+    WITHIN_TURNS,
+    combine,
+    decision_of,
+    permission_of,
+    read_input,
+    refusal,
+    replacement_in,
+)
 from .turn import TurnState
 from .user_hooks import UserHooks
 
@@ -111,6 +128,8 @@ class Gate:
     async def _decide(self, request: HookRequest, turn: TurnState | None) -> HookOutput:
         if isinstance(request, ToolCheck):
             return await self._check_tool(request, turn)
+        if isinstance(request, ResultCheck):
+            return await self._check_result(request, turn)
         if isinstance(request, ModelCheck):
             stop = await self._may_ask_model(request.cause, turn)
             return combine(request.event, [*stop, *await self._run_hooks(request, turn)])
@@ -242,6 +261,18 @@ class Gate:
                     additional_context=verdict.note,
                 )
         return HookOutput()
+
+    # What the model may read of a tool's output.
+
+    async def _check_result(self, request: ResultCheck, turn: TurnState | None) -> HookOutput:
+        """Each hook sees the output as the hooks before it have left it."""
+        shown, outputs = request.input, []
+        for hook in self.hooks.matching(request.event, request.tool):
+            outputs.append(await self.hooks.run(hook, shown, request.tool_use_id, turn))
+            for replacement in replacement_in(outputs[-1]).values():
+                reshaped = request.reshape(to_jsonable_python(replacement))
+                shown = shown.model_copy(update={"tool_response": reshaped})
+        return combine(request.event, outputs)
 
     # Whether the model may be asked.
 

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
-from .._base.json import JsonObject, listing
+from .._base.json import JsonObject, listing, mapping
 from .._base.text import printable
 from .._types.prompts import Document, Image
 from .cautions import warn
@@ -18,6 +18,8 @@ from .cautions import warn
 _CONTENT_TYPES = ("text", "image", "audio", "resource", "resource_link")
 _RESULT_KEYS = {"content", "isError", "is_error", "structuredContent", "_meta", "resultType"}
 _ATTACHMENTS = (Image, Document)
+_KIND = "claude-agent/attachment"
+"""In a part's `_meta`: the kind of attachment that it stands for, which MCP cannot carry."""
 _LARGE_INTEGER = re.compile(r"[:,\[]-?[0-9]{16,}[,\]}]")
 
 
@@ -25,8 +27,7 @@ def failure(text: str) -> JsonObject:
     return {"content": [_text(text)], "isError": True}
 
 
-def to_result(value: object, tool: str) -> JsonObject:
-    """`tool` is the name to give in a warning."""
+def to_result(value: object) -> JsonObject:
     if isinstance(value, str):
         return {"content": [_text(value)]}
     if _is_from_mcp(value):
@@ -35,7 +36,7 @@ def to_result(value: object, tool: str) -> JsonObject:
             return {"content": [value]}
     if isinstance(value, dict) and _is_result(value):
         parts = [
-            _attachment(part, tool) if isinstance(part, _ATTACHMENTS) else part
+            _attachment(part) if isinstance(part, _ATTACHMENTS) else part
             for part in value["content"]
         ]
         result: JsonObject = _plain(value | {"content": parts})
@@ -45,8 +46,8 @@ def to_result(value: object, tool: str) -> JsonObject:
     if isinstance(value, list | tuple) and any(
         isinstance(item, _ATTACHMENTS) or _is_from_mcp(item) for item in value
     ):
-        return {"content": [part for item in value for part in _parts(item, tool)]}
-    return {"content": _parts(value, tool)}
+        return {"content": [part for item in value for part in _parts(item)]}
+    return {"content": _parts(value)}
 
 
 def with_content_shown(result: JsonObject) -> JsonObject:
@@ -111,17 +112,17 @@ def _text(text: str) -> JsonObject:
     return {"type": "text", "text": printable(text)}
 
 
-def _parts(value: object, tool: str) -> list[JsonObject]:
+def _parts(value: object) -> list[JsonObject]:
     if isinstance(value, str):
         return [_text(value)]
     if isinstance(value, _ATTACHMENTS):
-        return [_attachment(value, tool)]
+        return [_attachment(value)]
     if _is_from_mcp(value):
         return [dict(_plain(value))]
     text, attachments = _as_json(value)
     parts = [{"type": "text", "text": text}]
     for number, attachment in enumerate(attachments, 1):
-        parts += [_text(f"[attachment {number}]"), _attachment(attachment, tool)]
+        parts += [_text(f"[attachment {number}]"), _attachment(attachment)]
     return parts
 
 
@@ -144,23 +145,51 @@ def _as_json(value: object) -> tuple[str, list[Image | Document]]:
         return printable(text), found
 
 
-def _attachment(attachment: Image | Document, tool: str) -> JsonObject:
-    """MCP has parts for text and for the bytes of an image, but none for a URL's content."""
+def _attachment(attachment: Image | Document) -> JsonObject:
+    """MCP has parts for text and for the bytes of an image. The rest get a marked stand-in."""
     block = attachment._block
     kind, source, title = block["type"], block["source"], block.get("title")
+    mark = {"_meta": {_KIND: {key: value for key, value in block.items() if key != "source"}}}
     if source["type"] == "url":
-        warn(
-            f"The tool {tool} returned its {kind} by URL, so the model gets only the link. "
-            "Fetch it in the tool, and return the bytes."
-        )
-        return {"type": "resource_link", "name": title or kind, "uri": source["url"]}
+        return {"type": "resource_link", "name": title or kind, "uri": source["url"], **mark}
     if source["type"] == "text":
         return _text(f"{title}\n\n{source['data']}" if title else source["data"])
     if kind == "image":
         return {"type": "image", "data": source["data"], "mimeType": source["media_type"]}
-    warn(
-        f"The tool {tool} returned a PDF, which no CLI shows to the model as a result. At best the "
-        "model gets a file to open with Read. Return its text, or its pages as images."
-    )
     resource = {"uri": "tool:document.pdf", "mimeType": "application/pdf", "blob": source["data"]}
-    return {"type": "resource", "resource": resource}
+    return {"type": "resource", "resource": resource, **mark}
+
+
+def carries_attachment(part: object) -> bool:
+    """Whether a part stands in for a PDF, or for an attachment by URL."""
+    return _KIND in mapping(mapping(part).get("_meta"))
+
+
+def as_block(part: JsonObject) -> JsonObject:
+    """A part of a result as a block of a message, with the attachment in place of a stand-in."""
+    if carries_attachment(part):
+        if part["type"] == "resource_link":
+            source = {"type": "url", "url": part["uri"]}
+        else:
+            source = _inline(part["resource"]["mimeType"], part["resource"]["blob"])
+        return {**part["_meta"][_KIND], "source": source}
+    if part["type"] == "image":
+        return {"type": "image", "source": _inline(part["mimeType"], part["data"])}
+    return _text(part["text"] if part["type"] == "text" else to_json(part).decode())
+
+
+def _inline(media_type: str, data: str) -> JsonObject:
+    return {"type": "base64", "media_type": media_type, "data": data}
+
+
+def warn_of_attachments(parts: list[Any], tool: str) -> None:
+    """For a backend that can pass on only the stand-ins."""
+    for part in filter(carries_attachment, parts):
+        if part["type"] == "resource_link":
+            loss = f"its {part['_meta'][_KIND]['type']} by URL, and the model gets only the link"
+        else:
+            loss = "a PDF, and at best the model gets a file to open with Read"
+        warn(
+            f"The tool {tool} returned {loss}. On Claude Code, name Image or Document in the "
+            "tool's return annotation. Elsewhere, return text or the bytes of an image."
+        )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import re
+import sys
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace, UnionType
 from typing import Annotated, Any, Generic, Union, get_args, get_origin, get_type_hints, overload
@@ -83,11 +84,17 @@ class Tool(Generic[P, R]):
             parameters = inspect.signature(self._function).parameters
         except ValueError:  # Some built-in functions have no signature.
             return []
-        described = self._function
-        while isinstance(described, functools.partial):
-            described = described.func
-        scope = getattr(inspect.unwrap(described), "__globals__", {})
+        scope = _scope_of(self._function)
         return [name for name, one in parameters.items() if _is_context(one.annotation, scope)]
+
+    @functools.cached_property
+    def _declares_attachments(self) -> bool:
+        """Whether its return annotation names `Image` or `Document`. It is not evaluated."""
+        try:
+            returns = inspect.signature(self._function).return_annotation
+        except ValueError:
+            return False
+        return re.search(r"\b(Image|Document)\b", str(returns)) is not None
 
     @functools.cached_property
     def _shape(self) -> Shape:
@@ -150,7 +157,7 @@ class Tool(Generic[P, R]):
                 returned = await call(self._function, **given)
             else:
                 returned = await call(self._function, checked)
-            result = to_result(returned, self.name)
+            result = to_result(returned)
             self._log_if_too_long(result)
             return result
         except MismatchError as error:
@@ -208,28 +215,33 @@ def tool(
 def _parameters(
     function: Callable[..., Any], where: str, left_out: list[str]
 ) -> dict[str, tuple[Any, Any]]:
+    # A context's annotation is not evaluated: its type may be known to the type checker alone.
+    every = inspect.signature(function).parameters
+    parameters = {name: one for name, one in every.items() if name not in left_out}
+    written = {name: p.annotation for name, p in parameters.items() if p.annotation is not p.empty}
     try:
-        described = function.func if isinstance(function, functools.partial) else function
-        if left_out:  # The type of a context's value may be known to the type checker alone.
-            written = inspect.get_annotations(described)
-            wanted = {name: kind for name, kind in written.items() if name not in left_out}
-            scope = getattr(inspect.unwrap(described), "__globals__", {})
-            hints = get_type_hints(
-                SimpleNamespace(__annotations__=wanted), scope, include_extras=True
-            )
-        else:
-            hints = get_type_hints(described, include_extras=True)
+        holder = SimpleNamespace(__annotations__=written)
+        hints = get_type_hints(holder, _scope_of(function), include_extras=True)
     except (NameError, TypeError) as error:
         raise invalid(where, f"its annotations cannot be resolved: {error}") from None
     fields = {}
-    for name, parameter in inspect.signature(function).parameters.items():
-        if name in left_out:
-            continue
+    for name, parameter in parameters.items():
         if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
             raise invalid(where, f"the model cannot pass {name!r} by name; make it a plain one")
         default = ... if parameter.default is parameter.empty else parameter.default
         fields[name] = (hints.get(name, Any), default)
     return fields
+
+
+def _scope_of(function: Callable[..., Any]) -> dict[str, Any]:
+    """The names that the function's postponed annotations can refer to."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    function = inspect.unwrap(function)
+    scope = dict(getattr(function, "__globals__", {}))
+    for base in reversed(getattr(function, "__mro__", ())):  # A class, such as a dataclass.
+        scope |= getattr(sys.modules.get(base.__module__), "__dict__", {})
+    return scope | {kind.__name__: kind for kind in getattr(function, "__type_params__", ())}
 
 
 def _is_context(annotation: Any, scope: Mapping[str, Any]) -> bool:

@@ -17,6 +17,7 @@ class PendingApproval(BaseModel):
     """The version of this format."""
     session_id: str
     tool_use_id: str
+    """The call's id. If an earlier held call of the session had it too, `#2` or `#3` follows."""
     tool_name: str
     """As the CLI knows it, so a Python tool is `mcp__local__<name>`."""
     tool_input: dict[str, Any]

@@ -67,6 +67,8 @@ class RewindFilesResult(CamelReceived):
     files_changed: list[str] = Field(default_factory=list)
     insertions: int = 0
     deletions: int = 0
+    files_not_rewound: list[str] = Field(default_factory=list)
+    """Files that keep a subagent's edits. If there are any, `can_rewind` is false."""
 
 
 @public

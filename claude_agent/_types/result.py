@@ -87,7 +87,7 @@ class ResultMessage(Message, Generic[OutputT]):
     pending: PendingApproval | None = None
     """The call to decide with `resume_approval`, when the turn is `awaiting_approval`."""
     cost_usd: float = 0.0
-    """What this turn cost."""
+    """What this turn cost. A model whose price the CLI does not know adds nothing to it."""
     tokens: Tokens = Field(default_factory=Tokens)
     """`input`, `output`, `cache_read` and `cache_write`, for the same work as `cost_usd`."""
     total_cost_usd: float = 0.0
@@ -116,6 +116,11 @@ class ResultMessage(Message, Generic[OutputT]):
         """Raise the error that fits `termination_reason`, unless the turn completed."""
         if not self.success:
             raise self._error()
+
+    @property
+    def _known_cost(self) -> float | None:
+        """`None` if the turn used tokens, and none of them has a price."""
+        return None if not self.cost_usd and self.tokens != Tokens() else self.cost_usd
 
     @property
     def _api_failed(self) -> bool:

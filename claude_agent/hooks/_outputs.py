@@ -60,7 +60,7 @@ class PreModelSwitchOutput(_DecisionOutput):
 
 class PostToolUseOutput(_ContextOutput):
     updated_tool_output: Any = None
-    """What the model reads in place of the tool's own result, in the same shape."""
+    """What the model reads in place of the tool's own result: text, or a value of its shape."""
     updated_mcp_tool_output: Any = Field(default=None, alias="updatedMCPToolOutput")
     classifier_context: str | None = None
     """Text for the model that judges calls in the `auto` mode."""

@@ -22,6 +22,7 @@ _DECISION_FIELDS = (
     "continue_", "stop_reason", "decision", "reason",
     "permission_decision", "permission_decision_reason",
 )  # fmt: skip
+_REPLACEMENT_FIELDS = ("updated_tool_output", "updated_mcp_tool_output")
 _BLOCKING = ("UserPromptSubmit", "UserPromptExpansion", "ConfigChange")
 _ELICITING = ("Elicitation", "ElicitationResult")
 GUARDS = frozenset({*_DECIDING, *_BLOCKING, *_ELICITING, "PermissionRequest"})
@@ -61,6 +62,9 @@ def refusal(event: str, reason: str) -> HookOutput:
     """The output that stops whatever the event guards."""
     if event in _ELICITING:
         return _outputs.ElicitationOutput(action="decline")
+    if event == "PostToolUse":  # Nothing shows whether the hook was there to redact, so it may be.
+        notice = f"The tool ran, but its output was withheld. {reason}"
+        return _outputs.PostToolUseOutput(updated_tool_output=notice)
     return HookOutput(decision="block", reason=reason) if event in GUARDS else HookOutput()
 
 
@@ -71,6 +75,14 @@ def decision_of(output: HookOutput) -> str | None:
         return "deny"
     decision: str | None = getattr(output, "permission_decision", None)
     return decision or ("allow" if output.decision == "approve" else None)
+
+
+def replacement_in(output: HookOutput) -> JsonObject:
+    """The field with which an output replaces a tool's result, if it has one."""
+    for name in _REPLACEMENT_FIELDS:
+        if (value := getattr(output, name, None)) is not None:
+            return {name: value}
+    return {}
 
 
 def permission_of(output: HookOutput) -> PermissionResult | None:
@@ -88,8 +100,9 @@ def combine(event: str, outputs: Sequence[HookOutput]) -> HookOutput:
     for name in ("additional_context", "system_message"):
         if texts := [text for output in outputs if (text := getattr(output, name, None))]:
             fields[name] = "\n".join(texts)
-    for name in _DECISION_FIELDS:
+    for name in (*_DECISION_FIELDS, *_REPLACEMENT_FIELDS):
         fields.pop(name, None)
+    fields |= next(filter(None, map(replacement_in, reversed(outputs))), {})
 
     if stopping := [output for output in outputs if output.continue_ is False]:
         fields |= {"continue_": False, "stop_reason": stopping[0].stop_reason}

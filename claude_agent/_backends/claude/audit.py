@@ -2,7 +2,7 @@
 
 It drops a whole settings file for one bad value, and passes over an unknown agent, skill or
 plugin, all without a word. What it says of itself shows that, so the option is refused here.
-A server or a tool that it drops gets a warning instead, since the agent can work without it.
+A tool that it drops gets a warning instead, since the agent can work without it.
 """
 
 from __future__ import annotations
@@ -22,12 +22,13 @@ from ..._process.program import version_key
 from ..._protocol.backend import SendControl
 from ..._protocol.controls import Raw
 from ..._protocol.setup import Setup
+from ..._rules.matching import other_names
 from ..._rules.names import BUILT_IN, LOCAL_SERVER, QUESTION_TOOL, as_the_cli_spells
-from ..._tools.cautions import warn
+from ..._tools.cautions import warn_of_option
 from ..._tools.listings import tools_listed_by
 from ..._types.capabilities import Capabilities
 from ..._types.replies import ModelInfo
-from .launch import inline_settings, managed_settings, thinking_budget
+from .launch import asks_the_host, inline_settings, managed_settings, thinking_budget
 
 _DESCRIPTION_LIMITS = {"2.1.358": 4096, "2.1.104": 2048}
 """Where the CLI cuts a tool's description, from each version on. The newest comes first."""
@@ -83,41 +84,40 @@ def confirm_turn(setup: Setup, init: JsonObject) -> None:
             errors = (str(mapping(e).get("message")) for e in listing(init.get("plugin_errors")))
             reason = "; ".join(errors) or "a folder holds no plugin that loads"
             raise invalid(setup.option_behind("plugins"), reason)
-    for option, text in (
-        *_dead_servers(options, init),
-        *_withheld_built_ins(options, init),
-        *_damaged_tools(options, init),
-    ):
-        try:
-            warn(f"{option}: {text}")
-        except UserWarning:  # The program makes errors of warnings.
-            raise invalid(option, text) from None
+    for option, text in (*_withheld_built_ins(options, init), *_damaged_tools(options, init)):
+        warn_of_option(option, text)
 
 
-def _dead_servers(options: Options, init: JsonObject) -> Iterator[Issue]:
-    for server in map(mapping, listing(init.get("mcp_servers"))):
-        name, status = str(server.get("name")), server.get("status")
-        if name in servers_of(options) and status in ("failed", "needs-auth"):
-            yield Issue(
-                f"mcp_servers.{name}",
-                f"the server did not connect ({status}), so the model has none of its tools. "
-                "Client.mcp_server_status() may say why",
-            )
+def warn_of_guessed_limit(unpriced_models: list[str]) -> None:
+    """The limit is left in force, since without it nothing might bound the run."""
+    for model in unpriced_models:
+        warn_of_option(
+            "max_budget_usd",
+            f"the CLI knows no price for the model {model!r}, so cost_usd leaves it out. The CLI "
+            "holds it to this limit at the price of one of Claude's models. Use max_turns instead",
+        )
 
 
 def _withheld_built_ins(options: Options, init: JsonObject) -> Iterator[Issue]:
-    """The CLI withholds the tools that ask the user, unless it has a callback to ask through."""
-    offered = init.get("tools")
-    asks = options.can_use_tool or options.on_question or options.hooks.get("PermissionRequest")
-    if not isinstance(offered, list) or asks:
+    """The built-in tools that the options ask for by name, and that the model does not get."""
+    if not isinstance(offered := init.get("tools"), list):
         return
     if isinstance(options.tools, tuple) and ToolsPreset() not in options.tools:
-        option, named = "tools", list(options.tools)
+        option, named = "tools", [name for name in options.tools if isinstance(name, str)]
     else:
-        option, named = "require_approval", list(options.require_approval)
-    for name in _NEED_SOMEONE_TO_ASK:
-        if name in named and name not in offered and name not in options.disallowed_tools:
+        option = "require_approval"
+        named = [name for name in options.require_approval if name in _NEED_SOMEONE_TO_ASK]
+    for name in named:
+        forms = {name, *other_names(name)}
+        if not forms.isdisjoint((*offered, *options.disallowed_tools)):
+            continue
+        if name in _NEED_SOMEONE_TO_ASK and not asks_the_host(options):
             yield Issue(option, f"the CLI does not offer {name} unless can_use_tool is set")
+        elif option == "tools":
+            yield Issue(
+                option,
+                f"the CLI does not offer {name}. This version may lack it, or a setting removes it",
+            )
 
 
 def _damaged_tools(options: Options, init: JsonObject) -> Iterator[Issue]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import ValidationError
 
@@ -25,8 +25,8 @@ from ..._options.options import Options
 from ..._process.program import Program, version_key
 from ..._protocol import reports
 from ..._protocol.backend import Backend, PromptKind, SendControl
-from ..._protocol.controls import Control, GetTotalCost
-from ..._protocol.requests import Answer, Request, ToolCheck
+from ..._protocol.controls import Control, GetTotalCost, RewindFiles
+from ..._protocol.requests import Answer, McpMessage, McpReply, Request, ResultCheck, ToolCheck
 from ..._protocol.setup import Setup
 from ..._types.capabilities import Capabilities, UnsupportedCapabilityError
 from ..._types.launch import Launch
@@ -40,10 +40,14 @@ from ..._types.messages import (
     TaskNotificationMessage,
     TaskStartedMessage,
 )
-from . import audit, controls, decode, launch, preflight, requests, versions
+from ..._types.replies import RewindFilesResult
+from . import attachments, audit, controls, decode, launch, preflight, requests, versions
+from .external_servers import ServerWatch
 from .greeting import greeting
 from .pairing import Pairing
 from .refusals import check_values
+from .replacing import Replacements
+from .rewinding import Edits
 
 T = TypeVar("T")
 
@@ -88,7 +92,11 @@ class ClaudeBackend(Backend):
         super().__init__(setup, version, send, emit)
         self._pairing = Pairing(emit)
         self._read_delta = validator_of(StreamEvent)
-        self._results = decode.Results()
+        self._results = decode.Results(behind_provider=self.options.provider is not None)
+        self._replacements = Replacements()
+        self._attachments = attachments.Attachments()
+        self._servers = ServerWatch(self.options)
+        self._edits = Edits(self.options.cwd) if self.options.enable_file_checkpointing else None
         self._subagents: set[str] = set()
         self._due: tuple[str, decode.Effect] | None = None
         """The last prompt's id, and what it has yet to bring about to count as a success."""
@@ -143,6 +151,8 @@ class ClaudeBackend(Backend):
     # To the CLI.
 
     def greet(self) -> None:
+        hooked = attachments.tools_with_attachments(self.options, self.capabilities)
+        self._attachments.hooked_tools = frozenset(hooked)
         self._request(_GREETING_ID, "initialize", greeting(self.setup, self.capabilities))
 
     def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
@@ -157,6 +167,8 @@ class ClaudeBackend(Backend):
             frame["priority"] = "later"  # Do not join a turn that the CLI began by itself.
         content = blocks[0].get("text", blocks) if len(blocks) == 1 else blocks
         self._pairing.waiting[prompt_id] = kind
+        if self._edits is not None:
+            self._edits.on_prompt(prompt_id)
         if kind == "command" and str(content).split()[0] == "/compact":
             self._due = prompt_id, "compaction"
         elif kind != "steer":
@@ -170,6 +182,8 @@ class ClaudeBackend(Backend):
         if isinstance(control, GetTotalCost):
             self._emit_each(decode.unpriced(mapping(body.get("session")).get("model_usage")))
         value: T = controls.decode(control, body)
+        if isinstance(control, RewindFiles) and self._edits is not None:
+            self._edits.correct(cast(RewindFilesResult, value), control.prompt_id)
         return value
 
     def _request(self, request_id: str, subtype: str, body: JsonObject) -> None:
@@ -182,6 +196,11 @@ class ClaudeBackend(Backend):
 
     def answer(self, request: Request, answer: Answer) -> None:
         body = requests.encode(request, answer, self.setup, self.capabilities)
+        if type(request) is ResultCheck:
+            self._end_if(self._replacements.prepare(body, request, self.capabilities))
+            self._attachments.add_to(body, request.tool_use_id)
+        elif type(request) is McpMessage and type(answer) is McpReply:
+            self._attachments.on_reply(request, answer)
         if type(request) is ToolCheck and body.get("continue") is False and not request.agent_id:
             # Once a call is denied, older versions overlook that the turn is to end as well.
             version = self.capabilities.cli_version
@@ -190,7 +209,16 @@ class ClaudeBackend(Backend):
         self._respond({"subtype": "success", "request_id": request.id, "response": body})
 
     def decline(self, request: Request, error: str) -> None:
-        self._respond({"subtype": "error", "request_id": request.id, "error": error})
+        if type(request) is ResultCheck:  # After an error, the CLI would use the original output.
+            from ...hooks._wire import refusal
+
+            self.answer(request, refusal(request.event, error))
+        else:
+            self._respond({"subtype": "error", "request_id": request.id, "error": error})
+
+    def _end_if(self, error: ClaudeAgentError | None) -> None:
+        if error is not None:
+            self.emit(reports.MustEnd(error))
 
     def _respond(self, response: JsonObject) -> None:
         self.send({"type": "control_response", "response": response})
@@ -220,7 +248,7 @@ class ClaudeBackend(Backend):
             case "command_lifecycle":
                 self._pairing.on_lifecycle(frame)
             case "transcript_mirror":
-                self.emit(decode.transcribed(frame))
+                self._on_transcribed(decode.transcribed(frame))
             case "result":
                 self._on_result(frame)
             case "keep_alive":
@@ -238,6 +266,7 @@ class ClaudeBackend(Backend):
                     self._on_init(frame)
                 self._pairing.on_output(opens_turn=opens_turn)
                 if kind == "user":
+                    self._end_if(self._replacements.confirm(frame))
                     self._emit_each(decode.rulings(frame))
                 self._on_message(decode.message(frame))
 
@@ -246,7 +275,11 @@ class ClaudeBackend(Backend):
             self.emit(report)
 
     def _on_request(self, request_id: str, body: JsonObject) -> None:
-        if request := requests.decode(request_id, body):
+        self._attachments.show(body)
+        if body.get("callback_id") == attachments.HOOK:
+            reply = self._attachments.add_to({}, body.get("tool_use_id"))
+            self._respond({"subtype": "success", "request_id": request_id, "response": reply})
+        elif request := requests.decode(request_id, body):
             self.emit(request)
         else:
             log.error("The CLI's %s request is of an unknown kind", body.get("subtype"))
@@ -268,8 +301,13 @@ class ClaudeBackend(Backend):
             self.emit(reports.Ready(body))
             self._emit_each(decode.unlisted(body))
 
+    def _on_transcribed(self, written: reports.Transcribed) -> None:
+        self._servers.on_entries(written.entries)
+        self.emit(written)
+
     def _on_init(self, frame: JsonObject) -> None:
         self._declare(frame)
+        self._servers.on_init(frame)
         if not self._has_seen_init:
             self._has_seen_init = True
             audit.confirm_turn(self.setup, frame)
@@ -282,6 +320,9 @@ class ClaudeBackend(Backend):
         self.capabilities = self.capabilities._with(names)
 
     def _on_message(self, message: Message) -> None:
+        self._servers.on_message(message)
+        if self._edits is not None:
+            self._edits.on_message(message)
         self.emit(message)
         match message:
             case TaskStartedMessage():
@@ -304,6 +345,8 @@ class ClaudeBackend(Backend):
     def _on_result(self, frame: JsonObject) -> None:
         self._emit_each(decode.unpriced(frame.get("modelUsage")))
         result = self._results.read(frame)
+        if self.options.max_budget_usd:
+            audit.warn_of_guessed_limit(self._results.newly_unpriced)
         if _BACKGROUND_CRASH in result.errors:
             remedy = "It exits when one ends. Upgrade it (`claude-agent install`)."
             raise UnsupportedCapabilityError("background_tasks", self.capabilities, remedy)

@@ -57,9 +57,17 @@ def message(frame: JsonObject) -> m.Message:
 
 
 class Results:
-    """Reads results, and works out what each cost from the CLI's running totals."""
+    """Reads results, and works out what each cost from the CLI's running totals.
 
-    def __init__(self) -> None:
+    The CLI prices a model that it does not know as if it were one of Claude's. Such a guess is
+    taken out of every figure, and the model's tokens are still counted.
+    """
+
+    def __init__(self, *, behind_provider: bool = False) -> None:
+        self.newly_unpriced: list[str] = []
+        """The models without a price that the last result was the first to mention."""
+        self._behind_provider = behind_provider
+        self._unpriced: set[str] = set()
         self._total = 0.0
         self._tokens = Tokens()
 
@@ -69,11 +77,14 @@ class Results:
         result = ResultMessage._from_wire(frame)
         _name_api_failure(result)
         result.termination_reason = _reason(result)
+        self._remove_guesses(result)
         total, tokens = result.total_cost_usd, Tokens._of(result.model_usage.values())
         if "model_usage_since_last_result" in frame:
             # The only right figures after a resume, since the totals carry over.
-            recent = mapping(frame["model_usage_since_last_result"]).values()
-            usages = [ModelUsage._from_wire(mapping(usage)) for usage in recent]
+            recent = mapping(frame["model_usage_since_last_result"])
+            for model in self._unpriced & recent.keys():
+                mapping(recent[model])["costUSD"] = 0.0
+            usages = [ModelUsage._from_wire(mapping(usage)) for usage in recent.values()]
             result.cost_usd = sum((usage.cost_usd for usage in usages), 0.0)
             result.tokens = Tokens._of(usages)
         elif total >= self._total:
@@ -83,6 +94,30 @@ class Results:
             result.cost_usd, result.tokens = total, tokens
         self._total, self._tokens = total, tokens
         return result
+
+    def _remove_guesses(self, result: ResultMessage) -> None:
+        usages = result.model_usage
+        guessed = [model for model, usage in usages.items() if self._is_guess(model, usage)]
+        self.newly_unpriced = [model for model in guessed if model not in self._unpriced]
+        self._unpriced.update(guessed)
+        for model in guessed:
+            usages[model].cost_usd = 0.0
+        if guessed:
+            result.total_cost_usd = sum(usage.cost_usd for usage in usages.values())
+
+    def _is_guess(self, model: str, usage: ModelUsage) -> bool:
+        if (basis := getattr(usage, "costBasis", None)) is not None:
+            return bool(basis == "unknown")
+        # Older versions do not say. They have prices for Claude's models alone.
+        return self._behind_provider and "claude" not in model.lower()
+
+
+def total_cost(session: JsonObject) -> float:
+    """The running total in a reply to `get_usage`, without guesses, as a result has it."""
+    usages = mapping(session.get("model_usage"))
+    if guessed := {report.model for report in unpriced(usages)}:
+        return float(sum(usages[model]["costUSD"] for model in usages.keys() - guessed))
+    return float(session["total_cost_usd"])
 
 
 Effect = Literal["reply", "compaction"]

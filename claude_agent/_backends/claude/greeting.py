@@ -11,6 +11,7 @@ from ..._protocol.hook_requests import GATE, events_to_gate, hooks_to_register, 
 from ..._protocol.setup import Setup
 from ..._tools.server import SdkMcpServer
 from ..._types.capabilities import Capabilities
+from . import attachments
 
 # The host keeps time itself, because some versions run the tool when a hook times out.
 # This is about the longest that a JavaScript timer can wait.
@@ -91,6 +92,8 @@ def _hooks(setup: Setup, can: Capabilities) -> JsonObject:
         if hook.matcher.matcher:
             entry["matcher"] = "|".join(hook.matcher._names) or hook.matcher.matcher
         hooks.setdefault(hook.event, []).append(entry)
+    if tools := "|".join(attachments.tools_with_attachments(setup.options, can)):
+        hooks.setdefault("PostToolUse", [{"hookCallbackIds": [attachments.HOOK], "matcher": tools}])
     for entry in hooks.get("PreToolUse", ()):
         entry["onFailure"] = "block"  # Or an error in place of an answer would let the tool run.
     return hooks

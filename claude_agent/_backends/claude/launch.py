@@ -10,6 +10,7 @@ from ..._options.options import Options
 from ..._options.resolve import servers_of, system_prompts
 from ..._options.values import SandboxSettings, SystemPromptPreset, ThinkingConfig, ToolsPreset
 from ..._protocol.setup import Setup
+from ..._rules.names import QUESTION_TOOL
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from .greeting import wire_servers
@@ -97,8 +98,8 @@ def _flags(options: Options, can: Capabilities) -> Flags:
 
     yield "permission-mode", options.permission_mode
     yield "allow-dangerously-skip-permissions", options.allow_dangerously_skip_permissions
-    asks = options.can_use_tool or options.on_question or options.hooks.get("PermissionRequest")
-    yield "permission-prompt-tool", "stdio" if asks else options.permission_prompt_tool_name
+    prompt_tool = "stdio" if asks_the_host(options) else options.permission_prompt_tool_name
+    yield "permission-prompt-tool", prompt_tool
     yield "setting-sources", ",".join(options.setting_sources)
     # This flag takes no file. `checks` lets only restrictions through, so it holds no secret.
     yield "managed-settings", dumps(managed) if (managed := managed_settings(options)) else None
@@ -109,7 +110,7 @@ def _flags(options: Options, can: Capabilities) -> Flags:
     yield "resume-session-at", options.resume_session_at
     yield "session-id", options.session_id
     yield "no-session-persistence", not options.persist_session
-    yield "session-mirror", options.session_store is not None
+    yield "session-mirror", _needs_transcript(options, can)
 
     yield "include-partial-messages", options.include_partial_messages
     yield "include-hook-events", options.include_hook_events
@@ -117,6 +118,24 @@ def _flags(options: Options, can: Capabilities) -> Flags:
     yield "replay-user-messages", "steer" in can and "msg_lifecycle_v1" not in can
     yield "debug-to-stderr", options.debug
     yield "debug-file", options.debug_file
+
+
+def asks_the_host(options: Options) -> bool:
+    """Whether the CLI is to send us the calls that need permission.
+
+    It offers the model no tool for questions unless it has someone to ask in this way.
+    """
+    if options.can_use_tool or options.on_question or options.hooks.get("PermissionRequest"):
+        return True
+    return QUESTION_TOOL in options.require_approval and not options.permission_prompt_tool_name
+
+
+def _needs_transcript(options: Options, can: Capabilities) -> bool:
+    """A store needs it. And only there does the CLI say which of a server's tools it drops."""
+    if options.session_store is not None:
+        return True
+    has_external = bool(wire_servers(servers_of(options), hosted=False))
+    return has_external and options.persist_session and "names_dropped_tools" in can
 
 
 def _files(options: Options, can: Capabilities) -> Iterator[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..._base.json import JsonObject, mapping, text_or_none
@@ -12,6 +13,7 @@ from ..._protocol.setup import Setup
 from ..._types.capabilities import Capabilities
 from ..._types.interaction import ElicitationRequest, ElicitationResult, UserDialogRequest
 from ..._types.permissions import PermissionResultAllow, PermissionResultDeny
+from .replacing import reshape
 
 if TYPE_CHECKING:
     from ...hooks import HookOutput
@@ -31,7 +33,10 @@ def decode(request_id: str, body: JsonObject) -> r.Request | None:
             return r.McpMessage.of(request_id, str(body.get("server_name")), message, call_id)
         case "hook_callback":
             hook_id, call_id = str(body.get("callback_id")), text_or_none(body.get("tool_use_id"))
-            return hook_request(request_id, hook_id, mapping(body.get("input")), call_id)
+            request = hook_request(request_id, hook_id, mapping(body.get("input")), call_id)
+            if isinstance(request, r.ResultCheck):
+                request.reshape = partial(reshape, request.tool, request.output)
+            return request
         case "elicitation":
             return r.InputWanted(id=request_id, question=ElicitationRequest._from_wire(body))
         case "request_user_dialog":

@@ -58,10 +58,12 @@ _HOOK_EVENTS = {
 }
 _WIRE = {
     "2.0.0": "python_tools external_mcp_servers tool_gate",
-    "2.0.65": "initialize_prompts",
+    "2.0.65": "initialize_prompts updated_mcp_tool_output",
     "2.1.104": "ask defer auto_mode exclude_dynamic_sections",
-    "2.1.248": "model_gate client_composed msg_lifecycle_v1 interrupt_cancel_queued_v1",
-    "2.1.358": "sdk_mcp_manifests",
+    "2.1.248": """
+        model_gate client_composed msg_lifecycle_v1 interrupt_cancel_queued_v1 updated_tool_output
+    """,
+    "2.1.358": "sdk_mcp_manifests names_dropped_tools",
 }
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..._base.json import JsonObject, dumps
+from ..._base.json import JsonObject, dumps, listing, mapping
 from ..._options.options import Options
 from ..._protocol.hook_requests import GATE, GATED_EVENTS, hook_request, hooks_to_register
 from ..._protocol.reports import Report, Withdrawn
@@ -20,6 +20,7 @@ from ..._protocol.requests import (
     PermissionAsked,
     Request,
 )
+from ..._tools.results import warn_of_attachments
 from ..._types.permissions import PermissionResultAllow, PermissionResultDeny
 
 
@@ -90,6 +91,9 @@ class Questions:
 
 def _encode(request: Request, answer: Answer) -> JsonObject:
     if isinstance(answer, McpReply):
+        if request.call is not None:
+            result = mapping(mapping(answer.message).get("result"))
+            warn_of_attachments(listing(result.get("content")), request.call.name)
         return answer.message or {}
     if isinstance(answer, PermissionResultAllow | PermissionResultDeny):
         assert request.call is not None

@@ -28,7 +28,7 @@ _SHARED = """
 """
 _PI = """
     clone fork new_session switch_session set_label set_permission_mode get_usage budget
-    tool_gate model_gate
+    tool_gate model_gate updated_tool_output updated_mcp_tool_output
     add_dirs provider system_prompt append_system_prompt effort thinking max_turns max_budget_usd
     python_tools mcp_servers strict_mcp_config output_format setting_sources
     allowed_tools disallowed_tools can_use_tool ask_every_tool hooks
