@@ -119,6 +119,55 @@ async def test_respond_answers_a_question(model, options):
     assert "Blue" in answer.text and not answer.is_error
 
 
+async def test_question_is_held_with_no_callback(model, options):
+    choices = [{"label": label, "description": label} for label in ("Red", "Blue")]
+    asked = {"question": "Which?", "header": "Colour", "options": choices, "multiSelect": False}
+    call = ToolCall("AskUserQuestion", {"questions": [asked]})
+    pending = await hold(model, options.replace(require_approval=["AskUserQuestion"]), call)
+    model.add(ToolCall("Write", {"file_path": str(model.cwd / "a"), "content": "ran"}))
+    result = await resume_approval(pending, Respond("Blue"), options).result()
+
+    (answer,) = model.requests[1].tool_results
+    assert "Blue" in answer.text and not answer.is_error
+    assert [denial.tool_name for denial in result.permission_denials] == ["Write"]
+
+
+async def test_calls_with_one_id_are_decided_one_by_one(model, options, store):
+    calls = [ToolCall("Bash", touch(name).input, id="call_0") for name in "abbc"]
+    pending = await hold(model, options, calls[0])
+    model.add(*calls[1:])
+    decided = []
+    for decision in (Approve(), Reject("No."), Approve(), Approve()):
+        assert await History(store).get_pending_approval(pending.session_id) == pending
+        for earlier in decided:
+            with pytest.raises(ApprovalError, match="already been decided"):
+                await resume_approval(earlier, Approve(), options).result()
+        decided.append(pending)
+        pending = (await resume_approval(pending, decision, options).result()).pending
+
+    assert [each.tool_use_id for each in decided] == ["call_0", "call_0#2", "call_0#3", "call_0#4"]
+    assert (pending, runs(model)) == (None, {"a": 1, "b": 1, "c": 1})
+
+
+async def test_abandoned_call_cannot_approve_a_later_one_with_its_id(model, options):
+    first = await hold(model, options, call := ToolCall("Bash", touch("a").input, id="call_0"))
+    second = await hold(model, options.replace(resume=first.session_id), call)
+    with pytest.raises(ApprovalError, match="was dropped"):
+        await resume_approval(first, Approve(), options).result()
+    assert runs(model) == {}
+    await resume_approval(second, Approve(), options).result()
+    assert runs(model) == {"a": 1}
+
+
+async def test_id_of_a_held_call_does_not_hold_another_sessions_call(model, options):
+    await hold(model, options, call := ToolCall("Bash", touch("a").input, id="call_0"))
+    plain = model.options(allowed_tools=["Bash"])
+    other = await query("Hello", plain).result()
+    model.add(call)
+    assert (await query("Go", plain.replace(resume=other.session_id)).result()).success
+    assert runs(model) == {"a": 1}
+
+
 async def test_parallel_calls_all_wait(model, options):
     read = ToolCall("Read", {"file_path": str(model.cwd / "missing")})
     options = options.replace(hooks=deciding("allow"))  # Nor does a hook's consent count.

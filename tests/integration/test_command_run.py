@@ -228,3 +228,9 @@ def test_another_backend_in_an_ascii_locale(model, monkeypatch):
     done = command("run", "Hi", "--backend", "pi", "--model", "mine/one")
     assert (done.returncode, done.stdout) == (0, "Caf?.\n"), done.stderr
     assert model.requests[0].model == "one"
+
+
+def test_model_without_a_price_is_given_none(model, command):
+    model.add("OK")
+    summary = command("run", "--model", "llama3", "Go").stderr
+    assert "price unknown" in summary and "$" not in summary

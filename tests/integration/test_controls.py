@@ -21,7 +21,7 @@ from claude_agent import (
 )
 from claude_agent.testing import HttpError, Pause, ToolCall
 from tests.support.clis import at_least, cli
-from tests.support.surface import DESK, bash, save, say, write
+from tests.support.surface import DESK, FOREGROUND, bash, delegate, read, save, say, write
 
 
 @tool
@@ -74,6 +74,52 @@ async def test_rewind_files(model):
         assert (preview.files_changed, draft.read_text()) == ([str(draft)], "two\n")
         assert (await client.rewind_files(turn.prompt_id)).can_rewind
         assert draft.read_text() == "one\n"
+
+
+@pytest.mark.since("2.0.65")
+async def test_rewind_names_the_files_that_keep_a_subagents_edits(model, every_cli):
+    shared, theirs, late = (model.cwd / name for name in ("shared", "theirs", "late"))
+    shared.write_text("old")
+    edits = [read(shared), write(shared, "sub"), write(theirs), write(late, "sub")]
+    model.add(read(shared), write(shared), delegate("general-purpose"), *edits, "Done.")
+    model.add(read(late), write(late), "OK", write(shared, "again"), "OK")
+    options = model.options(
+        enable_file_checkpointing=True, permission_mode="acceptEdits", env=FOREGROUND
+    )
+    async with Client(options) as client:
+        await (first := await client.query("Go")).result()
+        await (second := await client.query("Thanks")).result()
+        assert (await client.rewind_files(second.prompt_id)).can_rewind
+        rewound = await client.rewind_files(first.prompt_id)
+
+    assert (shared.read_text(), theirs.exists(), late.read_text()) == ("old", True, "sub")
+    assert (rewound.can_rewind, rewound.files_not_rewound) == (False, [str(theirs), str(late)])
+    assert str(theirs) in rewound.error
+
+
+async def test_rewind_knows_of_subagents_in_the_background_and_within_others(model):
+    path = model.cwd / "theirs"
+
+    def script(request):
+        if request.tool_results or request.prompt not in ("Go", "Outer", "Inner"):
+            return "Done."
+        if request.prompt == "Inner":
+            return write(path)
+        job = {"description": "A job", "subagent_type": "general-purpose"}
+        if request.prompt == "Go":
+            return ToolCall("Agent", job | {"prompt": "Outer", "run_in_background": True})
+        return ToolCall("Agent", job | {"prompt": "Inner", "run_in_background": False})
+
+    model.default = script
+    options = model.options(enable_file_checkpointing=True, permission_mode="acceptEdits")
+    async with Client(options) as client:
+        await (turn := await client.query("Go")).result()
+        async for message in client.receive_messages():
+            if getattr(message, "origin", None):
+                break
+        assert path.exists()
+        rewound = await client.rewind_files(turn.prompt_id, dry_run=True)
+    assert rewound.files_not_rewound == [str(path)]
 
 
 async def test_set_mcp_servers(model):

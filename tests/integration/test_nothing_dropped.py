@@ -2,6 +2,7 @@
 
 import contextvars
 import json
+import sys
 
 import mcp_types
 import pytest
@@ -18,7 +19,7 @@ from claude_agent import (
 )
 from claude_agent.testing import ToolCall
 from tests.support.clis import at_least, both_loops
-from tests.support.surface import PNG, say, sent
+from tests.support.surface import DESK, PNG, save, say, sent
 
 LARGE = 1400000000000000123
 
@@ -94,6 +95,20 @@ async def test_pdf_is_passed_on_with_a_warning(model):
 
 
 @pytest.mark.since("2.0.65")
+async def test_declared_attachments_reach_the_model(model, every_cli):
+    pdf, linked = Document(b"%PDF-1.4\n%%EOF", title="Q3"), Image(f"{model.url}/chart.png")
+
+    @tool
+    def report() -> list[str | Image | Document]:
+        return ["See these.", pdf, linked, Image(PNG)]
+
+    request = await sent(model, ToolCall("report"), tools=[report])
+    said, *attached = request.tool_results[0].content[:4]
+    assert said["text"] == "See these."
+    assert attached == [pdf._block, linked._block, Image(PNG)._block]
+
+
+@pytest.mark.since("2.0.65")
 async def test_argument_name_that_the_api_rejects(model, every_cli):
     search = tool("search", "Search.", {"properties": {"$top": {"type": "integer"}}})(print)
     if at_least(every_cli, "2.1.358"):
@@ -131,6 +146,42 @@ async def test_server_that_cannot_start_is_named(model, every_cli, caplog):
     with pytest.warns(UserWarning, match="mcp_servers.lists"):
         await sent(model, mcp_servers={"lists": {"command": str(model.cwd / "absent")}})
     assert "mcp_servers.lists" in caplog.text
+
+
+def desk_with(model, change):
+    """The desk server, after a line of Python that changes its module, `desk`."""
+    script = f"""
+import json, runpy, sys, types
+desk = types.SimpleNamespace(**runpy.run_path({DESK["args"][0]!r}))
+for request in map(json.loads, sys.stdin):
+    {change}
+    if "id" in request:
+        desk.send(id=request["id"], result=desk.answer(request["method"], request.get("params")))
+"""
+    return {"desk": {"command": sys.executable, "args": [str(save(model.cwd / "s.py", script))]}}
+
+
+async def test_server_that_dies_during_a_turn_is_named_once(model, every_cli):
+    servers = desk_with(model, "assert request['method'] != 'tools/call'")
+    calls = ToolCall("whoami"), ToolCall("whoami")
+    with pytest.warns(UserWarning, match="mcp_servers.desk: a call could not reach") as caught:
+        await sent(model, *calls, mcp_servers=servers, allowed_tools=["mcp__desk"])
+    assert len(caught) == 1
+
+
+async def test_tool_that_the_cli_drops_from_an_external_server_is_named(model):
+    schema = {"type": "object", "properties": {"$top": {"type": "integer"}}}
+    servers = desk_with(model, f"desk.TOOLS[0]['inputSchema'] = {schema}")
+    with pytest.warns(UserWarning, match=r"mcp_servers.desk: .* the tool whoami: .*\$top"):
+        assert "mcp__desk__whoami" not in (await sent(model, mcp_servers=servers)).tools
+
+
+@pytest.mark.since("2.0.65")
+async def test_built_in_tool_that_this_cli_lacks_is_named(model, every_cli):
+    lacking = "SlashCommand" if at_least(every_cli, "2.1.104") else "CronList"
+    with pytest.warns(UserWarning, match=f"does not offer {lacking}") as caught:
+        await sent(model, tools=["Read", "Task", "Write", lacking], disallowed_tools=["Write"])
+    assert len(caught) == 1
 
 
 async def test_warning_that_is_made_an_error_names_its_option(model):
@@ -187,6 +238,20 @@ async def test_skill_that_the_cli_would_misread_is_named(model, tmp_path, data, 
     (tmp_path / "SKILL.md").write_bytes(data)
     with pytest.raises(UserWarning, match=f"SKILL.md .*{said}"):
         await sent(model, skills=[tmp_path])
+
+
+@pytest.mark.since("2.1.248")
+async def test_skill_is_named_exactly_when_its_yaml_keeps_it_from_the_model(model, every_cli):
+    endings = ["\n\ttabbed: 1", "\njust words", '\nopen: "quote', ": a colon", "\ntags: [a, b", ""]
+    for number, ending in enumerate(endings):
+        text = f"---\ndescription: Reviews menus{ending}\n---\n# Steps\nReviews menus\n"
+        save(model.cwd / f"skills/s{number}/SKILL.md", text)
+    with pytest.warns(UserWarning, match="not valid YAML") as caught:
+        request = await sent(model, skills=[model.cwd / "skills"])
+    warned = [any(f"/s{n}/" in str(each.message) for each in caught) for n in range(len(endings))]
+    assert warned == [f"local:s{n}: Reviews" not in request for n in range(len(endings))]
+    with pytest.raises(OptionsValidationError, match="not valid YAML"):
+        await sent(model, skills=[model.cwd / "skills"])
 
 
 async def test_long_description_of_a_skill_in_code_is_named(model):

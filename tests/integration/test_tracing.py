@@ -210,3 +210,11 @@ async def test_closing_in_mid_call_ends_every_span(model, spans):
     assert "invoke_agent > execute_tool Write > permission Write" in spans.paths()
     [turn] = spans.named("invoke_agent")
     assert turn.attributes["claude_agent.termination_reason"] == "interrupted"
+
+
+async def test_span_gives_no_cost_for_a_model_without_a_price(model, spans):
+    model.add("OK")
+    await query("Go", model.options(provider=model.provider(), model="llama3")).result()
+    (span,) = spans.named("invoke_agent")
+    assert "claude_agent.cost_usd" not in span.attributes
+    assert span.attributes["gen_ai.usage.output_tokens"] == 20

@@ -1,6 +1,8 @@
 """Numbers, results, schemas and configs that would otherwise be changed without a word."""
 
+from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial, wraps
 from typing import Any
 
 import pytest
@@ -8,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, StrictInt
 
 from claude_agent import Document, Image, Options, OptionsValidationError, tool
 from claude_agent._base.shapes import MismatchError, shape_of_schema, shape_of_type, slips_in
-from claude_agent._tools.results import to_result, with_content_shown
+from claude_agent._tools.results import to_result, warn_of_attachments, with_content_shown
 from tests.support.surface import PNG
 
 LARGE = 1400000000000000123
@@ -78,7 +80,7 @@ def test_result_whose_text_only_repeats_its_data_is_left_alone(texts, data):
 
 
 def test_data_goes_beside_other_text():
-    result = to_result({"content": [text("Page")], "structuredContent": {"a": 1}}, "t")
+    result = to_result({"content": [text("Page")], "structuredContent": {"a": 1}})
     assert result == {"content": [text("Page"), text('{"a":1}')]}
 
 
@@ -87,17 +89,18 @@ def test_attachments_are_found_wherever_they_are():
         model_config = ConfigDict(arbitrary_types_allowed=True)
         charts: list[Image]
 
-    said, label, image = to_result(Report(charts=[Image(PNG)]), "t")["content"]
+    said, label, image = to_result(Report(charts=[Image(PNG)]))["content"]
     assert (said, label) == (text('{"charts":["[attachment 1]"]}'), text("[attachment 1]"))
     assert image["type"] == "image"
-    assert to_result({"content": [Image(PNG)], "is_error": True}, "t")["content"] == [image]
-    assert to_result(Document(b"Body", title="Title"), "t")["content"] == [text("Title\n\nBody")]
+    assert to_result({"content": [Image(PNG)], "is_error": True})["content"] == [image]
+    assert to_result(Document(b"Body", title="Title"))["content"] == [text("Title\n\nBody")]
 
 
 @pytest.mark.parametrize("kind", [Image, Document])
 def test_attachment_by_url_is_a_link_and_says_so(kind):
+    [part] = to_result(kind("https://example.com/a"))["content"]
     with pytest.warns(UserWarning, match="tool chart .* only the link"):
-        [part] = to_result(kind("https://example.com/a"), "chart")["content"]
+        warn_of_attachments([part], "chart")
     assert part["uri"] == "https://example.com/a"
 
 
@@ -135,3 +138,18 @@ def test_foreign_keys_of_a_server():
             Options(mcp_servers={"a": {"command": "x", key: ["b"]}})
     with pytest.raises(OptionsValidationError, match="name"):
         Options(mcp_servers={"a.b": {"command": "x", "tools": {"deny": ["c"]}}})
+
+
+def grow(node: "Node", by: "int" = 1): ...
+
+
+@dataclass
+class Growth:
+    node: "Node"
+
+
+@pytest.mark.parametrize(
+    "function", [grow, partial(grow, by=2), wraps(grow)(lambda **given: None), Growth]
+)
+def test_postponed_annotations_of_any_callable_are_resolved(function):
+    assert "weight" in str(tool("grow")(function).input_schema)

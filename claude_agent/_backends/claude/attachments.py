@@ -19,9 +19,6 @@ from ..._tools.results import as_block, carries_attachment, warn_of_attachments
 from ..._tools.server import SdkMcpServer
 from ..._types.capabilities import Capabilities
 
-HOOK = "attachments"
-"""The id of that hook. It is not registered if the gate has one, which then serves for both."""
-
 
 def tools_with_attachments(options: Options, can: Capabilities) -> Iterator[str]:
     servers = hosted(servers_of(options)) if "updated_mcp_tool_output" in can else {}

@@ -43,7 +43,7 @@ from ..._types.messages import (
 from ..._types.replies import RewindFilesResult
 from . import attachments, audit, controls, decode, launch, preflight, requests, versions
 from .external_servers import ServerWatch
-from .greeting import greeting
+from .greeting import OWN_HOOK, greeting
 from .pairing import Pairing
 from .refusals import check_values
 from .replacing import Replacements
@@ -96,7 +96,7 @@ class ClaudeBackend(Backend):
         self._replacements = Replacements()
         self._attachments = attachments.Attachments()
         self._servers = ServerWatch(self.options)
-        self._edits = Edits(self.options.cwd) if self.options.enable_file_checkpointing else None
+        self._edits = Edits() if self.options.enable_file_checkpointing else None
         self._subagents: set[str] = set()
         self._due: tuple[str, decode.Effect] | None = None
         """The last prompt's id, and what it has yet to bring about to count as a success."""
@@ -181,6 +181,7 @@ class ClaudeBackend(Backend):
     def read_reply(self, control: Control[T], body: JsonObject) -> T:
         if isinstance(control, GetTotalCost):
             self._emit_each(decode.unpriced(mapping(body.get("session")).get("model_usage")))
+            return cast(T, self._results.total_in(body))
         value: T = controls.decode(control, body)
         if isinstance(control, RewindFiles) and self._edits is not None:
             self._edits.correct(cast(RewindFilesResult, value), control.prompt_id)
@@ -276,7 +277,9 @@ class ClaudeBackend(Backend):
 
     def _on_request(self, request_id: str, body: JsonObject) -> None:
         self._attachments.show(body)
-        if body.get("callback_id") == attachments.HOOK:
+        if self._edits is not None:
+            self._edits.on_hook(body)
+        if body.get("callback_id") == OWN_HOOK:
             reply = self._attachments.add_to({}, body.get("tool_use_id"))
             self._respond({"subtype": "success", "request_id": request_id, "response": reply})
         elif request := requests.decode(request_id, body):

@@ -10,7 +10,6 @@ from ..._base.json import JsonObject
 from ..._options.options import Options
 from ..._protocol import controls as c
 from ..._types import replies
-from .decode import total_cost
 from .greeting import wire_servers
 from .launch import NO_KEY_HELPER, key_variables
 
@@ -67,8 +66,6 @@ def decode(control: c.Control[Any], body: JsonObject) -> Any:
             return replies.EffectiveSettings._from_wire(body)
         case c.ListModels():
             return replies.ModelInfo._each_from_wire(body.get("models"))
-        case c.GetTotalCost():
-            return total_cost(body["session"])
         case c.OverrideMcpMode() if warning := body.get("warning"):
             # Such as for a misspelt name, which guards nothing.
             raise ControlError(str(warning), subtype=control.capability)

@@ -77,16 +77,16 @@ class Results:
         result = ResultMessage._from_wire(frame)
         _name_api_failure(result)
         result.termination_reason = _reason(result)
-        self._remove_guesses(result)
+        if guessed := self._remove_guesses(result.model_usage):
+            result.total_cost_usd = _cost_of(result.model_usage)
+        self.newly_unpriced = [model for model in guessed if model not in self._unpriced]
+        self._unpriced.update(guessed)
         total, tokens = result.total_cost_usd, Tokens._of(result.model_usage.values())
         if "model_usage_since_last_result" in frame:
             # The only right figures after a resume, since the totals carry over.
-            recent = mapping(frame["model_usage_since_last_result"])
-            for model in self._unpriced & recent.keys():
-                mapping(recent[model])["costUSD"] = 0.0
-            usages = [ModelUsage._from_wire(mapping(usage)) for usage in recent.values()]
-            result.cost_usd = sum((usage.cost_usd for usage in usages), 0.0)
-            result.tokens = Tokens._of(usages)
+            recent = _usages(frame["model_usage_since_last_result"])
+            self._remove_guesses(recent)
+            result.cost_usd, result.tokens = _cost_of(recent), Tokens._of(recent.values())
         elif total >= self._total:
             result.cost_usd = total - self._total
             result.tokens = tokens._plus(self._tokens, times=-1)
@@ -95,29 +95,33 @@ class Results:
         self._total, self._tokens = total, tokens
         return result
 
-    def _remove_guesses(self, result: ResultMessage) -> None:
-        usages = result.model_usage
+    def total_in(self, reply: JsonObject) -> float:
+        """The running total in a reply to `get_usage`, counted as a result counts it."""
+        usages = _usages(reply["session"].get("model_usage"))
+        if self._remove_guesses(usages):
+            return _cost_of(usages)
+        return float(reply["session"]["total_cost_usd"])
+
+    def _remove_guesses(self, usages: dict[str, ModelUsage]) -> list[str]:
+        """Set each guessed cost to zero, and return the models that had one."""
         guessed = [model for model, usage in usages.items() if self._is_guess(model, usage)]
-        self.newly_unpriced = [model for model in guessed if model not in self._unpriced]
-        self._unpriced.update(guessed)
         for model in guessed:
             usages[model].cost_usd = 0.0
-        if guessed:
-            result.total_cost_usd = sum(usage.cost_usd for usage in usages.values())
+        return guessed
 
     def _is_guess(self, model: str, usage: ModelUsage) -> bool:
         if (basis := getattr(usage, "costBasis", None)) is not None:
             return bool(basis == "unknown")
-        # Older versions do not say. They have prices for Claude's models alone.
+        # Older versions never say, and none does for the totals that a resume carries over.
         return self._behind_provider and "claude" not in model.lower()
 
 
-def total_cost(session: JsonObject) -> float:
-    """The running total in a reply to `get_usage`, without guesses, as a result has it."""
-    usages = mapping(session.get("model_usage"))
-    if guessed := {report.model for report in unpriced(usages)}:
-        return float(sum(usages[model]["costUSD"] for model in usages.keys() - guessed))
-    return float(session["total_cost_usd"])
+def _usages(by_model: object) -> dict[str, ModelUsage]:
+    return {name: ModelUsage._from_wire(mapping(each)) for name, each in mapping(by_model).items()}
+
+
+def _cost_of(usages: dict[str, ModelUsage]) -> float:
+    return sum((usage.cost_usd for usage in usages.values()), 0.0)
 
 
 Effect = Literal["reply", "compaction"]

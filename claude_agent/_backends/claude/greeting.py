@@ -11,7 +11,11 @@ from ..._protocol.hook_requests import GATE, events_to_gate, hooks_to_register, 
 from ..._protocol.setup import Setup
 from ..._tools.server import SdkMcpServer
 from ..._types.capabilities import Capabilities
-from . import attachments
+from .attachments import tools_with_attachments
+from .rewinding import EDIT_TOOLS
+
+OWN_HOOK = "backend"
+"""The id of a PostToolUse hook that the backend answers. Where the gate has one, that serves."""
 
 # The host keeps time itself, because some versions run the tool when a hook times out.
 # This is about the longest that a JavaScript timer can wait.
@@ -92,8 +96,11 @@ def _hooks(setup: Setup, can: Capabilities) -> JsonObject:
         if hook.matcher.matcher:
             entry["matcher"] = "|".join(hook.matcher._names) or hook.matcher.matcher
         hooks.setdefault(hook.event, []).append(entry)
-    if tools := "|".join(attachments.tools_with_attachments(setup.options, can)):
-        hooks.setdefault("PostToolUse", [{"hookCallbackIds": [attachments.HOOK], "matcher": tools}])
+    watched = [*tools_with_attachments(setup.options, can)]
+    if setup.options.enable_file_checkpointing:
+        watched += EDIT_TOOLS
+    if watched and "PostToolUse" not in hooks:
+        hooks["PostToolUse"] = [{"hookCallbackIds": [OWN_HOOK], "matcher": "|".join(watched)}]
     for entry in hooks.get("PreToolUse", ()):
         entry["onFailure"] = "block"  # Or an error in place of an answer would let the tool run.
     return hooks

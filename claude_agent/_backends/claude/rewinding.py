@@ -8,25 +8,28 @@ from __future__ import annotations
 
 import os
 
-from ..._base.paths import StrPath
-from ..._types.blocks import ToolResultBlock, ToolUseBlock
-from ..._types.messages import AssistantMessage, Message, UserMessage
+from ..._base.json import JsonObject, mapping
+from ..._types.blocks import ToolUseBlock
+from ..._types.messages import AssistantMessage, Message
 from ..._types.replies import RewindFilesResult
 
-_PATH_FIELDS = {
+EDIT_TOOLS = {
     "Write": "file_path",
     "Edit": "file_path",
     "MultiEdit": "file_path",
     "NotebookEdit": "notebook_path",
 }
+"""The tools whose edits a rewind is to undo, and the field in which each names its file."""
 
 
 class Edits:
-    """The edits that one process has made, as its messages tell of them."""
+    """The edits that one process has made, as a PostToolUse hook is told of them.
 
-    def __init__(self, cwd: StrPath | None) -> None:
-        self._cwd = os.path.abspath(cwd or "")
-        self._path_of_call: dict[str, str] = {}
+    Messages would not do, since the CLI sends none for a subagent within a subagent.
+    """
+
+    def __init__(self) -> None:
+        self._main_calls: set[str] = set()
         self._copied: set[str] = set()
         self._uncopied: list[str] = []
         """The file of each edit that the CLI cannot undo, in order."""
@@ -36,20 +39,22 @@ class Edits:
         self._count_at_prompt[prompt_id] = len(self._uncopied)
 
     def on_message(self, message: Message) -> None:
-        if not isinstance(message, AssistantMessage | UserMessage):
+        if isinstance(message, AssistantMessage) and message.parent_tool_use_id is None:
+            calls = (block for block in message.content if isinstance(block, ToolUseBlock))
+            self._main_calls.update(call.id for call in calls if call.name in EDIT_TOOLS)
+
+    def on_hook(self, body: JsonObject) -> None:
+        fields = mapping(body.get("input"))
+        tool = str(fields.get("tool_name"))
+        if fields.get("hook_event_name") != "PostToolUse" or tool not in EDIT_TOOLS:
             return
-        for block in message.content:
-            if isinstance(block, ToolUseBlock) and block.name in _PATH_FIELDS:
-                given = str(block.input.get(_PATH_FIELDS[block.name]))
-                self._path_of_call[block.id] = os.path.normpath(os.path.join(self._cwd, given))
-            elif isinstance(block, ToolResultBlock):
-                path = self._path_of_call.pop(block.tool_use_id, None)
-                if path is None or block.is_error:
-                    continue
-                if message.parent_tool_use_id is None:
-                    self._copied.add(path)
-                elif path not in self._copied:
-                    self._uncopied.append(path)
+        given = str(mapping(fields.get("tool_input")).get(EDIT_TOOLS[tool]))
+        path = os.path.normpath(os.path.join(str(fields.get("cwd")), given))
+        # Older versions do not tell a hook which agent made the call.
+        if body.get("tool_use_id") in self._main_calls and not fields.get("agent_id"):
+            self._copied.add(path)
+        elif path not in self._copied:
+            self._uncopied.append(path)
 
     def correct(self, result: RewindFilesResult, prompt_id: str) -> None:
         """Make the CLI's reply to a rewind tell the truth."""

@@ -1,9 +1,11 @@
 """Large integers, structured results and Stop hooks beside typed output, on pi."""
 
-from claude_agent import query, tool
-from claude_agent.hooks import StopOutput
+import pytest
+
+from claude_agent import Document, HookMatcher, query, tool
+from claude_agent.hooks import PostToolUseOutput, StopOutput
 from claude_agent.testing import ToolCall
-from tests.support.surface import on
+from tests.support.surface import bash, on, sent
 
 LARGE = 1400000000000000123
 
@@ -32,3 +34,29 @@ async def test_block_of_a_stop_hook_is_acted_on_once(model):
     options = model.options(tools=[], hooks=on("Stop", check))
     result = await query("Go", options, output_type=int).result()
     assert (result.output, len(model.requests)) == (2, 2)
+
+
+async def test_redacting_hooks_build_on_each_other_and_fail_closed(model):
+    def hide(word):
+        def hook(call):
+            text = call.tool_response[0]["text"]
+            assert "fail" not in text
+            return PostToolUseOutput(updated_tool_output=text.replace(word, "*"))
+
+        return hook
+
+    (model.cwd / "a").write_text("canary finch kept")
+    hooks = {"PostToolUse": [HookMatcher(hooks=[hide("canary"), hide("finch")])]}
+    calls = bash("cat a"), bash("cat a; echo fail")
+    last = await sent(model, *calls, hooks=hooks, allowed_tools=["Bash"])
+    assert model.requests[1].tool_results[0].text == "* * kept"
+    assert "withheld" in last.tool_results[0].text and "canary" not in last
+
+
+async def test_pdf_that_pi_cannot_pass_on_is_named(model):
+    @tool
+    def report() -> Document:
+        return Document(b"%PDF-1.4\n%%EOF")
+
+    with pytest.warns(UserWarning, match="report returned a PDF"):
+        await sent(model, ToolCall("report"), tools=[report])
