@@ -176,6 +176,14 @@ def _output(plan: Plan) -> Feature | None:
     return OutputFeature(plan.output_type, plan.options)
 
 
+def _idle_timeout(plan: Plan) -> Feature | None:
+    if plan.options.idle_timeout is None:
+        return None
+    from .._features.idle_timeout import IdleTimeoutFeature
+
+    return IdleTimeoutFeature(plan.options.idle_timeout)
+
+
 FEATURES: tuple[Callable[[Plan], Feature | None], ...] = (
     _tracing,  # First, so that a turn's span covers all the rest.
     _delegation,
@@ -189,4 +197,5 @@ FEATURES: tuple[Callable[[Plan], Feature | None], ...] = (
     _ask_every_tool,
     _credentials,  # Within the store and the budget, so that a change of key is one turn to them.
     _output,
+    _idle_timeout,  # Last, so that it times the CLI and no other feature.
 )

@@ -66,8 +66,6 @@ class OutputFeature(Feature):
         """The last input that was valid, and its value, so that validators need not run twice."""
         self._exact: JsonObject | None = None
         """The last valid input with its large integers whole, if it had any."""
-        self._stop_block: str | None = None
-        """The reason of a Stop hook's block that the model has not been told."""
         self._misses = 0
         self._text = ""
 
@@ -95,42 +93,34 @@ class OutputFeature(Feature):
     async def _until_stop_hooks_agree(
         self, turn: TurnView, proceed: Proceed[ResultMessage]
     ) -> ResultMessage:
-        blocks, cost_usd, num_turns = 0, 0.0, 0
+        earlier, blocks = ResultMessage(), 0
         while True:
             self._reset()
             result = await proceed()
-            cost_usd = result.cost_usd = result.cost_usd + cost_usd
-            num_turns = result.num_turns = result.num_turns + num_turns
-            reason = self._stop_block
-            if reason is None or not result.success or result.structured_output is None:
+            result._add_spending(earlier)
+            result.num_turns += earlier.num_turns
+            if turn.stop_block is None or result.structured_output is None:
                 return result
-            blocks += 1
+            # The CLI has overlooked the block, so the result is `blocked`, and has no output.
+            earlier, blocks, result.structured_output = result, blocks + 1, None
             if turn.stopping or turn.error is not None:
                 result.termination_reason = TerminationReason.INTERRUPTED
-            elif self._max_turns is not None and num_turns >= self._max_turns:
+                return result
+            if self._max_turns is not None and result.num_turns >= self._max_turns:
                 result.termination_reason = TerminationReason.TURN_LIMIT
-            elif blocks > _MOST_STOP_BLOCKS:
-                result.termination_reason, result.errors = TerminationReason.BLOCKED, [reason]
-            if not result.success:
-                result.structured_output = None
+                return result
+            if blocks > _MOST_STOP_BLOCKS:
                 return result
             self._is_continuing = True
-            turn.continue_with(f"Stop hook feedback:\n{reason}")
+            turn.continue_with(f"Stop hook feedback:\n{turn.stop_block}")
 
     async def around_callback(
         self, request: Request, turn: TurnView | None, proceed: Proceed[Answer]
     ) -> Answer:
-        if not isinstance(request, StopCheck) or request.event != "Stop":
-            return await proceed()
-        if self._is_continuing:  # To the CLI it is a new prompt, which no hook has yet blocked.
+        # To the CLI a continuation is a new prompt, which no hook has yet blocked.
+        if self._is_continuing and isinstance(request, StopCheck) and request.event == "Stop":
             request.input = request.input.model_copy(update={"stop_hook_active": True})
-        answer = await proceed()
-        blocks = getattr(answer, "decision", None) == "block"
-        if blocks and getattr(answer, "continue_", None) is not False:
-            self._stop_block = getattr(answer, "reason", None) or "Blocked by a hook."
-        else:
-            self._stop_block = None
-        return answer
+        return await proceed()
 
     async def before_tool(self, call: ToolUse, turn: TurnView | None) -> Allow | Deny | None:
         if call.name != OUTPUT_TOOL:
@@ -159,8 +149,6 @@ class OutputFeature(Feature):
     def observe(self, report: Report, turn: TurnView | None) -> None:
         if isinstance(report, AssistantMessage):
             self._text = report.text or self._text
-            if report.parent_tool_use_id is None:  # The CLI has acted on any block by itself.
-                self._stop_block = None
             for use in report.tool_uses:
                 if use.name == OUTPUT_TOOL:
                     self._attempt, self._attempt_was_refused = use, False

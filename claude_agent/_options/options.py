@@ -91,6 +91,8 @@ class Options(Given):
     """How often a failed request to the model is sent again. By default, as the CLI decides."""
     turn_timeout: Seconds | None = None
     """Seconds from sending a prompt until its turn is stopped, with `TimeoutError`."""
+    idle_timeout: Seconds | None = None
+    """Seconds of silence, while no tool or person is at work, that stop a turn in the same way."""
     callback_timeout: Seconds | None = None
     """Seconds for each callback, hook and Python tool. A guard that runs over denies the call."""
     control_timeout: Seconds = 60.0
@@ -192,7 +194,7 @@ class Options(Given):
     forward_subagent_text: StrictBool = False
     """Deliver the text of subagents, and not only their tool calls."""
     wait_for_background_agents: StrictBool | None = None
-    """Keep a turn open until its subagents are done. Default: with `query()`, not `Client`."""
+    """Keep a turn open for its background work. Default: with `query()`, not `Client`."""
     stderr: f.LineCallback | None = None
     """Called, in a thread, with each line of the CLI's stderr."""
     debug: StrictBool = False

@@ -15,7 +15,7 @@ from .._base.errors import ClaudeAgentError, CLIVersionError, ProcessError
 from .._base.json import JsonObject
 from .._options.options import Options
 from .._process.program import Program, version_key
-from .._types.capabilities import Capabilities, UnsupportedCapabilityError
+from .._types.capabilities import UPGRADE, Capabilities, UnsupportedCapabilityError
 from .._types.launch import Launch
 from .controls import Control
 from .reports import Report
@@ -171,8 +171,5 @@ class Backend(ABC):
         if capability not in self.capabilities:
             option = self.setup.option_behind(capability)
             if option != capability and remedy is None:
-                remedy = (
-                    f"That needs {capability!r}. "
-                    "Upgrade the CLI (`claude-agent install`), or do without that feature."
-                )
+                remedy = f"That needs {capability!r}. {UPGRADE}"
             raise UnsupportedCapabilityError(option, self.capabilities, remedy)

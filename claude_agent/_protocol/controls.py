@@ -39,8 +39,19 @@ class Raw(Control[JsonObject]):
         return self.name
 
 
+@dataclass(eq=False, repr=False)
 class Interrupt(Control[None], needs="interrupt"):
-    """Stop the running turn, and drop any prompt that waits."""
+    """Stop the running turn and every subagent, and drop any prompt that waits."""
+
+    spares_background: bool = False
+    """Leave the subagents in the background at work, if the CLI can."""
+
+
+@dataclass(eq=False, repr=False)
+class DropPrompt(Control[None], needs="cancel_async_message"):
+    """Drop a prompt if it is still waiting, and stop nothing else."""
+
+    prompt_id: str
 
 
 @dataclass(eq=False, repr=False)

@@ -45,14 +45,19 @@ class TurnView(Protocol):
     """A turn, as a feature sees it."""
 
     blocks: list[JsonObject]
-    """The prompt to send next. A turn that the CLI begins at launch has none."""
+    """The prompt to send next. There is none if the CLI is to go on by itself: with a held call at
+    launch, or with work in the background after a series of prompts."""
     kind: PromptKind
     context: Any
     """What the prompt's sender gave as `context=`."""
     variables: contextvars.Context
     """The sender's context variables. The turn's callbacks run in copies of them."""
+    result: ResultMessage | None
+    """The latest that its reader has been given. Only a series has one before it ends."""
     error: Exception | None
     """Raised to the reader after the result."""
+    stop_block: str | None
+    """Why a Stop hook has blocked the model's latest stop, if one has."""
     stopping: bool
     finished: bool
 

@@ -41,7 +41,12 @@ class Unasked:
 
 @dataclass(slots=True)
 class Idle:
-    """No turn is running or about to, and no subagent is at work."""
+    """No turn is running or about to, and no subagent is at work. A command may be."""
+
+
+@dataclass(slots=True)
+class Streaming:
+    """More of the model's reply has arrived. It is reported only under `idle_timeout`."""
 
 
 @dataclass(slots=True, eq=False)
@@ -49,6 +54,11 @@ class SubagentStarted:
     """A subagent has begun work that may go on after the turn's result, until `Idle`."""
 
     task_id: str
+
+
+@dataclass(slots=True)
+class CommandStarted:
+    """A command may go on after the turn's result. If so, the CLI tells the model when it ends."""
 
 
 @dataclass(slots=True, eq=False)
@@ -121,7 +131,9 @@ Report = (
     | Dropped
     | Unasked
     | Idle
+    | Streaming
     | SubagentStarted
+    | CommandStarted
     | MustStop
     | Reply
     | Withdrawn

@@ -254,9 +254,11 @@ class Gate:
         blocked = any(output.decision == "block" for output in outputs)
         if blocked or any(getattr(output, "additional_context", None) for output in outputs):
             outputs += await self._may_ask_model(Cause.STOP_HOOK, turn)
+        output = combine(request.event, outputs)
         if turn is not None and request.event == "Stop":
-            turn.told_to_go_on = blocked
-        return combine(request.event, outputs)
+            goes_on = blocked and output.continue_ is not False
+            turn.stop_block = (output.reason or "Blocked by a hook.") if goes_on else None
+        return output
 
     async def _may_ask_model(self, cause: Cause, turn: TurnState | None) -> list[HookOutput]:
         features = self._features[Checkpoint.MODEL]

@@ -29,10 +29,13 @@ CONVERSATION = (AssistantMessage, UserMessage, StreamEvent, ResultMessage)
 
 
 @dataclass(slots=True)
-class _Task:
+class Task:
+    """A subagent or a command that is running."""
+
     id: str
     turn: TurnState | None
     call_id: str | None
+    description: str
     is_subagent: bool = False
 
 
@@ -42,7 +45,7 @@ class Owners:
     def __init__(self) -> None:
         self._calls: dict[str, tuple[TurnState | None, ToolUse]] = {}
         """The calls that have no result yet, by id."""
-        self._tasks: dict[str | None, _Task] = {}
+        self._tasks: dict[str | None, Task] = {}
         """The live tasks, by their own ids and by those of the calls that started them."""
         self._due_to_wake: set[TurnState | None] = set()
         """The turns whose background tasks have ended since the CLI last woke."""
@@ -102,10 +105,24 @@ class Owners:
                 self._calls[call.id] = turn, call
         return turn
 
-    def commands_of(self, turn: TurnState) -> set[str]:
-        """The ids of a turn's background commands. Unlike subagents, they outlive an interrupt."""
-        tasks = (task for task in self._tasks.values() if task.turn is turn)
-        return {t.id for t in tasks if not t.is_subagent and t.call_id not in self._calls}
+    def background_of(self, turn: TurnState) -> list[Task]:
+        """A turn's live tasks that no call is waiting for."""
+        return [task for task in self._background() if task.turn is turn]
+
+    def can_spare_others(self, turn: TurnState) -> bool:
+        """Whether other turns have work that an interrupt of this one can and should leave alone.
+
+        An interrupt ends either all subagents in the background or none. Ending one by itself
+        wakes the model, and so does sparing a task that has ended and has yet to be told of. If
+        this turn has either, its stop comes first, and takes the work of the others with it.
+        """
+        at_work = {task.turn for task in self._background() if task.is_subagent}
+        at_work |= self._due_to_wake | self._awake_for
+        return bool(at_work) and turn not in at_work
+
+    def _background(self) -> list[Task]:
+        tasks = (task for key, task in self._tasks.items() if key == task.id)
+        return [task for task in tasks if task.call_id not in self._calls]
 
     def on_subagent_started(self, task_id: str) -> None:
         if task := self._tasks.get(task_id):
@@ -124,7 +141,8 @@ class Owners:
         call_id = message.tool_use_id
         task = self._tasks.get(message.task_id)
         if isinstance(message, TaskStartedMessage):
-            task = _Task(message.task_id, self._starter_of(message, answering), call_id)
+            starter = self._starter_of(message, answering)
+            task = Task(message.task_id, starter, call_id, message.description)
             self._tasks |= dict.fromkeys(filter(None, (message.task_id, call_id)), task)
         elif isinstance(message, TaskNotificationMessage) and task is not None:
             del self._tasks[message.task_id]

@@ -15,6 +15,7 @@ import anyio
 from .._base.calls import closing_iterator
 from .._base.errors import AbortError, APIError
 from .._base.json import JsonObject
+from .._base.log import log
 from .._options.options import Options
 from .._protocol import reports
 from .._protocol.controls import StopTask
@@ -24,7 +25,7 @@ from .._protocol.verdicts import Cause
 from .._types.messages import Message, StreamEvent
 from .._types.result import ResultMessage, TerminationReason, interrupted
 from .connection import Connection
-from .exchange import Exchange, Phase, UnstoppableError
+from .exchange import Awaits, Exchange, Phase, UnstoppableError
 from .messages import Router
 from .owners import CONVERSATION, Owners
 from .turn import TurnState
@@ -98,11 +99,12 @@ class TurnQueue:
             self._stop_commands(turn)
 
     def _stop_commands(self, turn: TurnState) -> None:
-        """A background command that ran on would wake the model when it ended."""
-        for task_id in sorted(self._owners.commands_of(turn) - self._stopped_tasks):
-            self._stopped_tasks.add(task_id)
-            if self._connection().can(control := StopTask(task_id)):
-                self._connection().notify(control)
+        """A background command outlives an interrupt, and would wake the model when it ended."""
+        for task in self._owners.background_of(turn):
+            if not task.is_subagent and task.id not in self._stopped_tasks:
+                self._stopped_tasks.add(task.id)
+                if self._connection().can(control := StopTask(task.id)):
+                    self._connection().notify(control)
 
     # For the owner task.
 
@@ -161,6 +163,11 @@ class TurnQueue:
         except StopAsyncIteration:
             if turn.result is None:
                 raise AbortError("The iterable of prompts ended without giving one.") from None
+            # A command that one prompt starts may be meant for the next, so none was waited for.
+            turn.end_series()
+            has_commands = self._awaits(turn).commands and self._owners.background_of(turn)
+            if has_commands and turn.result.success:
+                self._deliver_result(turn, await proceed())
 
     async def _send_prompt(self, turn: TurnState) -> ResultMessage:
         """The innermost `proceed`: one exchange with the CLI."""
@@ -168,11 +175,8 @@ class TurnQueue:
             raise self._failure
         if turn.stopping:
             return interrupted(self.session_id)
-        awaits_subagents = self._options.wait_for_background_agents
-        if awaits_subagents is None:
-            awaits_subagents = self._single
         exchange = self.exchange = Exchange(
-            turn, self._connection(), self.router, awaits_subagents=awaits_subagents
+            turn, self._connection(), self.router, self._owners, self._awaits(turn)
         )
         early, self._before_exchange = self._before_exchange or [], None
         for deliver in early:
@@ -191,12 +195,32 @@ class TurnQueue:
             result._blame_api(turn.error)
         if isinstance(turn.error, APIError) and turn.error.kind in ("rate_limit", "overloaded"):
             turn.error.retry_after = exchange.retry_delay
+        if self._is_last_prompt(turn) and result.success:
+            self._name_unfinished_tasks(turn, result)
         return result
+
+    def _is_last_prompt(self, turn: TurnState) -> bool:
+        """Whether the session, and with it all work in the background, ends after this prompt."""
+        return self._single and (turn.series is None or not turn.blocks)
+
+    def _awaits(self, turn: TurnState) -> Awaits:
+        waits = self._options.wait_for_background_agents
+        if waits is None:
+            waits = self._single
+        return Awaits(subagents=waits, commands=waits and self._is_last_prompt(turn))
+
+    def _name_unfinished_tasks(self, turn: TurnState, result: ResultMessage) -> None:
+        for task in self._owners.background_of(turn):
+            note = f"The background task {task.description!r} had not finished, and was stopped."
+            result.errors = [*result.errors, note]
+            log.warning("%s", note)
 
     def _deliver_result(self, turn: TurnState, result: ResultMessage) -> None:
         if result.termination_reason is TerminationReason.INTERRUPTED:
             # As by a timeout or a callback. A task may also have begun since `stop` was called.
             self._stop_commands(turn)
+            if self.exchange is not None and self.exchange.turn is turn:
+                self.exchange.stop_spared_subagents()
         turn.set_result(result)
         size = self.exchange.result_size if self.exchange and turn is self._last_started else 0
         self.router.deliver(turn.messages, result, size)
@@ -303,7 +327,9 @@ class TurnQueue:
             case reports.Dropped():
                 exchange.on_dropped(report.prompt_id)
             case reports.SubagentStarted():
-                exchange.on_subagent_started()
+                exchange.on_task_started(is_subagent=True)
+            case reports.CommandStarted():
+                exchange.on_task_started(is_subagent=False)
             case reports.Idle():
                 exchange.on_idle()
             case reports.MustStop() if exchange.listening:

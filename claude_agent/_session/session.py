@@ -195,10 +195,13 @@ class Session:
             self.turns.stop(turn)  # It has not been sent, so the CLI need not be told.
             return
         (await self.ready()).require(Interrupt())
+        control: Control[None] = Interrupt()
         if turn is not None:
+            if (exchange := self.turns.exchange) is not None:
+                control = exchange.stop_control()
             self.turns.stop(turn, interrupt=False)
         try:
-            await self.control(Interrupt())
+            await self.control(control)
         except AbortError:
             if not self.closing:  # Closing stops the work just as well.
                 raise

@@ -59,8 +59,7 @@ class TurnState:
         self.stopping = False
         self.blocked = False
         """Whether a hook has refused the prompt, or has ended the turn."""
-        self.told_to_go_on = False
-        """Whether a hook has blocked the model's latest stop."""
+        self.stop_block: str | None = None
         self.finished = False
         self._waiting: anyio.CancelScope | None = None
         self._finished: anyio.Event | None = None
@@ -75,6 +74,10 @@ class TurnState:
         self.blocks, self.blocked = to_blocks(prompt), False
         if self.result is not None:  # The first prompt has the id that the handle already shows.
             self.prompt_id = self.wire_id = str(uuid.uuid4())
+
+    def end_series(self) -> None:
+        """Leave no prompt to send. An exchange then only waits for work in the background."""
+        self.blocks = []
 
     def continue_with(self, prompt: Content) -> None:
         self.blocks, self.blocked = to_blocks(prompt), False

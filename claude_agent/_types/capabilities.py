@@ -6,6 +6,8 @@ from typing import Self
 
 from .._base.errors import ClaudeAgentError
 
+UPGRADE = "Upgrade it (`claude-agent install`), or do without that feature."
+
 
 @dataclass(frozen=True, repr=False)
 class Capabilities:
@@ -49,7 +51,7 @@ class UnsupportedCapabilityError(ClaudeAgentError):
 
     def __init__(self, feature: str, capabilities: Capabilities, remedy: str | None = None) -> None:
         version = f" (version {capabilities.cli_version})" if capabilities.cli_version else ""
-        remedy = remedy or "Upgrade it (`claude-agent install`), or do without that feature."
+        remedy = remedy or UPGRADE
         super().__init__(f"This CLI{version} does not support {feature!r}. {remedy}")
         self.feature = feature
         self.capabilities = capabilities

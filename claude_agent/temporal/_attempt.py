@@ -136,8 +136,8 @@ class Attempt:
         except TimeoutError as error:
             if turn._state.result is None:  # The CLI did not answer, and another may.
                 raise
-            # `turn_timeout` stopped it. A retry would tell the model to go on.
-            said = "The turn ran past turn_timeout, and was stopped."
+            # A limit of the user's stopped it. A retry would tell the model to go on.
+            said = "The turn ran past turn_timeout or idle_timeout, and was stopped."
             raise ApplicationError(said, type=type(error).__name__, non_retryable=True) from None
         except APIError as error:
             # A refusal comes with HTTP 200, so the error has no status that marks it as final.

@@ -26,7 +26,7 @@ from claude_agent import (
     query,
     tool,
 )
-from claude_agent.testing import HttpError, Pause, Text, ToolCall, Usage
+from claude_agent.testing import HttpError, Pause, Stop, Text, ToolCall, Usage
 from tests.support.clis import at_least, cli
 from tests.support.surface import (
     DESK,
@@ -280,6 +280,13 @@ async def test_max_retries(model):
 async def test_turn_timeout(model):
     with pytest.raises(TimeoutError, match="turn_timeout"):
         await run(model, Pause(), turn_timeout=0.2)
+
+
+async def test_idle_timeout(model):
+    model.add(["Thinking", Stop("stall")])
+    with pytest.raises(TimeoutError, match="idle_timeout") as caught:
+        await run(model, idle_timeout=1)
+    assert caught.value.result.termination_reason == "interrupted"
 
 
 async def test_callback_timeout(model):

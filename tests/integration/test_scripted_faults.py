@@ -19,6 +19,20 @@ async def test_reply_that_runs_out_of_tokens_is_continued(model):
     assert "The first half," in model.requests[1]
 
 
+@pytest.mark.since("2.1.248")
+@pytest.mark.parametrize(
+    ("middle", "answer"),
+    [
+        ([["two, ", Stop("max_tokens")]], "One, two, three."),
+        ([["Void", Stop("cut")]], "One, three."),
+        ([ToolCall("Glob", {"pattern": "*"})], "three."),
+    ],
+)
+async def test_answer_is_whole_across_the_output_limit(model, every_cli, middle, answer):
+    model.add(["One, ", Stop("max_tokens")], *middle, "three.")
+    assert (await ask(model, tools=["Glob"]).result()).result == answer
+
+
 async def test_refusal_is_tried_once_more_and_then_fails(model):
     model.default = ["Sure", Stop("refusal")]
     messages = []

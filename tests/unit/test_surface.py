@@ -32,6 +32,7 @@ OPTIONS = {
         "test_max_budget_usd": "max_budget_usd",
         "test_max_retries": "max_retries",
         "test_turn_timeout": "turn_timeout",
+        "test_idle_timeout": "idle_timeout",
         "test_callback_timeout": "callback_timeout",
         "test_control_timeout": "control_timeout",
         "test_max_buffer_size": "max_buffer_size",

@@ -42,6 +42,7 @@ from ..._types.messages import (
 )
 from . import audit, controls, decode, launch, preflight, requests, versions
 from .greeting import greeting
+from .long_answers import LongAnswers
 from .pairing import Pairing
 from .refusals import check_values
 
@@ -88,7 +89,9 @@ class ClaudeBackend(Backend):
         super().__init__(setup, version, send, emit)
         self._pairing = Pairing(emit)
         self._read_delta = validator_of(StreamEvent)
+        self._reports_streaming = self.options.idle_timeout is not None
         self._results = decode.Results()
+        self._long_answers = LongAnswers()
         self._subagents: set[str] = set()
         self._due: tuple[str, decode.Effect] | None = None
         """The last prompt's id, and what it has yet to bring about to count as a success."""
@@ -206,6 +209,10 @@ class ClaudeBackend(Backend):
             case "stream_event":
                 if self._pairing.waiting:
                     self._pairing.on_output()
+                if self._reports_streaming:
+                    self.emit(reports.Streaming())
+                    if not self.options.include_partial_messages:
+                        return
                 try:
                     delta = self._read_delta(frame)
                 except ValidationError:
@@ -282,6 +289,7 @@ class ClaudeBackend(Backend):
         self.capabilities = self.capabilities._with(names)
 
     def _on_message(self, message: Message) -> None:
+        self._long_answers.on_message(message)
         self.emit(message)
         match message:
             case TaskStartedMessage():
@@ -289,6 +297,8 @@ class ClaudeBackend(Backend):
                 if message.task_type in ("local_agent", "local_workflow"):
                     self._subagents.add(message.task_id)
                     self.emit(reports.SubagentStarted(message.task_id))
+                else:
+                    self.emit(reports.CommandStarted())
             case TaskNotificationMessage():
                 self._subagents.discard(message.task_id)
             case AssistantMessage() if self._due and self._due[1] == "reply":
@@ -310,6 +320,7 @@ class ClaudeBackend(Backend):
         if not self._ready and result.is_error:
             said = "; ".join(result.errors) or result.result or result.subtype
             raise _no_session(said) or CLIConnectionError(f"The CLI could not start: {said}")
+        self._long_answers.complete(result)
         asked = self._pairing.on_result(frame)
         if asked and self._due and self._due[0] not in self._pairing.waiting:
             decode.correct_success(result, self._due[1])

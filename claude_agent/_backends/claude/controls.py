@@ -19,6 +19,10 @@ def encode(control: c.Control[Any], options: Options) -> JsonObject:
     match control:
         case c.Raw():
             return control.body
+        case c.Interrupt(spares_background=True):
+            return {"spare_background_tasks": True}  # Versions before 2.1.358 ignore this.
+        case c.DropPrompt():
+            return {"message_uuid": control.prompt_id}
         case c.SetModel():
             return {"model": control.model}
         case c.SetPermissionMode():

@@ -111,7 +111,8 @@ def _flags(options: Options, can: Capabilities) -> Flags:
     yield "no-session-persistence", not options.persist_session
     yield "session-mirror", options.session_store is not None
 
-    yield "include-partial-messages", options.include_partial_messages
+    # Without deltas, a model that writes at length could not be told from one that has stalled.
+    yield "include-partial-messages", options.include_partial_messages or bool(options.idle_timeout)
     yield "include-hook-events", options.include_hook_events
     # Where no lifecycle frames come, the echo of a prompt shows when it is taken up.
     yield "replay-user-messages", "steer" in can and "msg_lifecycle_v1" not in can

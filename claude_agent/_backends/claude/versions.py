@@ -20,6 +20,7 @@ _REQUESTS = {
         apply_flag_settings end_session supported_agents rewind_files_dry_run
     """,
     "2.1.248": "set_mcp_permission_mode_override list_models get_binary_version get_usage",
+    "2.1.358": "cancel_async_message",
 }
 _OPTIONS = {
     "2.0.0": """
@@ -27,7 +28,7 @@ _OPTIONS = {
         mcp_servers strict_mcp_config allowed_tools disallowed_tools permission_mode
         can_use_tool permission_prompt_tool_name hooks setting_sources settings
         resume continue_conversation fork_session session_id
-        interpret_prompts include_partial_messages debug provider
+        interpret_prompts include_partial_messages debug provider idle_timeout
     """,
     "2.0.65": """
         tools agents betas plugins max_budget_usd max_thinking_tokens output_format

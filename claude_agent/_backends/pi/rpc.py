@@ -188,6 +188,8 @@ class RpcBackend(Backend):
         message = mapping(frame.get("message"))
         match str(frame.get("type")):
             case "message_update":
+                if self.options.idle_timeout is not None:
+                    self.emit(reports.Streaming())
                 if self.options.include_partial_messages:
                     self._stream(*decode.stream_events(mapping(frame.get("assistantMessageEvent"))))
             case "response":

@@ -24,7 +24,7 @@ _SHARED = """
     navigate_tree set_auto_compaction set_auto_retry set_follow_up_mode set_session_name
     set_steering_mode set_thinking_level
     model tools resume continue_conversation persist_session max_retries include_partial_messages
-    tools.Bash tools.Edit tools.Read tools.Write
+    idle_timeout tools.Bash tools.Edit tools.Read tools.Write
 """
 _PI = """
     clone fork new_session switch_session set_label set_permission_mode get_usage budget

@@ -31,6 +31,7 @@ _OPTIONS = """
     permission_mode allow_dangerously_skip_permissions can_use_tool permission_prompt_tool_name
     setting_sources settings resume continue_conversation fork_session resume_session_at
     session_id interpret_prompts include_partial_messages include_hook_events debug_file
+    idle_timeout
 """
 _ASSUMED = frozenset({"interrupt", "set_model", "set_permission_mode"})
 _FEATURES = {

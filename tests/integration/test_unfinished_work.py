@@ -1,0 +1,169 @@
+"""What becomes of work in the background when a turn ends, or is stopped."""
+
+from itertools import takewhile
+
+import anyio
+import pytest
+
+from claude_agent import Client, Pool, ResultMessage, query
+from claude_agent._session import exchange
+from claude_agent.testing import Pause, ToolCall
+from tests.support.surface import bash, say
+
+UNTIL_GO = "until [ -e go ]; do sleep 0.05; done; touch built"
+BASH = {"allowed_tools": ["Bash"]}
+
+
+async def one_by_one(*prompts):
+    for prompt in prompts:
+        yield prompt
+
+
+def subagent(prompt, background=True):
+    task = {"description": "Work", "prompt": prompt, "subagent_type": "general-purpose"}
+    return ToolCall("Agent", task | {"run_in_background": background})
+
+
+def is_wake(request):
+    """Whether all that is new since the model's last reply is that a task has ended."""
+    news = str(list(takewhile(lambda each: each["role"] != "assistant", request.messages[::-1])))
+    return "task-notification" in news and "'Next'" not in news
+
+
+@pytest.mark.since("2.1.104")
+@pytest.mark.parametrize("is_series", [False, True])
+async def test_query_waits_for_a_background_command(model, every_cli, is_series):
+    model.add(bash(UNTIL_GO, run_in_background=True), "Building.", "Built.")
+    results = []
+    prompt = one_by_one("Build") if is_series else "Build"
+    turn = query(prompt, model.options(**BASH))
+    async for message in turn:
+        if getattr(message, "text", None) == "Building.":
+            (model.cwd / "go").touch()
+        results += [message] if isinstance(message, ResultMessage) else []
+    assert (results[-1].result, results[-1].errors, results[-1].success) == ("Built.", [], True)
+    assert (model.cwd / "built").exists()
+
+
+async def test_pool_waits_for_a_command_that_the_cli_moved_to_the_background(model):
+    def building(request):
+        (model.cwd / "go").touch()
+        return "Building."
+
+    model.add(bash(UNTIL_GO, timeout=200), building, "Built.")
+    async with Pool(model.options(**BASH), size=1) as pool:
+        assert (await pool.query("Build").result()).result == "Built."
+    assert (model.cwd / "built").exists()
+
+
+async def test_command_of_one_prompt_does_not_hold_up_the_next_in_a_series(model):
+    model.add(bash(UNTIL_GO, run_in_background=True), "Started.", bash("touch go"))
+    model.default = "OK"
+    assert (await query(one_by_one("Start", "Use it"), model.options(**BASH)).result()).success
+    assert (model.cwd / "built").exists()
+
+
+@pytest.mark.since("2.1.104")
+@pytest.mark.parametrize("waits", [None, False])
+async def test_command_that_outlasts_the_wait_is_named(model, every_cli, monkeypatch, waits):
+    monkeypatch.setattr(exchange, "_COMMAND_LIMIT", 0.2 if waits is None else 600)
+    model.add(bash("sleep 600", description="Serve", run_in_background=True), "Serving.")
+    result = await query("Go", model.options(wait_for_background_agents=waits, **BASH)).result()
+    assert (result.success, result.result, len(model.requests)) == (True, "Serving.", 2)
+    assert result.errors == ["The background task 'Serve' had not finished, and was stopped."]
+
+
+async def test_turn_timeout_ends_the_wait_for_a_command_and_is_no_failure(model):
+    model.add(bash("sleep 600", description="Serve", run_in_background=True), "Serving.")
+    result = await query("Go", model.options(turn_timeout=8, **BASH)).result()
+    assert result.success
+    assert "'Serve'" in result.errors[0]
+
+
+async def test_interrupt_ends_the_wait_for_a_command(model):
+    model.add(bash("sleep 600", run_in_background=True), "Serving.")
+    async with query("Go", model.options(**BASH)) as turn:
+        await anext(turn.text())
+        await turn.interrupt()
+        assert (await turn.result()).termination_reason == "interrupted"
+    assert len(model.requests) == 2
+
+
+class TwoUsers:
+    """Ada's subagent works in the background, while Bo's turn does `bo_does` and then waits."""
+
+    def __init__(self, bo_does=None):
+        self.ada, self.bo, self.wake, self.bo_does = Pause(), Pause(), Pause(), bo_does
+        self.wakes = 0
+
+    def __call__(self, request):
+        if request.prompt == "Ada's work":
+            return "Done." if request.tool_results else [self.ada, bash("touch done")]
+        if request.prompt == "Bo's work":
+            return [self.bo, "Never."]
+        if is_wake(request):
+            self.wakes += 1
+            return [self.wake, "Told."]
+        if request.prompt == "Ada":
+            return "Started." if request.tool_results else subagent("Ada's work")
+        if request.prompt == "Bo":
+            return [self.bo, "Never."] if request.tool_results or not self.bo_does else self.bo_does
+        return "Next."
+
+
+async def result_of_wake(feed):
+    async for message in feed:
+        if isinstance(message, ResultMessage) and message.origin:
+            return message
+    raise AssertionError("The CLI never woke.")
+
+
+@pytest.mark.parametrize(
+    "bo_does",
+    [None, subagent("Bo's work", background=False), bash("sleep 600", run_in_background=True)],
+    ids=["reply", "subagent", "command"],
+)
+@pytest.mark.parametrize("stop", ["interrupt", "aclose"])
+async def test_stop_spares_the_subagent_of_another_turn(model, bo_does, stop):
+    model.default = users = TwoUsers(bo_does)
+    users.wake.release()
+    async with Client(model.options(**BASH)) as client:
+        feed = client.receive_messages()
+        await say(client, "Ada")
+        turn = await client.query("Bo")
+        await users.ada.reached()
+        await users.bo.reached()
+        await getattr(turn, stop)()
+        assert (await say(client, "Next")).result == "Next."
+        users.ada.release()
+        assert (await result_of_wake(feed)).result == "Told."
+    assert (model.cwd / "done").exists()
+    assert users.wakes == 1
+
+
+async def test_stop_of_a_prompt_that_waits_behind_a_wake_spares_the_wake(model):
+    model.default = users = TwoUsers()
+    users.ada.release()
+    async with Client(model.options(**BASH)) as client:
+        feed = client.receive_messages()
+        await say(client, "Ada")
+        await users.wake.reached()
+        turn = await client.query("Bo")
+        await anyio.wait_all_tasks_blocked()
+        await turn.interrupt()
+        assert (await turn.result()).termination_reason == "interrupted"
+        users.wake.release()
+        assert (await result_of_wake(feed)).result == "Told."
+    assert not any(request.prompt == "Bo" for request in model.requests)
+
+
+async def test_stop_of_a_turn_with_a_background_subagent_wakes_nobody(model):
+    model.default = users = TwoUsers(subagent("Bo's work"))
+    async with Client(model.options(**BASH)) as client:
+        await say(client, "Ada")
+        turn = await client.query("Bo")
+        async for event in turn.events():
+            if event.type == "tool_finished":
+                await turn.interrupt()
+        assert (await say(client, "Next")).result == "Next."
+    assert users.wakes == 0
