@@ -44,6 +44,7 @@ from ..._types.replies import RewindFilesResult
 from . import attachments, audit, controls, decode, launch, preflight, requests, versions
 from .external_servers import ServerWatch
 from .greeting import OWN_HOOK, greeting
+from .long_answers import LongAnswers
 from .pairing import Pairing
 from .refusals import check_values
 from .replacing import Replacements
@@ -97,6 +98,8 @@ class ClaudeBackend(Backend):
         self._attachments = attachments.Attachments()
         self._servers = ServerWatch(self.options)
         self._edits = Edits() if self.options.enable_file_checkpointing else None
+        self._reports_streaming = self.options.idle_timeout is not None
+        self._long_answers = LongAnswers()
         self._subagents: set[str] = set()
         self._due: tuple[str, decode.Effect] | None = None
         """The last prompt's id, and what it has yet to bring about to count as a success."""
@@ -235,6 +238,10 @@ class ClaudeBackend(Backend):
             case "stream_event":
                 if self._pairing.waiting:
                     self._pairing.on_output()
+                if self._reports_streaming:
+                    self.emit(reports.Streaming())
+                    if not self.options.include_partial_messages:
+                        return
                 try:
                     delta = self._read_delta(frame)
                 except ValidationError:
@@ -326,6 +333,7 @@ class ClaudeBackend(Backend):
         self._servers.on_message(message)
         if self._edits is not None:
             self._edits.on_message(message)
+        self._long_answers.on_message(message)
         self.emit(message)
         match message:
             case TaskStartedMessage():
@@ -333,6 +341,8 @@ class ClaudeBackend(Backend):
                 if message.task_type in ("local_agent", "local_workflow"):
                     self._subagents.add(message.task_id)
                     self.emit(reports.SubagentStarted(message.task_id))
+                else:
+                    self.emit(reports.CommandStarted())
             case TaskNotificationMessage():
                 self._subagents.discard(message.task_id)
             case AssistantMessage() if self._due and self._due[1] == "reply":
@@ -356,6 +366,7 @@ class ClaudeBackend(Backend):
         if not self._ready and result.is_error:
             said = "; ".join(result.errors) or result.result or result.subtype
             raise _no_session(said) or CLIConnectionError(f"The CLI could not start: {said}")
+        self._long_answers.complete(result)
         asked = self._pairing.on_result(frame)
         if asked and self._due and self._due[0] not in self._pairing.waiting:
             decode.correct_success(result, self._due[1])
