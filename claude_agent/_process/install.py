@@ -6,6 +6,7 @@ or absent, however many runs there are at once and wherever one is cut short.
 
 from __future__ import annotations
 
+import os
 import re
 import shutil
 import subprocess
@@ -15,6 +16,7 @@ from pathlib import Path
 from .._base.errors import CLINotFoundError, invalid
 from .locate import cache_of, executables_in
 from .program import Program
+from .shims import without_shim
 
 
 def install(program: Program, version: str | None = None) -> str:
@@ -47,6 +49,7 @@ def node_version() -> str | None:
 def _fetch(program: Program, version: str, target: Path) -> None:
     if (npm := shutil.which("npm")) is None:
         raise CLINotFoundError(f"Installing {program.name} needs npm. Install Node.js, and retry.")
+    command = [npm] if os.name == "posix" else without_shim([npm], os.environ)
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=target.parent) as folder:
         prefix = Path(folder, "prefix")
@@ -54,7 +57,7 @@ def _fetch(program: Program, version: str, target: Path) -> None:
         package = f"{program.package}@{version}"
         flags = ["--ignore-scripts", "--include=optional", "--no-audit", "--no-fund"]
         done = subprocess.run(
-            [npm, "install", f"--prefix={prefix}", *flags, "--no-package-lock", package],
+            [*command, "install", f"--prefix={prefix}", *flags, "--no-package-lock", package],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
