@@ -16,6 +16,7 @@ import anyio
 import anyio.lowlevel
 
 from .._base.json import JsonObject
+from .memory import memory_of
 
 KEPT = 8 << 20
 """How many bytes of the newest events are kept for readers that have yet to begin."""
@@ -62,6 +63,10 @@ class EventLog:
             return
         if self._open_fields is not None:
             self._end_run()
+        if nested := fields.get("tool_input") or fields.get("questions"):
+            # Text takes about its length in memory, but JSON can take 25 times that. Two events
+            # of one call may come at once, and must leave room for a reader that keeps up.
+            size = max(size, memory_of(nested, at_most=self.limit // 4))
         self.last_id += 1
         self._runs.append((self.last_id, fields, size + _RUN_OVERHEAD, texts))
         self._size += size + _RUN_OVERHEAD

@@ -16,10 +16,13 @@ import anyio
 import anyio.lowlevel
 
 from .._base.errors import ProtocolError
-from .._types.messages import Message
+from .._types.messages import Message, StreamEvent
+from .memory import memory_of
 
 _OVERHEAD = 1024
 """About what a parsed message takes in memory, beyond the size of its line."""
+_SHORT_DELTA = 512
+"""A delta whose line is no longer than this is never measured. Nearly all frames are such."""
 _KEPT_FOR_FEEDS = 1 << 20
 """How many bytes of old unread messages are kept, in case a feed is opened later."""
 _TIME_SLICE = 0.002
@@ -99,10 +102,17 @@ class MessageQueue:
 
 
 class Router:
-    """Delivers each message to its turn's queue, and a copy to each feed."""
+    """Delivers each message to its turn's queue, and a copy to each feed.
+
+    A message counts as its line plus `_OVERHEAD`. That is far too little for one that is made of
+    many small objects: `{},` is 3 bytes in a line, and 72 in memory. But to measure a message takes
+    as long as to parse it, and is wasted on one that is read at once. So messages are measured
+    only once a reader has a small share of the limit unread.
+    """
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
+        self._measure_above = limit // 256
         self._serials = itertools.count(1)
         self._last_fed = 0
         """The serial number of the newest message that any feed has read."""
@@ -131,6 +141,8 @@ class Router:
                 queue.pop()
         elif queue.size > self._limit:
             self._overflow(queue)
+        if size > _SHORT_DELTA or type(message) is not StreamEvent:
+            size = self._size_in_memory(queue, message, size)
         entry = (next(self._serials), message, size + _OVERHEAD, text, queue)
         queue.put(entry)
         for feed in self._feeds:
@@ -167,6 +179,16 @@ class Router:
     def end(self, error: BaseException | None) -> None:
         for feed in self._feeds:
             feed.end(error)
+
+    def _size_in_memory(self, queue: MessageQueue, message: Message, line_size: int) -> int:
+        unread = queue.size
+        for feed in self._feeds:
+            unread = max(unread, feed.size)
+        if unread + line_size <= self._measure_above:
+            return line_size
+        # The messages behind a large one may come in the same read, before even the quickest
+        # reader can take it. So what is measured of one message never fills the queue by itself.
+        return max(line_size, memory_of(message, at_most=self._limit // 2) - _OVERHEAD)
 
     def _overflow(self, queue: MessageQueue) -> None:
         if not queue.may_drop_unread:
