@@ -5,11 +5,10 @@ from __future__ import annotations
 import weakref
 from typing import TYPE_CHECKING
 
+from .._session.waits import LONG_WAIT, SHORT_WAIT
+
 if TYPE_CHECKING:
     from .._session.session import Session
-
-SHORT_WAIT, LONG_WAIT = 0.8, 60.0
-"""Seconds that a caller waits for a close: while it is being cancelled, and otherwise."""
 
 
 class KeepAlive:

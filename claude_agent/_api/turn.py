@@ -16,11 +16,12 @@ from .._session.event_log import Cursor
 from .._session.messages import Entry
 from .._session.narrator import ReplyStart
 from .._session.turn import TurnState
+from .._session.waits import LONG_WAIT
 from .._types.messages import Message
 from .._types.prompts import Content, to_blocks
 from .._types.result import OutputT, ResultMessage
 from .assemble import Plan
-from .lifetime import LONG_WAIT, KeepAlive, wait_limit
+from .lifetime import KeepAlive, wait_limit
 
 if TYPE_CHECKING:
     from .._session.session import Session

@@ -53,9 +53,6 @@ class PortableChild:
             await self._drained.wait()
         return self._process.returncode
 
-    def note_descendants(self) -> None:
-        """Its pid may be of another host, so nothing is looked up by it."""
-
     def terminate(self) -> None:
         with suppress(ProcessLookupError):
             self._process.terminate()

@@ -10,8 +10,10 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from io import FileIO
 from pathlib import Path
 from typing import IO
 
@@ -20,6 +22,8 @@ import anyio.lowlevel
 
 from .._base.loop import Loop
 from .._types.launch import Launch
+from . import descendants
+from .descendants import Groups, Mark, Moment, signal_group
 from .pipe import CHUNK, read_now, reader_for
 from .stderr import Stderr
 from .watchdog import Watchdog
@@ -29,25 +33,31 @@ class PosixChild:
     def __init__(self, launch: Launch, stderr: Stderr, scratch: Path | None) -> None:
         self._loop = Loop()
         self._exited = anyio.Event()
-        self._groups: frozenset[int] = frozenset()
-        self._watchdog = Watchdog(scratch)
-        try:
+        self._cleaned_up = anyio.Event()
+        self._groups = Groups()
+        self._mark = Mark(launch.env)
+        self._end_leftovers: Callable[[], None] | None = self._mark.end_all
+        """What to do about the marked processes once the CLI has exited."""
+        self._turn_began: Moment | None = None
+        with ExitStack() as on_failure, ExitStack() as childs_ends:
+            childs_stdin, self._stdin = _open_pipe(childs_ends, on_failure)
+            self._stdout, childs_stdout = _open_pipe(on_failure, childs_ends)
+            self._watchdog = Watchdog(
+                scratch, self._mark.word, self._stdin.fileno(), self._stdout.fileno()
+            )
+            on_failure.callback(self._watchdog.dismiss)
             self._process = subprocess.Popen(
                 launch.argv,
                 bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdin=childs_stdin,
+                stdout=childs_stdout,
                 stderr=subprocess.PIPE,
                 cwd=launch.cwd,
-                env=launch.env,
+                env=self._mark.env,
                 start_new_session=True,
             )
-        except BaseException:
-            self._watchdog.dismiss()
-            raise
+            on_failure.pop_all()
         self._watchdog.watch(self._process.pid)
-        assert self._process.stdin and self._process.stdout and self._process.stderr
-        self._stdin, self._stdout = self._process.stdin, self._process.stdout
         os.set_blocking(self._stdin.fileno(), False)
         os.set_blocking(self._stdout.fileno(), False)
         self._reader = reader_for(self._stdout.fileno(), self._loop)
@@ -73,6 +83,7 @@ class PosixChild:
 
     async def send_eof(self) -> None:
         self._stdin.close()
+        self._watchdog.close_cli_input()
 
     async def receive(self) -> bytes:
         # A process that the CLI left behind may hold the pipe open, so its exit counts too.
@@ -86,55 +97,74 @@ class PosixChild:
         await self._exited.wait()
         return self._process.returncode
 
-    def note_descendants(self) -> None:
-        """Each shell command has a process group of its own, which a CLI may leave running."""
-        if self._process.returncode is None:
-            self._groups = self._groups.union(_groups_below(self._process.pid))
+    def note_turn(self) -> None:
+        self._turn_began = descendants.now()
+
+    def end_leftovers_of_turn(self) -> None:
+        if self._turn_began is not None:
+            _start_thread(self._mark.end_begun_between, self._turn_began, descendants.now())
+
+    def note_leaving(self, *, orderly: bool, ran_tools: bool) -> None:
+        self._note_groups()
+        if orderly and ran_tools:
+            # What starts from now on is a hook for the session's end. If that detaches a process,
+            # it does so in order to outlast the CLI.
+            self._end_leftovers = partial(self._mark.end_begun_before, descendants.now())
+        elif orderly:
+            self._end_leftovers = None  # The search takes longer the more the machine is running.
 
     def terminate(self) -> None:
-        self.note_descendants()
+        self._note_groups()
         if self._process.returncode is None:
-            _signal(self._process.pid, signal.SIGTERM)
+            signal_group(self._process.pid, signal.SIGTERM)
 
     def kill(self) -> None:
         if self._process.returncode is None:
-            _signal(self._process.pid, signal.SIGKILL)
+            signal_group(self._process.pid, signal.SIGKILL)
 
     async def aclose(self) -> None:
         self._stdin.close()
         self._reader.close()
         self._stdout.close()
-        self._watchdog.release()
+        try:
+            if self._exited.is_set() and not self._cleaned_up.is_set():
+                with anyio.move_on_after(descendants.GRACE + 1):
+                    await self._cleaned_up.wait()
+        finally:
+            self._watchdog.release()
+
+    def _note_groups(self) -> None:
+        if self._process.returncode is None:
+            self._groups.note_below(self._process.pid)
 
     def _reap(self, pump: threading.Thread) -> None:
         self._process.wait()
-        for group in {self._process.pid, *self._groups}:  # Such as MCP servers, and commands.
-            _signal(group, signal.SIGKILL)
+        signal_group(self._process.pid, signal.SIGKILL)  # Such as MCP servers.
+        self._groups.kill()
+        if self._end_leftovers is not None:
+            # Leftovers may take seconds to end, and whoever waits for an answer is told first.
+            # The watchdog stays until they have, in case the host dies meanwhile.
+            pump.join(0.25)
+            self._loop.call_soon(self._on_exit)
+            self._end_leftovers()
         with suppress(ProcessLookupError, PermissionError):
             self._watchdog.dismiss()
         pump.join(0.25)
-        self._loop.call_soon(self._on_exit)
+        self._loop.call_soon(self._on_cleaned_up)
 
     def _on_exit(self) -> None:
         self._exited.set()
         self._reader.wake()
 
+    def _on_cleaned_up(self) -> None:
+        self._on_exit()
+        self._cleaned_up.set()
 
-def _signal(group: int, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)
 
-
-def _groups_below(parent: int) -> Iterator[int]:
-    """The process groups of a process's descendants. Only Linux tells; elsewhere, none."""
-    tasks = f"/proc/{parent}/task"
-    with suppress(OSError):
-        for thread in os.listdir(tasks):
-            with suppress(OSError), open(f"{tasks}/{thread}/children", "rb") as listing:
-                for child in map(int, listing.read().split()):
-                    with suppress(OSError):
-                        yield os.getpgid(child)
-                    yield from _groups_below(child)
+def _open_pipe(closes_reader: ExitStack, closes_writer: ExitStack) -> tuple[FileIO, FileIO]:
+    read, write = os.pipe()
+    reader, writer = FileIO(read, "r"), FileIO(write, "w")
+    return closes_reader.enter_context(reader), closes_writer.enter_context(writer)
 
 
 def _pump(pipe: IO[bytes], stderr: Stderr) -> None:

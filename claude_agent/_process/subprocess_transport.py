@@ -15,6 +15,7 @@ from .._base.calls import call
 from .._base.errors import CLIConnectionError, CLINotFoundError, ProcessError
 from .._types.launch import Launch
 from .portable import PortableChild
+from .shims import without_shim
 from .stderr import Stderr
 
 if TYPE_CHECKING:
@@ -65,9 +66,23 @@ class ProcessTransport:
         """While `receive` waits, let output go straight to `feed` where that is quicker."""
         self._child.set_shortcut(feed)
 
-    def note_descendants(self) -> None:
-        """Remember what the CLI has started, to end that along with it."""
-        self._child.note_descendants()
+    # What the CLI has started is ended along with it, but only for a `PosixChild`. The pid of any
+    # other may be of another machine, so nothing is looked up by it.
+
+    def note_turn(self) -> None:
+        """A prompt is about to be sent."""
+        if not isinstance(self._child, PortableChild):
+            self._child.note_turn()
+
+    def end_leftovers_of_turn(self) -> None:
+        """Begin to end the processes that have been detached since `note_turn`."""
+        if not isinstance(self._child, PortableChild):
+            self._child.end_leftovers_of_turn()
+
+    def note_leaving(self, *, orderly: bool, ran_tools: bool) -> None:
+        """The CLI is about to be told to exit. After that, its tree of processes is lost."""
+        if not isinstance(self._child, PortableChild):
+            self._child.note_leaving(orderly=orderly, ran_tools=ran_tools)
 
     async def send_eof(self) -> None:
         await self._child.send_eof()
@@ -90,7 +105,8 @@ class ProcessTransport:
 
     async def _start(self, launch: Launch) -> PosixChild | PortableChild:
         if os.name != "posix":
-            process = await anyio.open_process(launch.argv, cwd=launch.cwd, env=launch.env)
+            argv = without_shim(launch.argv, launch.env)
+            process = await anyio.open_process(argv, cwd=launch.cwd, env=launch.env)
             return PortableChild(process, self._stderr, self._tasks)
         from .posix import PosixChild
 

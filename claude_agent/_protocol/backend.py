@@ -48,6 +48,8 @@ class Backend(ABC):
     """Whether a `Replayer` can follow its frames."""
     lasting_requests: ClassVar[frozenset[str]] = frozenset()
     """The raw requests that change a setting, and so must be sent to a new process again."""
+    exit_grace: ClassVar[float] = 3.0
+    """Seconds for an idle CLI to exit by itself after `leave`, before it is sent a signal."""
 
     def __init__(
         self,
@@ -89,7 +91,7 @@ class Backend(ABC):
     def prepare(cls, setup: Setup, *, local: bool) -> Setup:
         """Adjust or refuse a setup, just before each launch.
 
-        This alone may read files: those of the CLI's settings, if it is `local` to this machine.
+        It may read the files of the CLI's settings, if the CLI is `local` to this machine.
         """
         return setup
 
@@ -126,6 +128,14 @@ class Backend(ABC):
     @abstractmethod
     def leave(self) -> None:
         """Tell the CLI to drop all work. Its input is closed next."""
+
+    @classmethod
+    def time_for_exit_hooks(cls, options: Options) -> float:
+        """The further seconds that the user has given to hooks that the CLI runs as it exits.
+
+        Like `prepare`, it may read settings. It is called only once `exit_grace` has run out.
+        """
+        return 0
 
     # From the CLI.
 

@@ -34,7 +34,7 @@ from .._base.redaction import redact, redact_within
 from .._options.secrets import api_keys_of, secrets_of
 from .._process.subprocess_transport import ProcessTransport
 from .._process.transport import Transport
-from .._protocol.backend import Backend
+from .._protocol.backend import Backend, PromptKind
 from .._protocol.controls import Control
 from .._protocol.framing import Framer, encode
 from .._protocol.reports import Ready, Reply, Report, Transcribed, Unasked
@@ -46,6 +46,8 @@ T = TypeVar("T")
 
 _CLOSE_LIMIT = 10
 """Seconds for a transport to close."""
+_EXIT_HOOKS_LIMIT = 45
+"""The most seconds for the hooks that a CLI runs as it exits. It must fit in `LONG_WAIT`."""
 
 
 class _State(Enum):
@@ -84,12 +86,16 @@ class Connection:
         version: str | None,
         transport: Transport,
         listeners: Listeners,
+        process: ProcessTransport | None = None,
     ) -> None:
+        """`process` is the SDK's own subprocess, if that is or is behind the `transport`."""
         self.backend = backend(setup, version, self._send, self._emit)
         self.info: JsonObject = {}
         """What the CLI said of itself in the handshake."""
         self._options = setup.options
         self._transport = transport
+        self._process = process
+        self._ran_tools = False
         self._on_delta, self._on_report, self._on_failure = listeners
         self._env: dict[str, str] = {}
         self._state = _State.STARTING
@@ -121,8 +127,11 @@ class Connection:
             return
         raise _timed_out("initialize", self._options.control_timeout)
 
-    async def aclose(self, grace: float) -> None:
-        """Tell the CLI to drop its work, read its last frames for `grace` seconds, and end it."""
+    async def aclose(self, grace: float | None = None) -> None:
+        """Tell the CLI to drop its work, read its last frames for `grace` seconds, and end it.
+
+        With no `grace`, the close is orderly: the CLI gets the time that its backend asks for.
+        """
         if self._state not in (_State.STARTING, _State.SERVING):
             return
         self._state = _State.LEAVING
@@ -136,18 +145,34 @@ class Connection:
                 with anyio.move_on_after(_CLOSE_LIMIT):
                     await self._transport.aclose()
 
-    async def _wait_for_exit(self, io_ended: anyio.Event, grace: float) -> None:
-        if type(self._transport) is ProcessTransport:
-            # Once the CLI has exited, nothing shows which processes it had started.
-            self._transport.note_descendants()
-        with anyio.move_on_after(grace):
+    async def _wait_for_exit(self, io_ended: anyio.Event, grace: float | None) -> None:
+        orderly = grace is None
+        if self._process is not None:
+            self._process.note_leaving(orderly=orderly, ran_tools=self._ran_tools)
+        with anyio.move_on_after(self.backend.exit_grace if grace is None else grace):
             self.backend.leave()
             self._state = _State.INPUT_ENDED
             self._outbox_filled.set()
             await io_ended.wait()
+        if orderly and not io_ended.is_set():
+            seconds = self.backend.time_for_exit_hooks(self._options)
+            with anyio.move_on_after(min(seconds, _EXIT_HOOKS_LIMIT)):
+                await io_ended.wait()
         self._io.cancel()
         with anyio.move_on_after(1):
             await io_ended.wait()
+
+    def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
+        if self._process is not None and kind != "steer":
+            self._process.note_turn()
+        # A slash command or a skill can run a shell command with no call from the model.
+        self._ran_tools |= kind == "command" or self._options.interpret_prompts
+        self.backend.prompt(prompt_id, blocks, kind)
+
+    def end_leftovers_of_prompt(self) -> None:
+        """End the processes that were detached since the last prompt, as by `server &`."""
+        if self._process is not None and self._ran_tools:
+            self._process.end_leftovers_of_turn()
 
     # Controls.
 
@@ -211,6 +236,8 @@ class Connection:
                 self._greeted.set()
             elif failure := _failure_in(report):  # An API may quote the key that it refuses.
                 redact_within(failure, api_keys_of(self._options, self._env))
+            elif type(report) is AssistantMessage and not self._ran_tools:
+                self._ran_tools = bool(report.tool_uses)
             self._on_report(self, report, self._frame_size)
 
     # The two tasks.

@@ -95,6 +95,8 @@ class Exchange:
             self.halt(TimeoutError(f"The turn took over {timeout:g} s and was stopped. {remedy}"))
         if self.phase is not Phase.ENDED:
             await self._await_halt()
+        if self.halted:
+            self._connection.end_leftovers_of_prompt()
         if self._failure is not None:
             raise self._failure
         return self._result
@@ -200,7 +202,7 @@ class Exchange:
 
     def _send(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
         self.unstarted.add(prompt_id)
-        self._connection.backend.prompt(prompt_id, blocks, kind)
+        self._connection.prompt(prompt_id, blocks, kind)
 
     def _interrupt(self) -> None:
         if self._connection.can(Interrupt()):

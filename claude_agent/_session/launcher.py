@@ -97,7 +97,10 @@ class Launcher:
             on_stderr = partial(_log_line, secrets_of(options, self._env))
         process = ProcessTransport(self._tasks, options.spawn, on_stderr)
         transport = self._transport or process
-        connection = Connection(self._backend, self._setup, version, transport, self._listeners)
+        ours = process if self._runs_process else None
+        connection = Connection(
+            self._backend, self._setup, version, transport, self._listeners, ours
+        )
         connection.backend.check()
         if isinstance(transport, Tap):
             transport._attach(process, self._setup, version)

@@ -38,11 +38,12 @@ from .opening import open_features
 from .queue import TurnQueue
 from .servers import HostedServers
 from .turn import TurnState
+from .waits import SHORT_WAIT
 
 T = TypeVar("T")
 
-_GRACE_WHEN_BUSY, _GRACE_WHEN_IDLE = 0.5, 3.0
-"""Seconds that the CLI gets to exit by itself before it is sent a signal."""
+_GRACE_WHEN_BUSY = 0.5
+"""Seconds for a CLI that is at work to exit by itself. For an idle one, its backend decides."""
 _FEATURE_CLOSE_LIMIT = 30.0
 """Seconds for each feature to finish its work, once the CLI has ended."""
 
@@ -224,11 +225,17 @@ class Session:
         await self.wait_ended(seconds)
 
     async def wait_ended(self, seconds: float, *, quietly: bool = False) -> None:
-        """Wait even if cancelled. Unless `quietly`, raise a feature's failure to close."""
+        """Wait for the end. Unless `quietly`, raise a feature's failure to close.
+
+        A cancellation is held back for `SHORT_WAIT` at most. The close then goes on by itself.
+        """
         if self.in_callback:
             return
-        with anyio.move_on_after(seconds, shield=True):
+        with anyio.move_on_after(min(seconds, SHORT_WAIT), shield=True):
             await self._ended.wait()
+        if seconds > SHORT_WAIT and not self._ended.is_set():
+            with anyio.move_on_after(seconds - SHORT_WAIT):
+                await self._ended.wait()
         if self._closing_error is not None and not quietly:
             error, self._closing_error = self._closing_error, None
             raise error
@@ -255,7 +262,7 @@ class Session:
         self._tasks.start_soon(work)
 
     async def restart(self, options: Options) -> None:
-        await self.connection.aclose(_GRACE_WHEN_IDLE)
+        await self.connection.aclose()
         if self.session_id is not None:
             options = self.backend.resuming(options, self.session_id)
         try:
@@ -332,7 +339,7 @@ class Session:
         self._stop_serving()
         try:
             if self._connection is not None:
-                await self._connection.aclose(_GRACE_WHEN_BUSY if busy else _GRACE_WHEN_IDLE)
+                await self._connection.aclose(_GRACE_WHEN_BUSY if busy else None)
         finally:
             for feature in reversed(self._opened_features):
                 try:

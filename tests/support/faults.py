@@ -49,6 +49,14 @@ def endless_command(folder, **arguments):
     return ToolCall("Bash", {"command": command, **arguments})
 
 
+def detached_command(folder, form="({} &)", first=":"):
+    """A Bash call that returns, and leaves a process running for `command_in` to find."""
+    folder.mkdir(exist_ok=True)
+    script = f"{first}; echo $$ > {folder}/pid.tmp; mv {folder}/pid.tmp {folder}/pid; exec sleep 99"
+    start = form.format(f"sh -c '{script}' >/dev/null 2>&1")
+    return ToolCall("Bash", {"command": f"{start}\nuntil [ -e {folder}/pid ]; do sleep 0.01; done"})
+
+
 async def command_in(folder):
     await eventually((folder / "pid").exists)
     return psutil.Process(int((folder / "pid").read_text()))

@@ -44,6 +44,7 @@ from . import audit, controls, decode, launch, preflight, requests, versions
 from .greeting import greeting
 from .pairing import Pairing
 from .refusals import check_values
+from .session_end import session_end_timeout
 
 T = TypeVar("T")
 
@@ -198,6 +199,10 @@ class ClaudeBackend(Backend):
     def leave(self) -> None:
         subtype = "end_session" if "end_session" in self.capabilities else "interrupt"
         self._request("leave", subtype, {})
+
+    @classmethod
+    def time_for_exit_hooks(cls, options: Options) -> float:
+        return session_end_timeout(options)
 
     # From the CLI.
 

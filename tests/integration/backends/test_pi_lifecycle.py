@@ -9,6 +9,11 @@ import pytest
 from claude_agent import Client, StreamEvent, query
 from claude_agent._process import subprocess_transport as process
 from claude_agent.testing import Pause, Text
+from tests.integration.faults.test_host_death import (
+    POINTS,
+    kill_at,
+    test_hosts_death_ends_a_detached_process,
+)
 from tests.integration.faults.test_pairing import (
     test_connect_resumes_after_the_cli_is_killed,
     test_next_prompt_after_each_way_to_drop_a_turn,
@@ -67,6 +72,11 @@ async def test_death_of_the_host(model, leftovers, tmp_path, monkeypatch, anyio_
 
     await eventually(lambda: not alive(*family) and not leftovers.files())
     assert len(model.requests) == 1
+
+
+@pytest.mark.parametrize("point", POINTS)
+async def test_nothing_starts_after_the_hosts_death(model, point):
+    await kill_at(point, model)
 
 
 async def test_pi_that_ignores_sigterm_is_killed_with_its_command(model, leftovers, monkeypatch):
