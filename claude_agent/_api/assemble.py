@@ -16,7 +16,7 @@ from .._features.delegation import Caller, DelegationFeature
 from .._options.options import Options
 from .._process.transport import Transport
 from .._protocol.feature import Feature
-from .._records.store import keeps_records
+from .._records.store import has_leases, keeps_records
 from .._types.approval import PendingApproval
 
 if TYPE_CHECKING:
@@ -47,6 +47,8 @@ class Plan:
         self.transport = transport
         self.decided = decided
         self.called_by = called_by
+        self.single = True
+        """Whether its sessions serve one turn each. `start` says."""
         self.features()
 
     def features(self) -> list[Feature]:
@@ -62,6 +64,7 @@ class Plan:
         from .._session.changes import Changes
         from .._session.session import Session
 
+        self.single = single
         backend = backend_for(self.options.backend)
         return Session(
             backend,
@@ -110,6 +113,21 @@ def _skills(plan: Plan) -> Feature | None:
     from .._features.skills import SkillsFeature
 
     return SkillsFeature()
+
+
+def _lease(plan: Plan) -> Feature | None:
+    options, store = plan.options, plan.options.session_store
+    if store is None:
+        is_local = options.spawn is None and plan.transport is None
+        # A plain query does not pay for a lock. Nobody knows its session's id in advance.
+        is_named = options.resume or options.continue_conversation or options.session_id
+        if not is_local or not options.persist_session or (plan.single and not is_named):
+            return None
+    elif not has_leases(store):
+        return None
+    from .._features.lease import LeaseFeature
+
+    return LeaseFeature(store, single=plan.single)
 
 
 def _approvals(plan: Plan) -> Feature | None:
@@ -182,6 +200,7 @@ FEATURES: tuple[Callable[[Plan], Feature | None], ...] = (
     _budget,
     _memory,
     _skills,
+    _lease,  # Around the approvals and the store, which write only while it is held.
     _approvals,  # Around the store, so that a transcript is stored before its approval is.
     _store,
     _held_calls,  # After the store, which decides what file is resumed.

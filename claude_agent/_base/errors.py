@@ -20,6 +20,7 @@ ClaudeAgentError
 ├── UnsupportedCapabilityError
 ├── SessionNotFoundError
 ├── SessionStoreError
+│   └── SessionConflictError
 ├── ApprovalError
 ├── BudgetExceededError
 └── ToolError
@@ -188,6 +189,10 @@ class SessionNotFoundError(ClaudeAgentError):
 
 class SessionStoreError(ClaudeAgentError):
     """A session store could not be read or written."""
+
+
+class SessionConflictError(SessionStoreError):
+    """Another writer is running the conversation, has added to it, or has taken it over."""
 
 
 class ApprovalError(ClaudeAgentError):

@@ -21,7 +21,14 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
-from .._base.errors import ClaudeAgentError, SessionNotFoundError, SessionStoreError, invalid
+from .._base.errors import (
+    ClaudeAgentError,
+    SessionConflictError,
+    SessionNotFoundError,
+    SessionStoreError,
+    invalid,
+)
+from .._base.fields import SESSION_ID
 from .._base.log import log
 from .._base.paths import canonical
 from .._history.catching_up import Seen, note_unstored, store_the_rest
@@ -38,6 +45,7 @@ from .._history.transfer import import_session_to_store, write_out
 from .._options.options import Options
 from .._protocol.feature import Feature, Host, Proceed, TurnView
 from .._protocol.reports import Report, Transcribed
+from .._records.lease import OUT_OF_DATE
 from .._records.retrying import BRIEF, Retrying
 from .._records.store import SessionStore
 from .._types.messages import AssistantMessage
@@ -48,10 +56,6 @@ _CANDIDATES = 20
 _REPORT_LIMIT = 2.0
 """Seconds after a result for the CLI to report that it has written the last reply."""
 
-_OUT_OF_DATE = (
-    "The conversation has gone on elsewhere, so this client is out of date and the prompt was "
-    "not sent. Call connect() to catch up, and send it again."
-)
 _BRANCHED = (
     "The conversation had gone on elsewhere, and the store was down when that was checked. This "
     "turn was answered without the turns that it missed, which History.get_session_tree now "
@@ -85,8 +89,9 @@ class StoreFeature(Feature):
         self._backlog: deque[_Batch] = deque()
         self._failing = False
         self._copy: Path | None = None
-        self._resumed: str | None = None
-        """The id of the stored session that this one goes on with, unless it forks it."""
+        self._named: str | None = None
+        """The id of the session that this one writes, if that is known before the CLI says."""
+        self._was_behind = False
         self._seen: dict[str, Seen] = {}
         self._files: dict[str, Path] = {}
         """The CLI's main file for each session that it has written to."""
@@ -105,8 +110,13 @@ class StoreFeature(Feature):
         if not self._keeps_files:
             options = options._with(persist_session=True)
         host.spawn(self._flush_in_background)
+        if host.lease is not None:
+            host.lease.save = self._save
         if options.session_id is not None:
             await self._check_unused(options.session_id)
+            # Another may yet begin a session with this id, while this one waits for a prompt.
+            self._named = options.session_id
+            self._seen_of(options.session_id)
         if options.continue_conversation:
             newest = Retrying(self._store).list_sessions([self._directory], limit=_CANDIDATES)
             for stored in await newest:
@@ -114,6 +124,8 @@ class StoreFeature(Feature):
                     return await self._restore(stored.session_id, options)
             return options._with(continue_conversation=False, fork_session=False)
         if isinstance(options.resume, os.PathLike) and not options.fork_session:
+            if SESSION_ID.fullmatch(name := Path(options.resume).stem):
+                await self._take_lease(name)  # A transcript is named for its session, as a rule.
             session_id = await import_session_to_store(options.resume, self._store)
             return await self._restore(session_id, options)
         if isinstance(options.resume, str):
@@ -131,7 +143,7 @@ class StoreFeature(Feature):
             if self._eager:
                 self._arrived.set()
         elif isinstance(report, AssistantMessage):
-            if turn is not None and _is_models_reply(report):
+            if turn is not None and self._host.backend.saves_reply(report):
                 self._last_reply = report
         elif isinstance(report, ResultMessage) and (turn is None or turn.finished):
             self._arrived.set()  # The end of a turn that the CLI began by itself.
@@ -139,7 +151,7 @@ class StoreFeature(Feature):
     async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
         is_behind = await self._is_behind(turn) if turn.blocks else False
         if is_behind:
-            raise self._end_with(_OUT_OF_DATE)
+            raise self._end_with(OUT_OF_DATE)
         self._last_reply = None
         result = await proceed()
         try:
@@ -168,7 +180,7 @@ class StoreFeature(Feature):
 
     async def _is_behind(self, turn: TurnView) -> bool | None:
         """Whether another writer has added to the conversation. `None` if the store cannot say."""
-        seen = self._seen.get(self._host.session_id or self._resumed or "")
+        seen = self._seen.get(self._host.session_id or self._named or "")
         if seen is None or turn.stopping:
             return False
         with suppress(SessionStoreError), turn.until_stopped():
@@ -177,7 +189,8 @@ class StoreFeature(Feature):
 
     def _end_with(self, reason: str) -> SessionStoreError:
         """End the session, so that connecting again loads the conversation as it now is."""
-        error = SessionStoreError(reason)
+        self._was_behind = True
+        error = SessionConflictError(reason)
         self._host.fail(error)
         return error
 
@@ -188,11 +201,39 @@ class StoreFeature(Feature):
         if reply is None or not reply.uuid or turn.stopping or turn.error:
             return True
         with anyio.move_on_after(_REPORT_LIMIT):
-            while not any(reply.uuid in seen.ids for seen in self._seen.values()):
+            while not self._has_arrived(reply.uuid):
                 self._written = anyio.Event()
                 await self._written.wait()
             return True
         return False
+
+    def _has_arrived(self, message_id: str) -> bool:
+        return any(message_id in seen.ids for seen in self._seen.values())
+
+    async def _take_lease(self, session_id: str) -> None:
+        if self._host.lease is not None:
+            await self._host.lease.take(session_id)
+
+    async def _save(self, reply_id: str | None) -> bool:
+        """Store what has arrived, as the lease is to be released. False if more is to come."""
+        if not self._failing:
+            with suppress(SessionStoreError):  # The next turn reports it, or `aclose` does.
+                await self._flush(BRIEF)
+        return reply_id is None or self._has_arrived(reply_id)
+
+    def _holder_for(self, written: Transcribed) -> str | None:
+        """The holder to name in an append, so that the store refuses it after a take-over."""
+        lease = self._host.lease
+        if lease is None or lease.session_id != written.session_id:
+            return None
+        # An idle CLI still writes notes, such as a title. They displace nobody's turn.
+        is_note = not written.subpath and not message_ids(written.entries)
+        return None if is_note and not lease.is_held else lease.holder
+
+    @property
+    def _is_superseded(self) -> bool:
+        """Whether another writer has gone on, whose turns this session's would now displace."""
+        return self._was_behind or (self._host.lease is not None and self._host.lease.is_lost)
 
     async def _withhold_calls(self) -> None:
         for file in list(self._files_with_held_calls):
@@ -206,6 +247,8 @@ class StoreFeature(Feature):
         """Store all that has arrived. What cannot be stored waits for the next flush."""
         async with self._lock:
             while self._backlog:
+                if self._host.lease is not None and self._host.lease.is_lost:
+                    raise self._host.lease.lose()
                 batch = self._backlog[0]
                 batch.sent = True
                 try:
@@ -215,8 +258,12 @@ class StoreFeature(Feature):
                         batch_id=batch.id,
                         subpath=batch.written.subpath,
                         directory=self._directory,
+                        holder=self._holder_for(batch.written),
                     )
                 except ClaudeAgentError as error:
+                    if isinstance(error, SessionConflictError) and self._host.lease is not None:
+                        self._host.fail(lost := self._host.lease.lose())
+                        raise lost from error
                     self._failing = True
                     raise self._lacks_end(str(error)) from error
                 self._failing = False
@@ -227,6 +274,14 @@ class StoreFeature(Feature):
     async def aclose(self) -> None:
         self._background.cancel()
         await self._withhold_calls()
+        if not self._is_superseded:
+            await self._flush_at_end()
+        elif self._failing:
+            return  # An error has named the file that has what the store lacks.
+        if self._copy is not None or not self._keeps_files:
+            await anyio.to_thread.run_sync(self._remove_files)
+
+    async def _flush_at_end(self) -> None:
         try:
             # If the last write used up its retries, do not wait that long for the store again.
             with anyio.move_on_after(25):
@@ -239,8 +294,6 @@ class StoreFeature(Feature):
                 )
         if self._backlog:
             raise self._lacks_end("The session store was too slow.")
-        if self._copy is not None or not self._keeps_files:
-            await anyio.to_thread.run_sync(self._remove_files)
 
     def _remove_files(self) -> None:
         if self._copy is not None:
@@ -264,6 +317,8 @@ class StoreFeature(Feature):
 
     async def _restore(self, session_id: str, options: Options) -> Options:
         store = Retrying(self._store)
+        if not options.fork_session:
+            await self._take_lease(session_id)
         await store_the_rest(self._store, session_id)
         seen = Seen(self._store, session_id)
         parts = {"": await seen.load()}
@@ -276,7 +331,7 @@ class StoreFeature(Feature):
         for subpath in await store.list_subpaths(session_id):
             parts[subpath] = await store.load(session_id, subpath)
         if not options.fork_session:
-            self._resumed, self._seen[session_id] = session_id, seen
+            self._named, self._seen[session_id] = session_id, seen
             if call := transcript.deferred_call():
                 self._host.held_call = session_id, call
         prepare = with_deferrals if self._keeps_held_call else without_deferrals
@@ -291,12 +346,6 @@ class StoreFeature(Feature):
             f"{reason}\nThe store lacks the end of this session. All of it is kept in {path}; "
             "once the store works, give that Path to import_session_to_store."
         )
-
-
-def _is_models_reply(message: AssistantMessage) -> bool:
-    """Not a subagent's, nor one that the CLI makes up for a command's output and does not keep."""
-    is_made_up = message.model == "<synthetic>" or message.error is not None
-    return message.parent_tool_use_id is None and not is_made_up
 
 
 def _place(written: Transcribed) -> tuple[str, str]:

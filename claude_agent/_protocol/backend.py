@@ -17,6 +17,7 @@ from .._options.options import Options
 from .._process.program import Program, version_key
 from .._types.capabilities import Capabilities, UnsupportedCapabilityError
 from .._types.launch import Launch
+from .._types.messages import AssistantMessage
 from .controls import Control
 from .reports import Report
 from .requests import Answer, Request
@@ -136,6 +137,11 @@ class Backend(ABC):
     @abstractmethod
     def read_reply(self, control: Control[T], body: JsonObject) -> T:
         """The value in a successful `Reply`."""
+
+    @classmethod
+    def saves_reply(cls, message: AssistantMessage) -> bool:
+        """Whether the CLI writes this to the main transcript that `_history/` can read."""
+        return False
 
     def explain(self, error: ProcessError) -> ClaudeAgentError:
         """Return a more exact error for an exit, if its stderr shows one."""

@@ -19,6 +19,7 @@ from .._types.result import ResultMessage
 from .verdicts import Cause, Checkpoint, Stop, ToolUse, Verdict
 
 if TYPE_CHECKING:
+    from .._records.lease import StoreLease
     from .backend import Backend, PromptKind
     from .controls import Control
     from .reports import Report
@@ -77,6 +78,8 @@ class Host(Protocol):
 
     The feature that loads the session sets it in `open`. Others can read it in `before_launch`.
     """
+    lease: StoreLease | None
+    """Its lease in the store, if that has leases. The lease's feature sets it in `open`."""
 
     @property
     def capabilities(self) -> Capabilities: ...
@@ -118,6 +121,8 @@ class Feature:
     """Capabilities that it needs, besides those of its checkpoints and of the options it sets."""
     checkpoints: frozenset[Checkpoint] = frozenset()
     """Where the gate is to ask it. `open` may still change this and `needs`."""
+    needs_checkpoints: bool = True
+    """With false, a CLI that cannot wait at one of them is not refused."""
 
     async def open(self, host: Host, options: Options) -> Options:
         """Return the options to launch with. An error here ends the session."""

@@ -1,1 +1,1 @@
-"""What a store must do, and the write-once records that are kept in one."""
+"""What a store must do, the write-once records that are kept in one, and leases."""

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import anyio
 
-from .._base.errors import OptionsValidationError, SessionStoreError, invalid
+from .._base.errors import OptionsValidationError, SessionConflictError, SessionStoreError, invalid
 from .._base.json import JsonObject
 from .._base.log import log
 from .store import (
+    LeasingStore,
     SessionStore,
     StoredSession,
     UnusableStoreError,
@@ -46,12 +47,16 @@ class Retrying:
         batch_id: str,
         subpath: str = "",
         directory: str = "",
+        holder: str | None = None,
     ) -> None:
+        # Only a `LeasingStore` takes a holder.
+        fence: JsonObject = {} if holder is None else {"holder": holder}
         append = partial(
             self._store.append,
             batch_id=batch_id,
             subpath=check_subpath(subpath),
             directory=directory,
+            **fence,
         )
         await self._try(WRITE_LIMIT, append, check_id(session_id), entries)
 
@@ -82,6 +87,14 @@ class Retrying:
         key = check_id(session_id), check_name(name, "name")
         return await self._try(WRITE_LIMIT, self._store.get_record, *key)
 
+    async def acquire_lease(self, session_id: str, holder: str, seconds: float) -> bool:
+        acquire = cast(LeasingStore, self._store).acquire_lease
+        return await self._try(WRITE_LIMIT, acquire, check_id(session_id), holder, seconds)
+
+    async def renew_lease(self, session_id: str, holder: str, seconds: float) -> bool:
+        renew = cast(LeasingStore, self._store).renew_lease
+        return await self._try(WRITE_LIMIT, renew, check_id(session_id), holder, seconds)
+
     async def _try(self, limit: float, method: Callable[..., Awaitable[T]], *args: object) -> T:
         deadline = anyio.current_time() + (PATIENCE if self._patience is None else self._patience)
         pause = 0.05
@@ -90,7 +103,7 @@ class Retrying:
                 with anyio.move_on_after(limit):
                     return await method(*args)
                 raise SessionStoreError(f"The session store gave no answer within {limit:g} s.")
-            except (UnusableStoreError, OptionsValidationError):
+            except (UnusableStoreError, SessionConflictError, OptionsValidationError):
                 raise
             except Exception as error:
                 if anyio.current_time() + pause > deadline:

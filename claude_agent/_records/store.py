@@ -1,9 +1,10 @@
 """What a store must do. Every write can be repeated safely, since its reply may get lost."""
 
+import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeGuard, runtime_checkable
 
 from .._base.errors import SessionStoreError, invalid
 from .._base.fields import SESSION_ID
@@ -76,6 +77,43 @@ class SessionStore(Transcripts, Protocol):
 
     async def get_record(self, session_id: str, name: str) -> JsonObject | None:
         """What `claim` stored, if anything."""
+
+
+@runtime_checkable
+class LeasingStore(SessionStore, Protocol):
+    """A store that also gives each session one writer at a time. `check_store` tests one.
+
+    It remembers a session's last holder, even once the lease has run out, until `delete`.
+    """
+
+    async def acquire_lease(self, session_id: str, holder: str, seconds: float) -> bool:
+        """Give `holder` the lease for `seconds`, atomically, unless another's is still running."""
+
+    async def renew_lease(self, session_id: str, holder: str, seconds: float) -> bool:
+        """The same, unless the last holder is another. With 0 seconds, this releases the lease."""
+
+    async def append(
+        self,
+        session_id: str,
+        entries: Sequence[JsonObject],
+        *,
+        batch_id: str,
+        subpath: str = "",
+        directory: str = "",
+        holder: str | None = None,
+    ) -> None:
+        """With `holder`, raise `SessionConflictError` if the session's last holder is another.
+
+        The check and the write are one atomic step.
+        """
+
+
+def has_leases(store: object) -> TypeGuard[LeasingStore]:
+    """A subclass of a built-in store inherits the methods, but its `append` may lack `holder`."""
+    if not isinstance(store, LeasingStore):
+        return False
+    parameters = inspect.signature(store.append).parameters.values()
+    return any(each.name == "holder" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 def keeps_records(store: object) -> bool:

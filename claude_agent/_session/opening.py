@@ -34,7 +34,9 @@ async def open_features(
         before, options = options, await feature.open(host, options)
         checkpoints |= feature.checkpoints
         # Whatever the CLI now needs for this feature's sake is refused in this feature's name.
-        wanted = [*feature.needs, *(_CAPABILITY_OF[each] for each in feature.checkpoints)]
+        wanted = list(feature.needs)
+        if feature.needs_checkpoints:
+            wanted += (_CAPABILITY_OF[each] for each in feature.checkpoints)
         if options is not before:
             wanted += needs_of(options)
         for capability in wanted:

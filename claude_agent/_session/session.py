@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 from enum import Enum, auto
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
@@ -38,6 +38,9 @@ from .opening import open_features
 from .queue import TurnQueue
 from .servers import HostedServers
 from .turn import TurnState
+
+if TYPE_CHECKING:
+    from .._records.lease import StoreLease
 
 T = TypeVar("T")
 
@@ -79,6 +82,7 @@ class Session:
         self.backend = backend
         self.options = options
         self.held_call: tuple[str, str] | None = None
+        self.lease: StoreLease | None = None
         self.state = State.STARTING
         self.failure: Exception | None = None
         """What ended the session, unless it was closed."""

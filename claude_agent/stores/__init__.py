@@ -3,7 +3,7 @@
 from .._base.exports import publish
 from .._history.history import History
 from .._history.summary import summarize
-from .._records.store import SessionStore, StoredSession
+from .._records.store import LeasingStore, SessionStore, StoredSession
 from ._conformance import check_store
 from ._files import LocalFsSessionStore
 from ._memory import InMemorySessionStore
@@ -14,6 +14,7 @@ from ._sqlite import SQLiteSessionStore
 __all__ = [
     "History",
     "InMemorySessionStore",
+    "LeasingStore",
     "LocalFsSessionStore",
     "PostgresSessionStore",
     "RedisSessionStore",

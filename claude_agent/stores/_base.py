@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -14,6 +15,7 @@ from .._history.summary import summarize
 from .._records.store import StoredSession, check_id, check_name, check_page, check_subpath
 from .._records.workers import Workers
 from ._forking import fork_guard
+from ._leases import check_seconds, lease_text, read_lease
 
 T = TypeVar("T")
 
@@ -30,6 +32,8 @@ class Batch:
     entries: Sequence[JsonObject]
     text: str
     """The entries as a JSON array in ASCII, which any database can hold unchanged."""
+    holder: str | None = None
+    """If there is one, the store calls `check_fence` in one atomic step with the write."""
 
     @property
     def size(self) -> int:
@@ -56,10 +60,15 @@ class BlockingStore(ABC):
         batch_id: str,
         subpath: str = "",
         directory: str = "",
+        holder: str | None = None,
     ) -> None:
         key = check_id(session_id), check_subpath(subpath), check_name(batch_id, "batch_id")
+        if holder is not None:
+            check_name(holder, "holder")
         if entries:
-            await self._run(lambda: self._append(Batch(*key, directory, entries, dumps(entries))))
+            await self._run(
+                lambda: self._append(Batch(*key, directory, entries, dumps(entries), holder))
+            )
 
     async def load(self, session_id: str, subpath: str = "") -> list[JsonObject]:
         return await self._run(self._load, check_id(session_id), check_subpath(subpath))
@@ -92,6 +101,14 @@ class BlockingStore(ABC):
         text = await self._run(self._get, check_id(session_id), check_name(name, "name"))
         return None if text is None else parse(text)
 
+    async def acquire_lease(self, session_id: str, holder: str, seconds: float) -> bool:
+        asked = check_id(session_id), check_name(holder, "holder"), check_seconds(seconds)
+        return await self._run(lambda: self._hold(*asked, may_take_over=True))
+
+    async def renew_lease(self, session_id: str, holder: str, seconds: float) -> bool:
+        asked = check_id(session_id), check_name(holder, "holder"), check_seconds(seconds)
+        return await self._run(lambda: self._hold(*asked, may_take_over=False))
+
     async def aclose(self) -> None:
         """Close any connections. Using the store again opens new ones."""
         await self._run(self._close)
@@ -116,6 +133,28 @@ class BlockingStore(ABC):
             raise
         except Exception as error:
             raise SessionStoreError(f"{self!r} failed: {type(error).__name__}: {error}") from error
+
+    def _hold(self, session_id: str, holder: str, seconds: float, *, may_take_over: bool) -> bool:
+        """Read, and then swap. No lock spans the two, so a stall between them blocks nobody."""
+        while True:
+            old, now = self._get_lease(session_id), self._now()
+            if old is not None:
+                lease = read_lease(old)
+                is_free = may_take_over and lease["expires"] <= now
+                if lease["holder"] != holder and not is_free:
+                    return False
+            if self._swap_lease(session_id, old, lease_text(holder, seconds and now + seconds)):
+                return True
+
+    def _now(self) -> float:
+        """The time by a clock that all users of the store share."""
+        return time.time()
+
+    @abstractmethod
+    def _get_lease(self, session_id: str) -> str | None: ...
+    @abstractmethod
+    def _swap_lease(self, session_id: str, old: str | None, new: str) -> bool:
+        """Write `new` if the lease is still `old`, atomically. Return whether it was."""
 
     @abstractmethod
     def _append(self, batch: Batch) -> None: ...

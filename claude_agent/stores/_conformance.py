@@ -5,25 +5,31 @@ from __future__ import annotations
 import time
 import uuid
 from collections.abc import Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, cast
 
 import anyio
 
+from .._base.errors import SessionConflictError
 from .._base.json import JsonObject
 from .._history.summary import summarize
-from .._records.store import SessionStore
+from .._records.store import LeasingStore, SessionStore, has_leases
 
 
 async def check_store(store: SessionStore) -> None:
     """Raise `AssertionError`, naming each rule that `store` breaks.
 
     It writes sessions with new ids and deletes them again, so the store need not be empty.
+    A `LeasingStore` is held to the rules of leases too.
     """
     if not isinstance(store, SessionStore):
         missing = [n for n in dir(SessionStore) if n[0] != "_" and not hasattr(store, n)]
         raise AssertionError(f"{type(store).__name__} lacks {', '.join(missing)}")
     broken: list[tuple[str, Exception]] = []
-    for rule in _RULES:
+    offers_leases = hasattr(store, "acquire_lease") or hasattr(store, "renew_lease")
+    if offers_leases and not isinstance(store, LeasingStore):
+        raise AssertionError(f"{type(store).__name__} needs both acquire_lease and renew_lease")
+    for rule in (*_RULES, *(_LEASE_RULES if has_leases(store) else ())):
         trial = _Trial(store)
         try:
             try:
@@ -41,6 +47,7 @@ async def check_store(store: SessionStore) -> None:
 class _Trial:
     def __init__(self, store: SessionStore) -> None:
         self.store = store
+        self.leases = cast(LeasingStore, store)
         self.a, self.b, self.c = (str(uuid.uuid4()) for _ in range(3))
 
     async def add(self, session_id: str, entries: Sequence[JsonObject], **named: str) -> None:
@@ -190,6 +197,64 @@ async def _deletion(t: _Trial) -> None:
     _same(await t.store.load(t.a), entries)
 
 
+async def _one_holder(t: _Trial) -> None:
+    """Of many who ask for a lease, one gets it, and has it until it is released."""
+    winners: list[str] = []
+
+    async def acquire(holder: str) -> None:
+        if await t.leases.acquire_lease(t.a, holder, 60):
+            winners.append(holder)
+
+    async with anyio.create_task_group() as tasks:
+        for number in range(8):
+            tasks.start_soon(acquire, f"holder-{number}")
+    _same(len(winners), 1)
+    _same(await t.leases.acquire_lease(t.a, winners[0], 60), True)
+    _same(await t.leases.renew_lease(t.a, "other", 0), False)
+    _same(await t.leases.acquire_lease(t.a, "other", 60), False)
+    _same(await t.leases.acquire_lease(t.b, "other", 60), True)
+    _same(await t.leases.renew_lease(t.a, winners[0], 0), True)
+    _same(await t.leases.acquire_lease(t.a, "other", 60), True)
+    await _unknown(t)
+
+
+async def _expiry(t: _Trial) -> None:
+    """A lease runs out. Its holder can still renew it, until another has taken it."""
+    for session_id in (t.a, t.b):
+        await t.leases.acquire_lease(session_id, "first", 0.05)
+    await anyio.sleep(0.1)
+    _same(await t.leases.renew_lease(t.a, "first", 60), True)
+    _same(await t.leases.acquire_lease(t.a, "second", 60), False)
+    _same(await t.leases.acquire_lease(t.b, "second", 60), True)
+    await t.leases.renew_lease(t.b, "second", 0)
+    _same(await t.leases.renew_lease(t.b, "first", 60), False)
+
+
+async def _fence(t: _Trial) -> None:
+    """An append that names a holder is refused once another has had the lease, and only then."""
+    entries = [_said("no lease yet"), _said("released"), _said("second"), _said("no holder")]
+    await t.add(t.a, entries[:1], holder="first")
+    await t.leases.acquire_lease(t.a, "first", 0)
+    await t.add(t.a, entries[1:2], holder="first")
+    for seconds in (60, 0):
+        await t.leases.acquire_lease(t.a, "second", seconds)
+        for subpath in ("", "subagents/agent-1"):
+            with suppress(SessionConflictError):
+                await t.add(t.a, [_said("late")], subpath=subpath, holder="first")
+                raise AssertionError("expected SessionConflictError")
+    await t.add(t.a, entries[2:3], holder="second")
+    await t.add(t.a, entries[3:])
+    _same((await t.store.load(t.a), await t.store.list_subpaths(t.a)), (entries, []))
+
+
+async def _lease_deletion(t: _Trial) -> None:
+    """Deleting a session removes its lease."""
+    await t.leases.acquire_lease(t.a, "first", 60)
+    await t.store.delete(t.a)
+    _same(await t.leases.renew_lease(t.a, "second", 60), True)
+
+
+_LEASE_RULES = (_one_holder, _expiry, _fence, _lease_deletion)
 _RULES = (
     _unknown, _order, _content, _no_uuid, _retry, _fork,
     _writers, _listing, _description, _claims, _deletion,

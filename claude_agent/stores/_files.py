@@ -1,4 +1,7 @@
-"""A store in a folder. It takes no locks: files only grow, and readers drop repeated batches."""
+"""A store in a folder. Transcripts only grow, and readers drop repeated batches.
+
+Only leases need a lock, which is held for the moment of one write.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ import shutil
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
@@ -18,9 +21,11 @@ from .._base.text import decode
 from .._history.summary import merge_summaries
 from .._records.store import StoredSession, check_format
 from ._base import Batch, BlockingStore
+from ._leases import LEASE, check_fence
 
 _FORMAT = 1
 _INDEX = "index.jsonl"
+_LOCK_LIMIT = 5.0
 
 
 class LocalFsSessionStore(BlockingStore):
@@ -35,6 +40,14 @@ class LocalFsSessionStore(BlockingStore):
         return f"<LocalFsSessionStore {self._root}>"
 
     def _append(self, batch: Batch) -> None:
+        if batch.holder is None:
+            self._write(batch)
+            return
+        with self._lease_locked(batch.session_id):
+            check_fence(self._get_lease(batch.session_id), batch.holder)
+            self._write(batch)
+
+    def _write(self, batch: Batch) -> None:
         line = f'{{"batch":{dumps(batch.id)},"entries":{batch.text}}}'
         append_lines(self._transcript(batch.session_id, batch.subpath), [line], durable=True)
         note = {
@@ -89,6 +102,30 @@ class LocalFsSessionStore(BlockingStore):
             return self._record(session_id, name).read_bytes()
         except FileNotFoundError:
             return None
+
+    def _get_lease(self, session_id: str) -> str | None:
+        # A power cut may leave it empty, and also ends whoever held it.
+        return (self._get(session_id, LEASE) or b"").decode() or None
+
+    def _swap_lease(self, session_id: str, old: str | None, new: str) -> bool:
+        with self._lease_locked(session_id):
+            if self._get_lease(session_id) != old:
+                return False
+            path = self._record(session_id, LEASE)
+            with open(draft := path.with_suffix(".new"), "wb", opener=open_private) as file:
+                file.write(new.encode())
+            draft.replace(path)
+            return True
+
+    @contextmanager
+    def _lease_locked(self, session_id: str) -> Iterator[None]:
+        import filelock
+
+        path = self._record(session_id, LEASE).with_suffix(".lock")
+        make_folder(path.parent.parent)
+        make_folder(path.parent)
+        with filelock.FileLock(path, timeout=_LOCK_LIMIT, mode=0o600):
+            yield
 
     def _sessions(self) -> Path:
         if not self._checked:

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from .._base.json import JsonObject
 from .._records.store import StoredSession
 from ._base import Batch, BlockingStore, parse
+from ._leases import LEASE, check_fence
 
 
 class InMemorySessionStore(BlockingStore):
@@ -26,6 +27,8 @@ class InMemorySessionStore(BlockingStore):
 
     def _append(self, batch: Batch) -> None:
         with self._lock:
+            if batch.holder is not None:
+                check_fence(self._records.get(batch.session_id, {}).get(LEASE), batch.holder)
             batches = self._batches.setdefault(batch.session_id, {})
             if (batch.subpath, batch.id) in batches:
                 return
@@ -59,6 +62,16 @@ class InMemorySessionStore(BlockingStore):
         with self._lock:
             for table in (self._sessions, self._batches, self._records):
                 table.pop(session_id, None)
+
+    def _get_lease(self, session_id: str) -> str | None:
+        return self._get(session_id, LEASE)
+
+    def _swap_lease(self, session_id: str, old: str | None, new: str) -> bool:
+        with self._lock:
+            records = self._records.setdefault(session_id, {})
+            if is_unchanged := records.get(LEASE) == old:
+                records[LEASE] = new
+            return is_unchanged
 
     def _put_once(self, session_id: str, name: str, text: str) -> None:
         with self._lock:

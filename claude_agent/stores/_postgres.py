@@ -17,7 +17,10 @@ class PostgresSessionStore(SqlStore):
 
     _placeholder = "%s"
     _serial = "BIGINT GENERATED ALWAYS AS IDENTITY"
-    _begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    # A process that stalls within a transaction would keep its rows locked, and so its lease.
+    _begin_writing = (
+        "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'"
+    )
     _lock_row = "FOR UPDATE"
 
     def __init__(self, dsn: str) -> None:
@@ -40,6 +43,9 @@ class PostgresSessionStore(SqlStore):
 
         # No prepared statements, which a pooler such as PgBouncer may not carry.
         return psycopg.connect(autocommit=True, prepare_threshold=None, **self._settings)
+
+    def _now(self) -> float:
+        return float(self._rows("SELECT extract(epoch FROM clock_timestamp())")[0][0])
 
     def _has_schema(self, execute: Execute) -> bool:
         execute("SELECT pg_advisory_xact_lock(hashtext('claude_agent_format'))")

@@ -11,6 +11,7 @@ from .._base.errors import invalid
 from .._base.json import JsonObject, dumps
 from .._records.store import StoredSession, UnusableStoreError, check_format, check_url
 from ._base import Batch, BlockingStore, parse
+from ._leases import check_fence, read_lease
 
 _FORMAT = 1
 
@@ -41,6 +42,8 @@ class RedisSessionStore(BlockingStore):
         session, seen = self._key("session", session_id), self._key("batches", session_id)
 
         def add(pipe: Any) -> None:
+            if batch.holder is not None:
+                check_fence(pipe.get(self._key("lease", session_id)), batch.holder)
             if pipe.sismember(seen, mark):
                 return
             directory, summary = pipe.hmget(session, "directory", "summary")
@@ -57,7 +60,7 @@ class RedisSessionStore(BlockingStore):
             pipe.zadd(self._key("newest"), {session_id: now})
             pipe.zadd(self._key("newest", directory), {session_id: now})
 
-        self._for_writing().transaction(add, session)
+        self._for_writing().transaction(add, session, self._key("holders", session_id))
 
     def _load(self, session_id: str, subpath: str) -> list[JsonObject]:
         texts = self._redis().lrange(self._key("entries", session_id, subpath), 0, -1)
@@ -91,6 +94,7 @@ class RedisSessionStore(BlockingStore):
             client.delete(
                 session,
                 *(self._key(kind, session_id) for kind in ("batches", "subpaths", "records")),
+                *(self._key(kind, session_id) for kind in ("lease", "holders")),
                 *(self._key("entries", session_id, subpath) for subpath in subpaths),
             )
 
@@ -107,6 +111,30 @@ class RedisSessionStore(BlockingStore):
     def _get(self, session_id: str, name: str) -> str | None:
         text: str | None = self._redis().hget(self._key("records", session_id), name)
         return text
+
+    def _get_lease(self, session_id: str) -> str | None:
+        text: str | None = self._redis().get(self._key("lease", session_id))
+        return text
+
+    def _swap_lease(self, session_id: str, old: str | None, new: str) -> bool:
+        key = self._key("lease", session_id)
+
+        def swap(pipe: Any) -> bool:
+            if pipe.get(key) != old:
+                return False
+            pipe.multi()
+            pipe.set(key, new)
+            # An append watches this count and not the lease. Otherwise each renewal would make
+            # it start again, and a slow one would never finish.
+            if old is None or read_lease(old)["holder"] != read_lease(new)["holder"]:
+                pipe.incr(self._key("holders", session_id))
+            return True
+
+        return bool(self._for_writing().transaction(swap, key, value_from_callable=True))
+
+    def _now(self) -> float:
+        seconds, microseconds = self._redis().time()
+        return float(seconds + microseconds / 1e6)
 
     def _close(self) -> None:
         self._client.close()

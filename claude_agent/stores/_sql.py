@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 from .._base.json import JsonObject, dumps
 from .._records.store import StoredSession, check_format
 from ._base import Batch, BlockingStore, parse
+from ._leases import LEASE, check_fence
 
 Execute = Callable[..., Any]
 
@@ -45,6 +46,7 @@ CREATE TABLE claude_agent_records (
 CREATE TABLE claude_agent_format (version INTEGER NOT NULL)
 """
 _SESSIONS = "SELECT session_id, directory, modified, size, summary FROM claude_agent_sessions"
+_RECORD = "SELECT value FROM claude_agent_records WHERE session_id = ? AND name = ?"
 _NO_LIMIT = 1 << 62
 
 
@@ -71,6 +73,10 @@ class SqlStore(BlockingStore):
     def _append(self, batch: Batch) -> None:
         with self._connection() as execute:
             execute(self._begin_writing)
+            if batch.holder is not None:
+                # The lease stays locked until the commit, so it cannot change hands before then.
+                row = execute(f"{_RECORD} {self._lock_row}", batch.session_id, LEASE).fetchone()
+                check_fence(row[0] if row else None, batch.holder)
             execute(
                 "INSERT INTO claude_agent_sessions VALUES (?, ?, 0, 0, '{}')"
                 " ON CONFLICT DO NOTHING",
@@ -121,6 +127,8 @@ class SqlStore(BlockingStore):
     def _delete(self, session_id: str) -> None:
         with self._connection() as execute:
             execute(self._begin_writing)
+            # The lease is locked before the session, as in `_append`, or the two could deadlock.
+            execute(f"{_RECORD} {self._lock_row}", session_id, LEASE).fetchall()
             for table in ("sessions", "batches", "records"):
                 execute(f"DELETE FROM claude_agent_{table} WHERE session_id = ?", session_id)
             execute("COMMIT")
@@ -131,8 +139,18 @@ class SqlStore(BlockingStore):
             execute(query, session_id, name, text)
 
     def _get(self, session_id: str, name: str) -> str | None:
-        query = "SELECT value FROM claude_agent_records WHERE session_id = ? AND name = ?"
-        return next((value for (value,) in self._rows(query, session_id, name)), None)
+        return next((value for (value,) in self._rows(_RECORD, session_id, name)), None)
+
+    def _get_lease(self, session_id: str) -> str | None:
+        return self._get(session_id, LEASE)
+
+    def _swap_lease(self, session_id: str, old: str | None, new: str) -> bool:
+        query = (
+            "INSERT INTO claude_agent_records VALUES (?, ?, ?) ON CONFLICT (session_id, name)"
+            " DO UPDATE SET value = excluded.value WHERE claude_agent_records.value = ?"
+        )
+        with self._connection() as execute:
+            return bool(execute(query, session_id, LEASE, new, old or "").rowcount)
 
     def _close(self) -> None:
         _close_all(self._idle)

@@ -28,9 +28,11 @@ from .._history.transcript import Transcript
 from .._history.transfer import import_session_to_store
 from .._options.environment import config_dir_of
 from .._options.options import Options
+from .._records.lease import StoreLease
 from .._records.ledger import Ledger
 from .._records.records import Records
 from .._records.retrying import Retrying
+from .._records.store import has_leases
 from .._session.turn import TurnState
 from .._types.approval import PendingApproval
 from .._types.decisions import Approve, Reject, Respond
@@ -66,7 +68,18 @@ class Attempt:
         reason = TerminationReason(fields["termination_reason"])
         return TurnOutcome(**fields | {"termination_reason": reason, "pending": pending})
 
+    async def _wait_for_other_writers(self) -> None:
+        """An earlier attempt may still be running, and its transcript would then be out of date.
+
+        Having had the lease also fences off an attempt that has only stalled.
+        """
+        if has_leases(self._store):
+            lease = StoreLease(self._store)
+            await lease.take(self._session_id)
+            await lease.release()
+
     async def _play(self) -> TurnOutcome:
+        await self._wait_for_other_writers()
         transcript, begun = await self._transcript(), await self._records.read("begun")
         decision = self._request.decision
         if decision is not None:

@@ -20,7 +20,7 @@ DOCUMENTED = ("", ".sync", ".events", ".hooks", ".stores", ".testing", ".tempora
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 MADE_BY_THE_SDK = ("Turn", "Batch", "Tool", "Given")
 """Classes whose `__init__` is no part of the API. That of `Given` takes the fields by name."""
-ADDED_KEYWORDS = ("context", "separator", "strict")
+ADDED_KEYWORDS = ("context", "holder", "separator", "strict")
 """Keywords that released functions have gained. In the snapshot each has a line of its own, so
 that the line of a released signature never changes."""
 PREFACE = """# API reference
@@ -92,7 +92,7 @@ def members(cls, typed, skip=()):
     """Each public field and method, as (text, docstring), with those of bases not in `skip`."""
     found = {}
     for base in reversed(cls.__mro__):
-        if not ours(base) or any(issubclass(other, base) for other in skip):
+        if not ours(base) or any(base in other.__mro__ for other in skip):
             continue
         body = nodes_of(base)[0].body
         for node, following in zip(body, [*body[1:], None], strict=True):

@@ -1,4 +1,4 @@
-"""A host process for tests to start and kill. It runs one turn with a session store."""
+"""A host process for tests to start and kill. It runs one turn with a store or none."""
 
 import json
 import os
@@ -11,7 +11,7 @@ import anyio
 
 import claude_agent
 from claude_agent import stores
-from claude_agent._records import ledger
+from claude_agent._records import lease, ledger
 
 
 @contextmanager
@@ -54,8 +54,9 @@ def open_store(kind, address):
     }[kind](address)
 
 
-async def work(kind, address, options, prompt=None, pending=None, die=False):
-    options = claude_agent.Options(**options, session_store=open_store(kind, address))
+async def work(kind, address, options, prompt=None, pending=None, die=False, seconds=None):
+    options = claude_agent.Options(**options, session_store=kind and open_store(kind, address))
+    lease.SECONDS = seconds or lease.SECONDS
     ledger.PERIOD = 0.1
     print("ready", flush=True)
     sys.stdin.readline()
@@ -70,7 +71,7 @@ async def work(kind, address, options, prompt=None, pending=None, die=False):
                 print(message.model_dump_json(), flush=True)
                 if die:
                     os.kill(os.getpid(), signal.SIGKILL)
-    except claude_agent.ApprovalError as error:
+    except (claude_agent.ApprovalError, claude_agent.SessionConflictError) as error:
         print(json.dumps({"error": str(error)}), flush=True)
 
 

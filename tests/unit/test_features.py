@@ -37,6 +37,7 @@ from claude_agent._features.budget import BudgetFeature
 from claude_agent._features.credentials import CredentialsFeature
 from claude_agent._features.delegation import Caller, DelegationFeature, current_caller
 from claude_agent._features.held_calls import HeldCallsFeature
+from claude_agent._features.lease import LeaseFeature
 from claude_agent._features.memory import MemoryFeature
 from claude_agent._features.output import OutputFeature
 from claude_agent._features.server_policies import ServerPoliciesFeature
@@ -92,6 +93,19 @@ async def test_budget_that_cannot_read_the_cost_stops_too():
     async with hosting(feature := BudgetFeature(Budget(usd=1)), Options()) as host:
         host.replies = [TimeoutError("No reply.")]
         assert isinstance(await feature.before_model(Cause.PROMPT, None), Stop)
+
+
+async def test_lease_is_held_from_opening_to_closing_around_a_single_turn():
+    store, session_id = InMemorySessionStore(), "11111111-1111-4111-8111-111111111111"
+    async with hosting(LeaseFeature(store, single=True), Options(session_id=session_id)) as host:
+
+        async def exchange():
+            assert not await store.acquire_lease(session_id, "other", 60)
+            return ResultMessage()
+
+        assert not await store.acquire_lease(session_id, "other", 60)
+        await host.play(exchange)
+    assert await store.acquire_lease(session_id, "other", 60)
 
 
 async def test_delegation_passes_cost_up_to_every_caller():

@@ -135,6 +135,12 @@ class ClaudeBackend(Backend):
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
         return launch.build(self.setup, self.capabilities, executable, env, scratch)
 
+    @classmethod
+    def saves_reply(cls, message: AssistantMessage) -> bool:
+        # It makes up replies for a command's output and for errors, and need not keep those.
+        is_made_up = message.model == "<synthetic>" or message.error is not None
+        return cls.keeps_transcripts and message.parent_tool_use_id is None and not is_made_up
+
     def explain(self, error: ProcessError) -> ClaudeAgentError:
         if _ID_IN_USE.search(error.stderr):
             return invalid("session_id", "a session has this id; to go on with it, use resume")
