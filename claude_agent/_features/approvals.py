@@ -96,6 +96,12 @@ class ApprovalsFeature(Feature):
         if self._patterns or self._decided is not None:
             self.checkpoints = frozenset({Checkpoint.TOOL})
             self.needs = frozenset({"require_approval"})
+        if self._decided is not None:
+            # Whoever has claimed it may hold the session's lease, which is not worth waiting for.
+            pending = self._decided[0]
+            ledger = Ledger(self._store, pending.session_id, pending.tool_use_id)
+            if await ledger.is_claimed():
+                raise await _unavailable(pending, ledger)
         return options
 
     async def before_launch(self, options: Options) -> None:
@@ -199,8 +205,7 @@ class ApprovalsFeature(Feature):
             await ledger.claim("abandon")
         kind = type(decision).__name__.lower()
         if not is_current or not await ledger.claim(kind, **decision.model_dump()):
-            reason = _WHY_UNAVAILABLE[await ledger.status()]
-            raise ApprovalError(f"The approval of this {pending.tool_name} call {reason}.")
+            raise await _unavailable(pending, ledger)
         self._claim = claim
         # The turn goes on under the patterns that it began with, whatever the new options say.
         self._patterns = list(dict.fromkeys([*self._patterns, *request["require_approval"]]))
@@ -235,6 +240,11 @@ class ApprovalsFeature(Feature):
             except SessionStoreError:
                 log.exception("The outcome of an approval was not stored, so it counts as failed")
             claim.heartbeat.cancel()
+
+
+async def _unavailable(pending: PendingApproval, ledger: Ledger) -> ApprovalError:
+    reason = _WHY_UNAVAILABLE[await ledger.status()]
+    return ApprovalError(f"The approval of this {pending.tool_name} call {reason}.")
 
 
 def _meaning_of(decision: Decision, pending: PendingApproval) -> tuple[Allow | Deny, Outcome]:

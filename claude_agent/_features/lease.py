@@ -17,6 +17,7 @@ from __future__ import annotations
 
 import math
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -167,7 +168,7 @@ class LeaseFeature(Feature):
     def _is_needed(self) -> bool:
         if self._in_turn or self._cli_is_answering or self._tasks:
             return True
-        return anyio.current_time() < self._expected_until
+        return time.monotonic() < self._expected_until
 
     @property
     def _can_release(self) -> bool:
@@ -175,7 +176,7 @@ class LeaseFeature(Feature):
         return self._lease.is_held and not self._is_needed and not self._host.closing
 
     def _expect_turn(self) -> None:
-        self._expected_until = anyio.current_time() + _GRACE
+        self._expected_until = time.monotonic() + _GRACE
 
     async def _begin_turn(self) -> None:
         async with self._lock:

@@ -7,12 +7,15 @@ import anyio
 import pytest
 
 from claude_agent import (
+    ApprovalError,
+    Approve,
     Client,
     OptionsValidationError,
     SessionConflictError,
     ToolContext,
     get_session_messages,
     query,
+    resume_approval,
     tool,
 )
 from claude_agent._history.file_lease import FileLease
@@ -177,8 +180,50 @@ async def test_turn_that_the_cli_begins_comes_before_a_waiting_one(model, option
             tasks.start_soon(query("egret", options.replace(resume=session_id)).result)
             await someone_waits()
             gate.touch()
+        await client.get_mcp_status()  # Its session is still open.
 
     assert "egret" in model.requests[-1] and "The task has ended." in model.requests[-1]
+
+
+async def test_prompt_waits_for_an_approved_call_but_a_decision_does_not(model, someone_waits):
+    options = model.options(session_store=InMemorySessionStore(), require_approval=["Bash"])
+    model.add(ToolCall("Bash", {"command": "true"}), [pause := Pause(), "It ran."], "OK")
+    pending = (await query("heron", options).result()).pending
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(resume_approval(pending, Approve(), options).result)
+        await pause.reached()
+        with pytest.raises(ApprovalError, match="by another caller"):
+            await resume_approval(pending, Approve(), options).result()
+        tasks.start_soon(query("egret", options.replace(resume=pending.session_id)).result)
+        await someone_waits()
+        pause.release()
+
+    assert "egret" in model.requests[-1] and "It ran." in model.requests[-1]
+
+
+async def test_turn_that_an_outage_let_run_displaces_no_other(model):
+    class Switched(InMemorySessionStore):
+        down = False
+
+        async def _run(self, function, *args):
+            if self.down:
+                raise ConnectionError("down")
+            return await super()._run(function, *args)
+
+    options = model.options(session_store=(store := Switched()))
+    model.add("OK", "OK", [pause := Pause(), "Out of date."])
+    async with Client(options) as client:
+        session_id = (await ask(client, "heron")).session_id
+        await query("egret", options.replace(resume=session_id)).result()
+        store.down = True
+        turn = await client.query("stork")
+        await pause.reached()
+        store.down = False
+        pause.release()
+        with pytest.raises(SessionConflictError, match="taken over"):
+            await turn.result()
+
+    assert await prompts(model, options, session_id) == ["heron", "egret"]
 
 
 async def test_store_without_leases_works_as_before(model):
@@ -211,6 +256,15 @@ async def test_killed_holder_loses_the_lease(model, kind, tmp_path, someone_wait
     assert (await prompts(model, options))[-1] == "stork"
 
 
+async def between_renewals(store, session_id):
+    """A holder that is stopped in the midst of a write would keep a local store locked."""
+    earlier = store._get_lease(session_id)
+    while store._get_lease(session_id) == earlier:
+        await anyio.sleep(0.02)
+    with pytest.raises(SessionConflictError):  # This waits for the store's lock.
+        await store.append(session_id, [{}], batch_id="probe", holder="probe")
+
+
 @pytest.mark.parametrize(
     ("kind", "next_step"),
     [
@@ -228,6 +282,7 @@ async def test_stalled_holder_is_fenced_off(model, kind, next_step, tmp_path):
         with host(model, kind, address, prompt="egret", options=fields) as process:
             start(process)
             await pause.reached()
+            await between_renewals(store, options.resume)
             process.send_signal(signal.SIGSTOP)
             pause.release()  # Its CLI has not been stopped.
             assert (await query("stork", options).result()).result == "Taken over."

@@ -18,7 +18,7 @@ from claude_agent.temporal import (
     Decision,
     TurnRequest,
 )
-from claude_agent.testing import HttpError, Stop, Thinking, ToolCall
+from claude_agent.testing import HttpError, Pause, Stop, Thinking, ToolCall
 from tests.support.temporal import dev_server, worker
 
 ask, decide = ConversationWorkflow.ask, ConversationWorkflow.decide
@@ -81,6 +81,26 @@ def turn():
 
 async def run(agent, request):
     return await ActivityEnvironment().run(AgentActivities({"a": agent}).run_turn, request)
+
+
+async def test_retry_waits_for_an_attempt_that_is_still_running(model, options, store, turn):
+    waiting, acquire = asyncio.Event(), store.acquire_lease
+
+    async def acquire_lease(*args):
+        if not (is_taken := await acquire(*args)):
+            waiting.set()
+        return is_taken
+
+    store.acquire_lease = acquire_lease
+    model.add([pause := Pause(), "Done."])
+    first = asyncio.create_task(run(options, turn))
+    await pause.reached()
+    retry = asyncio.create_task(run(options, turn))
+    await waiting.wait()
+    pause.release()
+
+    assert [outcome.result for outcome in await asyncio.gather(first, retry)] == ["Done."] * 2
+    assert len(model.requests) == 1
 
 
 def hooks(event, output):
