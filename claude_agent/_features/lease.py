@@ -138,6 +138,8 @@ class LeaseFeature(Feature):
             case m.SystemMessage() if report._opens_turn:
                 self._cli_is_answering, self._reply_id = True, None
                 self._session_id = report.session_id or self._session_id
+                if self._lease.is_held and not self._in_turn:  # The CLI has begun this one.
+                    self._lease.begin_turn()
             case m.TaskStartedMessage():
                 self._tasks.add(report.task_id)
             case m.TaskNotificationMessage():
