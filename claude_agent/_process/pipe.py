@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextvars
 import os
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -68,7 +70,7 @@ class _AsyncioReader(PipeReader):
 
     async def read(self) -> bytes | None:
         if not self._watching:
-            self._loop.add_reader(self._descriptor, self._on_readable)
+            _as_in_a_task().run(self._loop.add_reader, self._descriptor, self._on_readable)
             self._watching = True
         self._chunk = self._loop.create_future()
         return await self._chunk
@@ -95,3 +97,15 @@ class _AsyncioReader(PipeReader):
         except Exception as error:
             if not self._chunk.done():
                 self._chunk.set_exception(error)
+
+
+def _as_in_a_task() -> contextvars.Context:
+    """A context for a callback of the loop, in which anyio works as it does in a task.
+
+    If sniffio is installed, anyio asks it which loop is running, and it can tell asyncio only by
+    a running task or by this variable.
+    """
+    context = contextvars.copy_context()
+    if sniffio := sys.modules.get("sniffio"):
+        context.run(sniffio.current_async_library_cvar.set, "asyncio")
+    return context

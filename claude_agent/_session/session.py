@@ -202,8 +202,10 @@ class Session:
         (await self.ready()).require(Interrupt())
         control: Control[None] = Interrupt()
         if turn is not None:
-            if (exchange := self.turns.exchange) is not None:
-                control = exchange.stop_control()
+            if (exchange := self.turns.exchange) is None or exchange.turn is not turn:
+                self.turns.stop(turn)  # The features have it, so the CLI need not be told.
+                return
+            control = exchange.stop_control()
             self.turns.stop(turn, interrupt=False)
         try:
             await self.control(control)

@@ -106,6 +106,8 @@ class ClaudeBackend(Backend):
         """The last prompt's id, and what it has yet to bring about to count as a success."""
         self._ready = False
         self._has_seen_init = False
+        self._resumes_held_call = False
+        """Whether the result of the turn that begins with a held call is still to come."""
 
     @classmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:
@@ -317,7 +319,8 @@ class ClaudeBackend(Backend):
             raise ControlError(error, subtype="initialize", code=code)
         elif not self._ready:
             self._ready = True
-            self._pairing.may_wake |= body.get("resumes_deferred_tool") is True
+            self._resumes_held_call = body.get("resumes_deferred_tool") is True
+            self._pairing.may_wake |= self._resumes_held_call
             self._declare(body)
             self.emit(reports.Ready(body))
             self._emit_each(decode.unlisted(body))
@@ -379,6 +382,11 @@ class ClaudeBackend(Backend):
             raise _no_session(said) or CLIConnectionError(f"The CLI could not start: {said}")
         self._long_answers.complete(result)
         asked = self._pairing.on_result(frame)
+        if self._resumes_held_call and result.origin and not result.num_turns:
+            # The CLI has only filed the notice of a task that ended with an earlier process.
+            asked = False
+        else:
+            self._resumes_held_call = False
         if asked and self._due and self._due[0] not in self._pairing.waiting:
             decode.correct_success(result, self._due[1])
             self._due = None
