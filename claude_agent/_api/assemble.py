@@ -162,6 +162,17 @@ def _held_calls(plan: Plan) -> Feature | None:
     return HeldCallsFeature(trusts_hooks=not has_approvals)
 
 
+def _shell_folder(plan: Plan) -> Feature | None:
+    options = plan.options
+    # A change of key may replace the process.
+    has_predecessor = options.resume or options.continue_conversation or options.credentials
+    if not has_predecessor or not backend_for(options.backend).keeps_transcripts:
+        return None
+    from .._features.shell_folder import ShellFolderFeature
+
+    return ShellFolderFeature()
+
+
 def _server_policies(plan: Plan) -> Feature | None:
     if not plan.options.mcp_servers:
         return None
@@ -212,6 +223,7 @@ FEATURES: tuple[Callable[[Plan], Feature | None], ...] = (
     _approvals,  # Around the store, so that a transcript is stored before its approval is.
     _store,
     _held_calls,  # After the store, which decides what file is resumed.
+    _shell_folder,  # After the approvals, so that it sees a held call as it was approved.
     _server_policies,
     _ask_every_tool,
     _credentials,  # Within the store and the budget, so that a change of key is one turn to them.

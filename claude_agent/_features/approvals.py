@@ -18,11 +18,13 @@ import anyio
 from .._base.errors import ApprovalError, SessionStoreError, invalid
 from .._base.json import JsonObject, dumps
 from .._base.log import log
+from .._base.shapes import MismatchError, with_exact_integers
 from .._base.text import printable
 from .._history.held import mark
 from .._history.transcript import Transcript, is_approval_of
+from .._options.mcp import hosted
 from .._options.options import Options
-from .._options.resolve import python_tools
+from .._options.resolve import python_tools, servers_of
 from .._protocol.feature import Feature, Host, Outcome, Proceed, TurnView
 from .._protocol.reports import Report
 from .._protocol.verdicts import Allow, Checkpoint, Deny, Hold, ToolUse, Verdict
@@ -31,6 +33,8 @@ from .._records.retrying import Retrying
 from .._records.store import SessionStore
 from .._rules.matching import names_tool
 from .._rules.names import BUILT_IN, LOCAL_PREFIX, QUESTION_TOOL
+from .._rules.shell import entering_folder
+from .._tools.server import SdkMcpServer
 from .._types.approval import PendingApproval
 from .._types.decisions import Approve, Decision, Reject
 from .._types.interaction import questions_in, with_answers
@@ -86,6 +90,8 @@ class ApprovalsFeature(Feature):
         self._claim: _Claim | None = None
         self._starting = decided is not None
         """Whether the CLI has yet to get past the held call that it begins with."""
+        self._root = ""
+        """The folder that the shell starts in, which is where it is at the first call."""
         self._held_inputs: dict[str | None, JsonObject] = {}
         """The input of each call that this turn has held, as all the guards have left it."""
         self._pending_ledger: Ledger | None = None
@@ -134,7 +140,10 @@ class ApprovalsFeature(Feature):
         return result
 
     async def before_tool(self, call: ToolUse, turn: TurnView | None) -> Verdict | None:
+        self._root = self._root or call.folder
         if self._starting and not call.in_skill:
+            # The CLI asks as it starts, and must not go on before it has the session's changes.
+            await self._host.ready()
             return self._verdict_at_start(call, turn)
         if not names_tool(self._patterns, call.name):
             return None
@@ -142,9 +151,15 @@ class ApprovalsFeature(Feature):
             return Deny("A skill's shell command cannot wait for the approval that Bash needs.")
         if call.agent_id or turn is None or turn.finished:
             return Deny(_CANNOT_WAIT)
+        if (schema := _hosted_schema(call.name, self._host.options)) is not None:
+            try:
+                with_exact_integers(call.input, schema)
+            except MismatchError as error:  # The tool would refuse it, but only once approved.
+                return Deny(f"Invalid arguments for {call.name}:{error}")
         if self._host.options.spawn is None:
             mark(call.transcript, call.id)
-        self._held_inputs[call.id] = call.input
+        # The process that runs it has a new shell. The person sees the `cd` that makes up for that.
+        self._held_inputs[call.id] = entering_folder(call.name, call.input, call.folder, self._root)
         return Hold()
 
     def observe(self, report: Report, turn: TurnView | None) -> None:
@@ -173,7 +188,8 @@ class ApprovalsFeature(Feature):
             )
             self._pending_ledger = Ledger(self._store, session_id, pending.tool_use_id)
             self._loaded_before_claim = True
-            await self._pending_ledger.open(pending.model_dump(), self._patterns)
+            changes = self._host.save_changes()
+            await self._pending_ledger.open(pending.model_dump(), self._patterns, changes)
         except SessionStoreError as error:
             turn.error = turn.error or error
             return
@@ -210,6 +226,7 @@ class ApprovalsFeature(Feature):
         if pending.tool_name.startswith(LOCAL_PREFIX) and pending.tool_name not in offered:
             raise invalid("tools", f"must hold {pending.tool_name}, whose call is pending")
         claim = _Claim(ledger, *_meaning_of(decision, pending))
+        self._host.restore_changes(request.get("changes", {}))
 
         is_current = self._host.held_call == (pending.session_id, pending.tool_use_id)
         if not is_current:  # The CLI may have gone on by itself, which claims nothing.
@@ -256,6 +273,17 @@ class ApprovalsFeature(Feature):
 async def _unavailable(pending: PendingApproval, ledger: Ledger) -> ApprovalError:
     reason = _WHY_UNAVAILABLE[await ledger.status()]
     return ApprovalError(f"The approval of this {pending.tool_name} call {reason}.")
+
+
+def _hosted_schema(tool: str, options: Options) -> JsonObject | None:
+    """The schema of a tool in this process, which is empty if only its server knows it."""
+    for name, server in hosted(servers_of(options)).items():
+        if tool.startswith(prefix := f"mcp__{name}__"):
+            for own in server.tools if isinstance(server, SdkMcpServer) else ():
+                if prefix + own.name == tool:
+                    return own.input_schema
+            return {}
+    return None
 
 
 def _meaning_of(decision: Decision, pending: PendingApproval) -> tuple[Allow | Deny, Outcome]:

@@ -40,6 +40,7 @@ from .._history.transcript import (
     message_ids,
     with_deferrals,
     without_deferrals,
+    without_leaf_hints,
 )
 from .._history.transfer import import_session_to_store, write_out
 from .._options.options import Options
@@ -335,9 +336,7 @@ class StoreFeature(Feature):
             if call := transcript.approval_id():
                 self._host.held_call = session_id, call
         prepare = with_deferrals if self._keeps_held_call else without_deferrals
-        # The CLI would resume at the leaf that such an entry names, which may be on an old branch.
-        entries = (entry for entry in parts[""] if entry.get("type") != "last-prompt")
-        parts[""] = await anyio.to_thread.run_sync(list, prepare(entries))
+        parts[""] = await anyio.to_thread.run_sync(list, prepare(without_leaf_hints(parts[""])))
         self._copy = Path(tempfile.mkdtemp(prefix="claude-agent-session-"))
         path = await anyio.to_thread.run_sync(write_out, session_id, parts, self._copy)
         return options._with(resume=path, continue_conversation=False)

@@ -118,6 +118,15 @@ def message_ids(entries: Iterable[JsonObject]) -> set[str]:
     return {str(entry["uuid"]) for entry in spoken if "uuid" in entry}
 
 
+def without_leaf_hints(entries: Iterable[JsonObject]) -> Iterator[JsonObject]:
+    """The same conversation, which the CLI resumes at its end.
+
+    Otherwise it resumes at the leaf that the newest `last-prompt` entry names. It does not write
+    one for every turn, so that leaf may be on an old branch.
+    """
+    return (entry for entry in entries if entry.get("type") != "last-prompt")
+
+
 def with_deferrals(entries: Iterable[JsonObject]) -> Iterator[JsonObject]:
     """The same conversation, in which the CLI finds even a call that was withheld from it."""
     for entry in entries:

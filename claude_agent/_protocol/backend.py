@@ -18,7 +18,7 @@ from .._process.program import Program, version_key
 from .._types.capabilities import UPGRADE, Capabilities, UnsupportedCapabilityError
 from .._types.launch import Launch
 from .._types.messages import AssistantMessage
-from .controls import Control
+from .controls import Control, Raw
 from .reports import Report
 from .requests import Answer, Request
 from .setup import Setup
@@ -82,6 +82,11 @@ class Backend(ABC):
     def resuming(cls, options: Options, session_id: str) -> Options:
         """The options to go on with the session that a process with `options` has been running."""
         return options._resuming(session_id)
+
+    @classmethod
+    def without_secrets(cls, request: Raw) -> Raw | None:
+        """The part of one of `lasting_requests` that may be stored, if any may."""
+        return None
 
     @classmethod
     def isolation(cls, home: Path, url: str, key: str) -> dict[str, str] | None:

@@ -108,6 +108,15 @@ class Host(Protocol):
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Run work in the background until the session ends. It must not raise."""
 
+    def save_changes(self) -> JsonObject:
+        """What was changed in mid-session, as far as that is JSON and holds no secret."""
+
+    def restore_changes(self, saved: JsonObject) -> None:
+        """Take up what another session has saved. It is for `before_launch`."""
+
+    async def ready(self) -> object:
+        """Wait until the first process has started, and has been given every change."""
+
     async def control(self, control: Control[T]) -> T: ...
 
     async def restart(self, options: Options) -> None:

@@ -92,6 +92,7 @@ def hook_request(
             agent_id=hook_input.agent_id,
             transcript=hook_input.transcript_path,
             in_skill=event == "PreSkillShellCommand",
+            folder=hook_input.cwd,
         )
         return ToolCheck(**common, call=call)
     if event == _RESULT_EVENT:  # Whatever the id, since a recording may name the user's own hook.

@@ -133,6 +133,20 @@ class ModeChanged:
     mode: str
 
 
+@dataclass(slots=True, eq=False)
+class ModelChanged:
+    """One of the CLI's commands has changed the model."""
+
+    model: str
+
+
+@dataclass(slots=True, eq=False)
+class EffortChanged:
+    """One of the CLI's commands has changed the effort. `None` is the model's default."""
+
+    effort: str | None
+
+
 Report = (
     Message
     | Request
@@ -152,4 +166,6 @@ Report = (
     | Unpriced
     | Ruled
     | ModeChanged
+    | ModelChanged
+    | EffortChanged
 )

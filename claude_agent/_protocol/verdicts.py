@@ -50,6 +50,8 @@ class ToolUse:
     """The path of the session's transcript, as the CLI sees it."""
     in_skill: bool = False
     """Whether it is a shell command in the text of a skill, and no call of the model's."""
+    folder: str = ""
+    """The folder that the shell is in. Only the gate is told."""
 
 
 @dataclass(slots=True)

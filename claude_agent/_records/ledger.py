@@ -25,16 +25,23 @@ ApprovalStatus = Literal["pending", "running", "done", "failed", "abandoned"]
 PERIOD = 10.0
 _MISSED_PERIODS = 3
 _FORMAT = 1
+_FORMAT_WITH_CHANGES = 2
+"""A request that also has `changes`. A release that would ignore them refuses this format, so it is
+written only where there are some."""
 
 
 class Ledger:
     def __init__(self, store: SessionStore, session_id: str, tool_use_id: str) -> None:
         self.tool_use_id = tool_use_id
-        self._records = Records(store, session_id, "approval", digest(tool_use_id), _FORMAT)
+        key = digest(tool_use_id)
+        self._records = Records(store, session_id, "approval", key, _FORMAT, _FORMAT_WITH_CHANGES)
         self._token = uuid.uuid4().hex
 
-    async def open(self, pending: JsonObject, rules: Sequence[str]) -> None:
-        await self._records.write("request", pending=pending, require_approval=list(rules))
+    async def open(self, pending: JsonObject, rules: Sequence[str], changes: JsonObject) -> None:
+        request: JsonObject = {"pending": pending, "require_approval": list(rules)}
+        if changes:
+            request |= {"version": _FORMAT_WITH_CHANGES, "changes": changes}
+        await self._records.write("request", **request)
 
     async def request(self) -> JsonObject:
         if (record := await self._records.read("request")) is None:

@@ -16,6 +16,9 @@ class Records:
     kind: str
     key: str
     version: int
+    """The format that is written, unless a record names its own."""
+    newest: int | None = None
+    """The latest format that can be read, if that is a later one."""
 
     async def write(self, part: str, **fields: object) -> JsonObject:
         """Return the record that is stored, which is an earlier one if there was one."""
@@ -24,8 +27,9 @@ class Records:
 
     async def read(self, part: str) -> JsonObject | None:
         record = await Retrying(self.store).get_record(self.session_id, self._name(part))
-        if record is not None:
-            check_format(record.get("version"), self.version, f"The record of this {self.kind}")
+        if record is not None and record.get("version") != self.version:
+            newest = self.newest or self.version
+            check_format(record.get("version"), newest, f"The record of this {self.kind}")
         return record
 
     def _name(self, part: str) -> str:

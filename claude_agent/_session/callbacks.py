@@ -61,7 +61,7 @@ class Callbacks:
             from . import gate  # It loads the models of all hooks, which few sessions need.
 
             self._gate = gate.Gate(setup.options, features, turns.is_halted)
-        self._permissions = Permissions(setup.options, self._gate, turns.is_halted)
+        self._permissions = Permissions(setup, self._gate, turns.is_halted)
         self._loop = Loop()
         self._new_scope = type(anyio.CancelScope())  # Spares anyio finding the loop each time.
         self._serving: dict[str, tuple[anyio.CancelScope, object, TurnState | None]] = {}

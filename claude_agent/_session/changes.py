@@ -4,6 +4,9 @@ A process is replaced when a client reconnects after a crash, and when a feature
 launch. The new one knows only its options, so a deny rule that was added to the old one would be
 gone. Every change is therefore noted here, and each new process gets them all before its first
 prompt: as part of its launch where an option can say it, and otherwise as a control.
+
+A turn that stops for an approval goes on in another session, so the record can also be saved. What
+`save` returns is part of the stored format of an approval: see `_records/ledger.py`.
 """
 
 from __future__ import annotations
@@ -14,9 +17,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from .._base.json import JsonObject
 from .._options.mcp import Servers
+from .._options.options import Options
 from .._options.resolve import servers_of
 from .._protocol import controls
+from .._protocol.backend import Backend
 from .._protocol.controls import Control
 from .._protocol.setup import Setup
 from .._rules.names import rule_parts
@@ -24,6 +30,12 @@ from .._types.permissions import PermissionRuleValue, PermissionUpdate
 
 _UNSAVED = ("session", "cliArg")
 """The destinations of a permission update that end with the process."""
+
+_SAVED_CONTROLS: dict[str, type[Control[Any]]] = {
+    "toggle_server": controls.ToggleMcpServer,
+    "override_server_mode": controls.OverrideMcpMode,
+    "raw": controls.Raw,
+}
 
 
 class Changes:
@@ -42,7 +54,7 @@ class Changes:
         """Note a control that the CLI has accepted. One that only asks something is ignored."""
         match control:
             case controls.SetModel():
-                self._set(control.capability, model=control.model)
+                self.note_model(control.model)
             case controls.SetPermissionMode():
                 self.note_mode(control.mode)
             case controls.SetThinkingBudget():
@@ -64,6 +76,12 @@ class Changes:
     def note_mode(self, mode: str) -> None:
         self._set(controls.SetPermissionMode(mode).capability, permission_mode=mode)
 
+    def note_model(self, model: str | None) -> None:
+        self._set(controls.SetModel(model).capability, model=model)
+
+    def note_effort(self, effort: str | None) -> None:
+        self._options["effort"] = effort
+
     def note_permissions(self, updates: Iterable[PermissionUpdate]) -> None:
         for update in updates:
             if update.mode is not None:
@@ -75,6 +93,31 @@ class Changes:
         self._options |= options
         # An earlier raw request for the same setting would be sent after the launch, and undo it.
         self._controls = [each for each in self._controls if each.capability != capability]
+
+    def save(self, backend: type[Backend]) -> JsonObject:
+        """The changes as JSON, which is empty if there are none.
+
+        Servers that were set are left out, with the controls about them. They are objects in this
+        process, or configs that may hold a secret.
+        """
+        kept = (c for c in self._controls if _server_of(c) not in (self._servers or ()))
+        saved = {
+            "options": dict(self._options),
+            "permissions": [update.model_dump(exclude_none=True) for update in self._updates],
+            "controls": [form for control in kept if (form := _saved_form(control, backend))],
+        }
+        return {name: part for name, part in saved.items() if part}
+
+    def restore(self, saved: JsonObject, options: Options) -> None:
+        """Take up what `save` returned, for a session with these options."""
+        self._options |= saved.get("options", {})
+        bypasses = self._options.get("permission_mode") == "bypassPermissions"
+        if bypasses and not options.allow_dangerously_skip_permissions:
+            del self._options["permission_mode"]  # Only the caller can consent to that.
+        self._updates += (PermissionUpdate(**update) for update in saved.get("permissions", ()))
+        for form in saved.get("controls", ()):
+            fields = dict(form)
+            self._controls.append(_SAVED_CONTROLS[fields.pop("type")](**fields))
 
     def apply(self, setup: Setup) -> Setup:
         """Return the setup for a process that is to take over from those before it."""
@@ -121,6 +164,14 @@ class Changes:
             if behavior != "allow" or destination in _UNSAVED:
                 rules[behavior] += added
         return dict(rules)
+
+
+def _saved_form(control: Control[Any], backend: type[Backend]) -> JsonObject | None:
+    safe = backend.without_secrets(control) if isinstance(control, controls.Raw) else control
+    for name, kind in _SAVED_CONTROLS.items():
+        if type(safe) is kind:
+            return {"type": name, **vars(safe)}
+    return None
 
 
 def _server_of(control: Control[Any]) -> str | None:

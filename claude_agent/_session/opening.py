@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from .._options.mcp import hosted
 from .._options.options import Options
-from .._options.resolve import host_tools, read_files, servers_of
+from .._options.resolve import full_name, host_tools, python_tools, read_files, servers_of
 from .._protocol.feature import Feature, Host
 from .._protocol.setup import Setup, needs_of
 from .._protocol.verdicts import Checkpoint
@@ -44,9 +44,10 @@ async def open_features(
 
     for feature in features:
         await feature.before_launch(options)
+    full_names = {tool.name: full_name(tool.name, options) for tool in python_tools(options)}
     options = host_tools(options)
     if shared and hosted(servers_of(options)):
         # A request to run a Python tool does not say which subagent makes the call. A request
         # to the gate does, so every call is sent there first, to learn whose work it is.
         checkpoints.add(Checkpoint.TOOL)
-    return Setup(options, needs, frozenset(checkpoints))
+    return Setup(options, needs, frozenset(checkpoints), full_names=full_names)

@@ -15,16 +15,17 @@ from typing import TYPE_CHECKING
 from .._base.calls import call_within
 from .._base.json import JsonObject
 from .._base.log import log
-from .._options.options import Options
 from .._protocol.feature import Outcome
 from .._protocol.requests import PermissionAsked
+from .._protocol.setup import Setup
 from .._protocol.verdicts import STOPPED, ToolUse
-from .._rules.names import QUESTION_TOOL
+from .._rules.names import QUESTION_TOOL, as_the_cli_spells
 from .._types.interaction import questions_in, with_answers
 from .._types.permissions import (
     PermissionResult,
     PermissionResultAllow,
     PermissionResultDeny,
+    PermissionUpdate,
     ToolPermissionContext,
 )
 from .turn import TurnState
@@ -37,9 +38,10 @@ class Permissions:
     """There is no `gate` if the session has no hook, and no feature that judges anything."""
 
     def __init__(
-        self, options: Options, gate: Gate | None, is_halted: Callable[[TurnState | None], bool]
+        self, setup: Setup, gate: Gate | None, is_halted: Callable[[TurnState | None], bool]
     ) -> None:
-        self._options = options
+        self._options = setup.options
+        self._full_names = setup.full_names
         self._gate = gate
         self._is_halted = is_halted
 
@@ -57,8 +59,21 @@ class Permissions:
             log.exception("The permission check for %s failed, so it was denied", call.name)
             reason = f"The permission check failed with {type(error).__name__}."
             return PermissionResultDeny(message=reason)
+        if isinstance(result, PermissionResultAllow) and result.updated_permissions:
+            updates = [self._with_full_names(update) for update in result.updated_permissions]
+            result = result.model_copy(update={"updated_permissions": updates})
         # The turn may have been stopped while a person was making up their mind.
         return PermissionResultDeny(message=STOPPED) if self._is_halted(turn) else result
+
+    def _with_full_names(self, update: PermissionUpdate) -> PermissionUpdate:
+        """A rule may name a tool in any way that `disallowed_tools` may."""
+        if update.rules is None:
+            return update
+        rules = []
+        for rule in update.rules:
+            name = as_the_cli_spells(rule.tool_name)
+            rules.append(rule.model_copy(update={"tool_name": self._full_names.get(name, name)}))
+        return update.model_copy(update={"rules": rules})
 
     async def _ask_all(
         self, gate: Gate, call: ToolUse, context: ToolPermissionContext, turn: TurnState | None

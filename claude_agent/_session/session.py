@@ -17,6 +17,7 @@ import anyio
 from anyio.abc import TaskGroup
 
 from .._base.errors import AbortError, CLIConnectionError
+from .._base.json import JsonObject
 from .._base.log import log
 from .._base.loop import Loop
 from .._options.mcp import hosted
@@ -26,7 +27,7 @@ from .._process.transport import Transport
 from .._protocol.backend import Backend
 from .._protocol.controls import Control, Interrupt, Raw, SendMcpMessage, SetMcpServers
 from .._protocol.feature import Feature
-from .._protocol.reports import ModeChanged, Report, Withdrawn
+from .._protocol.reports import EffortChanged, ModeChanged, ModelChanged, Report, Withdrawn
 from .._protocol.requests import Request
 from .._protocol.setup import Setup
 from .._types.capabilities import Capabilities
@@ -270,6 +271,12 @@ class Session:
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
         self._tasks.start_soon(work)
 
+    def save_changes(self) -> JsonObject:
+        return self._changes.save(self.backend)
+
+    def restore_changes(self, saved: JsonObject) -> None:
+        self._changes.restore(saved, self.options)
+
     async def restart(self, options: Options) -> None:
         await self.connection.aclose()
         if self.session_id is not None:
@@ -335,6 +342,10 @@ class Session:
             self._callbacks.withdraw(report.request_id)
         elif type(report) is ModeChanged:
             self._changes.note_mode(report.mode)
+        elif type(report) is ModelChanged:
+            self._changes.note_model(report.model)
+        elif type(report) is EffortChanged:
+            self._changes.note_effort(report.effort)
         else:
             self.turns.on_report(report, size)
 

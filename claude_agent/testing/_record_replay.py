@@ -15,6 +15,7 @@ import anyio
 
 from .._backends.claude.recording import (
     action_of,
+    as_replayed,
     asks_for_cost,
     is_answer,
     is_prompt,
@@ -97,6 +98,8 @@ class Replayer(Tap):
         self._asked: dict[str, JsonObject] = {}
         self._requests: dict[str, JsonObject] = {}
         """The program's requests, by the ids that they had in the recording."""
+        self._recorded: dict[str, JsonObject] = {}
+        """The same requests, as they were recorded."""
         self._last_cost: JsonObject | None = None
         """The latest reply to a budget's request."""
         self._in_turn = self._leaving = False
@@ -152,6 +155,7 @@ class Replayer(Tap):
         elif is_answer(frame) and (request := self._requests.get(request_id_of(frame))):
             if asks_for_cost(request):
                 self._last_cost = frame
+            frame = as_replayed(self._recorded.get(request_id_of(frame), {}), frame)
             frame = with_request_id(frame, request_id_of(request))
         return encode(frame)
 
@@ -171,6 +175,7 @@ class Replayer(Tap):
         self._script.remove(entry)
         recorded = self._renamed(entry.body)
         self._requests[request_id_of(recorded)] = frame
+        self._recorded[request_id_of(recorded)] = recorded
         if isinstance(prompt_id := entry.body.get("uuid"), str) and "uuid" in frame:
             self._aliases[prompt_id] = frame["uuid"]
         self._in_turn |= is_prompt(frame)

@@ -20,6 +20,7 @@ class StandInHost:
         self.held_call = self.lease = self.session_id = self.failure = self.turn = None
         self.closing, self.can_halt = False, True
         self.controls, self.replies, self.restarts = [], [], []
+        self.changes = {}
 
     def halt(self, error):
         self.turn.error = error
@@ -29,6 +30,15 @@ class StandInHost:
 
     def spawn(self, work):
         self._tasks.start_soon(work)
+
+    def save_changes(self):
+        return self.changes
+
+    def restore_changes(self, saved):
+        self.changes = saved
+
+    async def ready(self):
+        pass
 
     async def control(self, control):
         self.controls.append(control)

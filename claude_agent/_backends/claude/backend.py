@@ -25,8 +25,16 @@ from ..._options.options import Options
 from ..._process.program import Program, version_key
 from ..._protocol import reports
 from ..._protocol.backend import Backend, PromptKind, SendControl
-from ..._protocol.controls import Control, GetTotalCost, RewindFiles
-from ..._protocol.requests import Answer, McpMessage, McpReply, Request, ResultCheck, ToolCheck
+from ..._protocol.controls import Control, GetTotalCost, Raw, RewindFiles
+from ..._protocol.requests import (
+    Answer,
+    McpMessage,
+    McpReply,
+    PermissionAsked,
+    Request,
+    ResultCheck,
+    ToolCheck,
+)
 from ..._protocol.setup import Setup
 from ..._types.capabilities import Capabilities, UnsupportedCapabilityError
 from ..._types.launch import Launch
@@ -42,8 +50,10 @@ from ..._types.messages import (
 )
 from ..._types.replies import RewindFilesResult
 from . import attachments, audit, controls, decode, launch, preflight, requests, versions
+from .changed_inputs import RECHECK_HOOK, ChangedInputs
+from .commands import change_made_by
 from .external_servers import ServerWatch
-from .greeting import OWN_HOOK, greeting
+from .greeting import OWN_HOOK, greeting, rechecks_inputs
 from .long_answers import LongAnswers
 from .pairing import Pairing
 from .refusals import check_values
@@ -57,6 +67,7 @@ _GREETING_ID = "initialize"
 _BACKGROUND_CRASH = "only prompt commands are supported in streaming mode"
 _NO_SESSION = re.compile(r"No conversation found[^\n]*|No message found with[^\n]*")
 _ID_IN_USE = re.compile(r"Session ID \S+ is already in use")
+_HARMLESS_SETTINGS = ("permissions", "model", "effortLevel")
 _INTERPRETED = re.compile(r"\A\s*/|(?<![A-Za-z0-9])@\S")
 
 
@@ -97,6 +108,9 @@ class ClaudeBackend(Backend):
         self._results = decode.Results(behind_provider=self.options.provider is not None)
         self._replacements = Replacements()
         self._attachments = attachments.Attachments()
+        self._changed_inputs = ChangedInputs(self._reply, self._request)
+        self._command = ""
+        """The last prompt, if the CLI may take it for a command."""
         self._servers = ServerWatch(self.options)
         self._edits = Edits() if self.options.enable_file_checkpointing else None
         self._reports_streaming = self.options.idle_timeout is not None
@@ -125,6 +139,14 @@ class ClaudeBackend(Backend):
         if isinstance(options.resume, Path) and not options.fork_session:
             return options._resuming(options.resume.with_name(f"{session_id}.jsonl"))
         return options._resuming(session_id)
+
+    @classmethod
+    def without_secrets(cls, request: Raw) -> Raw | None:
+        if request.name != "apply_flag_settings":
+            return request
+        settings = mapping(request.body.get("settings"))
+        kept = {key: settings[key] for key in _HARMLESS_SETTINGS if key in settings}
+        return Raw(request.name, {"settings": kept}) if kept else None
 
     @classmethod
     def isolation(cls, home: Path, url: str, key: str) -> dict[str, str] | None:
@@ -165,6 +187,7 @@ class ClaudeBackend(Backend):
     def greet(self) -> None:
         hooked = attachments.tools_with_attachments(self.options, self.capabilities)
         self._attachments.hooked_tools = frozenset(hooked)
+        self._changed_inputs.is_hooked = rechecks_inputs(self.setup, self.capabilities)
         self._request(_GREETING_ID, "initialize", greeting(self.setup, self.capabilities))
 
     def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
@@ -179,6 +202,8 @@ class ClaudeBackend(Backend):
             frame["priority"] = "later"  # Do not join a turn that the CLI began by itself.
         content = blocks[0].get("text", blocks) if len(blocks) == 1 else blocks
         self._pairing.waiting[prompt_id] = kind
+        if kind != "steer":
+            self._command = "" if literal else str(content)
         if self._edits is not None:
             self._edits.on_prompt(prompt_id)
         if kind == "command" and str(content).split()[0] == "/compact":
@@ -219,7 +244,10 @@ class ClaudeBackend(Backend):
             version = self.capabilities.cli_version
             if version and version_key(version) < (2, 1, 248) and not request.call.in_skill:
                 self.emit(reports.MustStop())
-        self._respond({"subtype": "success", "request_id": request.id, "response": body})
+        if type(request) is PermissionAsked:
+            self._changed_inputs.answer(request, body)
+        else:
+            self._reply(request.id, body)
 
     def decline(self, request: Request, error: str) -> None:
         if type(request) is ResultCheck:  # After an error, the CLI would use the original output.
@@ -232,6 +260,9 @@ class ClaudeBackend(Backend):
     def _end_if(self, error: ClaudeAgentError | None) -> None:
         if error is not None:
             self.emit(reports.MustEnd(error))
+
+    def _reply(self, request_id: str, body: JsonObject) -> None:
+        self._respond({"subtype": "success", "request_id": request_id, "response": body})
 
     def _respond(self, response: JsonObject) -> None:
         self.send({"type": "control_response", "response": response})
@@ -265,6 +296,7 @@ class ClaudeBackend(Backend):
             case "control_response":
                 self._on_response(mapping(frame.get("response")))
             case "control_cancel_request":
+                self._changed_inputs.on_withdrawn(str(frame.get("request_id")))
                 self.emit(reports.Withdrawn(str(frame.get("request_id"))))
             case "command_lifecycle":
                 self._pairing.on_lifecycle(frame)
@@ -300,9 +332,11 @@ class ClaudeBackend(Backend):
         if self._edits is not None:
             self._edits.on_hook(body)
         if body.get("callback_id") == OWN_HOOK:
-            reply = self._attachments.add_to({}, body.get("tool_use_id"))
-            self._respond({"subtype": "success", "request_id": request_id, "response": reply})
+            self._reply(request_id, self._attachments.add_to({}, body.get("tool_use_id")))
+        elif body.get("callback_id") == RECHECK_HOOK:
+            self._changed_inputs.on_hook(request_id, body)
         elif request := requests.decode(request_id, body):
+            self._changed_inputs.on_request(request)
             self.emit(request)
         else:
             log.error("The CLI's %s request is of an unknown kind", body.get("subtype"))
@@ -312,6 +346,8 @@ class ClaudeBackend(Backend):
         request_id, body = str(response.get("request_id")), mapping(response.get("response"))
         error = str(response.get("error")) if response.get("subtype") == "error" else None
         code = str(response["error_code"]) if response.get("error_code") else None
+        if self._changed_inputs.takes_reply(request_id, body):
+            return
         if request_id != _GREETING_ID:
             unknown = code == "unsupported_request" or "Unsupported control request" in str(error)
             self.emit(reports.Reply(request_id, body, error, code, unknown))
@@ -321,6 +357,7 @@ class ClaudeBackend(Backend):
             self._ready = True
             self._resumes_held_call = body.get("resumes_deferred_tool") is True
             self._pairing.may_wake |= self._resumes_held_call
+            self._changed_inputs.is_hooked &= body.get("hooks_applied") is True
             self._declare(body)
             self.emit(reports.Ready(body))
             self._emit_each(decode.unlisted(body))
@@ -348,6 +385,8 @@ class ClaudeBackend(Backend):
         if self._edits is not None:
             self._edits.on_message(message)
         self._long_answers.on_message(message)
+        if self._command and isinstance(message, AssistantMessage):
+            self._emit_each(filter(None, [change_made_by(self._command, message.text)]))
         self.emit(message)
         match message:
             case TaskStartedMessage():

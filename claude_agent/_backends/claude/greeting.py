@@ -12,6 +12,7 @@ from ..._protocol.setup import Setup
 from ..._tools.server import SdkMcpServer
 from ..._types.capabilities import Capabilities
 from .attachments import tools_with_attachments
+from .changed_inputs import RECHECK_HOOK
 from .rewinding import EDIT_TOOLS
 
 OWN_HOOK = "backend"
@@ -83,6 +84,12 @@ def wire_servers(servers: Servers, *, hosted: bool) -> JsonObject:
     }
 
 
+def rechecks_inputs(setup: Setup, can: Capabilities) -> bool:
+    """Whether the hook of `changed_inputs.py` is needed, and would work."""
+    may_change = setup.options.can_use_tool or setup.options.hooks.get("PermissionRequest")
+    return bool(may_change) and "list_permission_rules" in can
+
+
 def _hooks(setup: Setup, can: Capabilities) -> JsonObject:
     hooks: JsonObject = {}
     for event in events_to_gate(setup, can):
@@ -101,6 +108,8 @@ def _hooks(setup: Setup, can: Capabilities) -> JsonObject:
         watched += EDIT_TOOLS
     if watched and "PostToolUse" not in hooks:
         hooks["PostToolUse"] = [{"hookCallbackIds": [OWN_HOOK], "matcher": "|".join(watched)}]
+    if rechecks_inputs(setup, can):
+        hooks["PermissionRequest"] = [{"hookCallbackIds": [RECHECK_HOOK], "timeout": _NEVER}]
     for entry in hooks.get("PreToolUse", ()):
         entry["onFailure"] = "block"  # Or an error in place of an answer would let the tool run.
     return hooks

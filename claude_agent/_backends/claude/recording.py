@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from ..._base.json import JsonObject, dumps, mapping
+from ..._base.json import JsonObject, dumps, listing, mapping
 from ..._protocol.hook_requests import GATE, GATED_EVENTS
 from ..._tools.results import with_content_shown
 from ...hooks._wire import check_output, combine, write_output
+from .changed_inputs import RECHECK_HOOK
 
 
 def is_prompt(frame: JsonObject) -> bool:
@@ -74,6 +75,21 @@ def topic_of(request: JsonObject) -> str | None:
         case {"subtype": "hook_callback", "input": {"hook_event_name": event}}:
             return f"the output of a {event} hook"
     return "its answer to the CLI"
+
+
+def as_replayed(request: JsonObject, answer: JsonObject) -> JsonObject:
+    """The CLI's answer to a recorded request, as today's backend has to hear it.
+
+    A CLI that was recorded without the hook of `changed_inputs.py` never calls it, so the backend
+    is told not to wait for that.
+    """
+    body = mapping(request.get("request"))
+    groups = listing(mapping(body.get("hooks")).get("PermissionRequest"))
+    has_hook = any(mapping(group).get("hookCallbackIds") == [RECHECK_HOOK] for group in groups)
+    reply = mapping(answer.get("response"))
+    if has_hook or "hooks_applied" not in mapping(reply.get("response")):
+        return answer
+    return answer | {"response": reply | {"response": reply["response"] | {"hooks_applied": False}}}
 
 
 def configuration_in(frame: JsonObject) -> JsonObject:

@@ -64,7 +64,7 @@ _WIRE = {
     "2.1.248": """
         model_gate client_composed msg_lifecycle_v1 interrupt_cancel_queued_v1 updated_tool_output
     """,
-    "2.1.358": "sdk_mcp_manifests names_dropped_tools",
+    "2.1.358": "sdk_mcp_manifests names_dropped_tools list_permission_rules",
 }
 
 
