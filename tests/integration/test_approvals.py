@@ -22,7 +22,7 @@ from claude_agent import (
     tool,
 )
 from claude_agent.stores import History, InMemorySessionStore
-from claude_agent.testing import ToolCall
+from claude_agent.testing import Pause, ToolCall
 from tests.support.clis import PINNED, both_loops, cli
 
 
@@ -444,3 +444,36 @@ async def test_approval_behind_a_large_parallel_result(model, options):
     await resume_approval(pending, Approve(), options).result()
 
     assert runs(model) == {"a": 1}
+
+
+async def test_rounded_integer_goes_back_to_the_model_and_is_never_shown(model, options):
+    order, seen = 1234567890123456789, []
+
+    @tool
+    def refund(order: int, amount: float) -> str:
+        """Refund an order."""
+        seen.append(order)
+        return "Refunded."
+
+    options = options.replace(tools=[refund], require_approval=["refund"])
+    model.add(ToolCall("refund", {"order": order, "amount": 1e18}))
+    pending = await hold(model, options, ToolCall("refund", {"order": str(order), "amount": 1e18}))
+    assert "give its digits as a string" in model.requests[1].tool_results[0].text
+    assert pending.tool_input["order"] == str(order)
+    await resume_approval(pending, Approve(), options).result()
+    assert seen == [order]
+
+
+async def test_notice_of_an_ended_task_is_not_taken_for_the_answer(model, options):
+    task = {"description": "d", "prompt": "SUB", "run_in_background": True}
+
+    def script(request):
+        if "SUB" in str(request.messages[0]):
+            return [Pause(), "Never"]
+        replies = sum(message["role"] == "assistant" for message in request.messages)
+        return [ToolCall("Agent", task), touch("a"), "Done."][min(replies, 2)]
+
+    model.default = script
+    held = await query("Go", options).result()
+    result = await resume_approval(held.pending, Approve(), options).result()
+    assert (result.result, runs(model)) == ("Done.", {"a": 1})

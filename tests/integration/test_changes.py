@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from claude_agent import (
+    Approve,
     Client,
     CredentialPool,
     PermissionResultAllow,
@@ -14,13 +15,16 @@ from claude_agent import (
     PermissionUpdate,
     ProcessError,
     Provider,
+    resume_approval,
+    tool,
 )
+from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import HttpError, Pause, ToolCall
 from tests.support.surface import DESK, bash, say, write
 
 
-def rules(kind, behavior, tool="Write", **more):
-    rule = PermissionRuleValue(tool_name=tool)
+def rules(kind, behavior, name="Write", **more):
+    rule = PermissionRuleValue(tool_name=name)
     return PermissionUpdate(type=kind, behavior=behavior, rules=[rule], **more)
 
 
@@ -156,3 +160,88 @@ async def test_server_that_was_turned_on_again_need_not_start_for_a_reconnect(mo
         switch.unlink()
         await crash(client, model)
         assert await client.get_server_info()
+
+
+@tool
+def refund() -> str:
+    """Refund the order."""
+    return "Refunded."
+
+
+def holding(model, **options):
+    return model.options(
+        tools=["Bash", "Write", refund],
+        require_approval=["refund"],
+        session_store=InMemorySessionStore(),
+        permission_mode="acceptEdits",
+        **options,
+    )
+
+
+async def finish_after_two_approvals(client, model, options):
+    """Return whether the turn could write a file after them."""
+    model.add(ToolCall("refund"), ToolCall("refund"), write(model.cwd / "file"), "OK")
+    result = await (await client.query("Go")).result()
+    await client.disconnect()
+    for _ in range(2):
+        result = await resume_approval(result.pending, Approve(), options).result()
+    assert result.result == "OK"
+    return (model.cwd / "file").exists()
+
+
+async def test_rule_outlives_approvals(model):
+    options = holding(model, can_use_tool=Person(rules("addRules", "deny")))
+    async with Client(options) as client:
+        await update(client, model)
+        assert not await finish_after_two_approvals(client, model, options)
+
+
+async def test_mode_and_model_outlive_approvals(model):
+    async with Client(options := holding(model)) as client:
+        await client.set_permission_mode("default")
+        await client.set_model("claude-haiku-4-5")
+        assert not await finish_after_two_approvals(client, model, options)
+    assert {request.model for request in model.requests} == {"claude-haiku-4-5"}
+
+
+async def test_controls_outlive_approvals_and_no_secret_is_stored(model):
+    options = holding(model, mcp_servers={"desk": DESK})
+    claim, stored = options.session_store.claim, []
+    options.session_store.claim = lambda *record: stored.append(record) or claim(*record)
+    async with Client(options) as client:
+        model.add("OK")
+        await say(client)
+        await client.toggle_mcp_server("desk", False)
+        (model.home / ".claude.json").unlink()  # Where the CLI itself notes the toggle.
+        settings = {"permissions": {"deny": ["Write"]}, "env": {"TOKEN": "hush"}}
+        await client.control_request("apply_flag_settings", {"settings": settings})
+        assert not await finish_after_two_approvals(client, model, options)
+    assert "mcp__desk" not in str(model.requests[-1].body["tools"])
+    assert "toggle_server" in str(stored)
+    assert "hush" not in str(stored)
+
+
+@pytest.mark.since("2.0.65")
+async def test_rule_may_name_a_python_tool_as_the_user_did(model, every_cli):
+    person = Person(rules("addRules", "deny", "refund"))
+    async with Client(model.options(tools=["Bash", refund], can_use_tool=person)) as client:
+        await update(client, model)
+        model.add(ToolCall("mcp__local__refund"), "OK")
+        await say(client)
+    assert model.requests[-1].tool_results[0].is_error
+
+
+@pytest.mark.parametrize("efforts", [["low", "nonsense"], ["low", "auto"]])
+async def test_commands_outlive_a_crash(model, efforts):
+    async def in_use():
+        await say(client)
+        return model.requests[-1].model, model.requests[-1].body.get("output_config")
+
+    model.default = "OK"
+    async with Client(model.options(model="claude-opus-4-6", effort="medium")) as client:
+        for command in ("/model claude-sonnet-4-6", *(f"/effort {each}" for each in efforts)):
+            await (await client.command(command)).result()
+        before = await in_use()
+        await crash(client, model)
+        assert await in_use() == before
+    assert before[0] == "claude-sonnet-4-6"
