@@ -141,7 +141,7 @@ class Agent(Generic[OutputT]):
             return dumps(result.structured_output)
         if not (result.result and result.result.strip()):
             raise ToolError(f"The agent {self.name} gave an empty answer.")
-        return result.result
+        return "\n\n".join([result.result, *result.errors])  # Such as work that was stopped.
 
 
 def _equip(options: Options, instructions: str | None, tools: _Tools) -> Options:

@@ -7,12 +7,14 @@ charges what is new, and ends the turn if nothing is left. Each result then sett
 
 from __future__ import annotations
 
+from functools import partial
+
 from .._base.errors import ClaudeAgentError, invalid
 from .._options.budget import Budget
 from .._options.options import Options
 from .._protocol.controls import GetTotalCost
 from .._protocol.feature import Feature, Host, Proceed, TurnView
-from .._protocol.reports import Ready, Report, Unpriced
+from .._protocol.reports import Continuing, Ready, Report, Unpriced
 from .._protocol.verdicts import Cause, Checkpoint, Stop, ToolUse
 from .._types.result import ResultMessage, TerminationReason
 
@@ -30,6 +32,8 @@ class BudgetFeature(Feature):
         self._results = 0
         self._stopped = False
         """Whether this feature has stopped the present turn."""
+        self._halted = False
+        """Whether it had to interrupt the CLI to do so."""
         self._failure: ClaudeAgentError | None = None
         """Why the cost cannot be known, so that nothing more may be spent."""
 
@@ -41,11 +45,13 @@ class BudgetFeature(Feature):
     async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
         if self._failure is not None and not self._results:  # The first model has no price.
             raise self._failure
-        self._stopped, self._failure = False, None
+        self._stopped, self._halted, self._failure = False, False, None
         if turn.blocks:  # Otherwise the CLI has begun by itself, and the gate will stop it.
             self._budget._check()
         result = await proceed()
-        if self._stopped and result.termination_reason is TerminationReason.BLOCKED:
+        was_interrupted = result.termination_reason is TerminationReason.INTERRUPTED
+        is_ours = was_interrupted and self._halted and not turn.stopping and turn.error is None
+        if is_ours or (self._stopped and result.termination_reason is TerminationReason.BLOCKED):
             result.termination_reason = (
                 TerminationReason.ERROR if self._failure else TerminationReason.BUDGET_EXHAUSTED
             )
@@ -70,10 +76,20 @@ class BudgetFeature(Feature):
             self._advance = max(0.0, self._advance - report.cost_usd)
             self._charged_up_to = report.total_cost_usd + self._advance
             self._results += 1
+        elif isinstance(report, Continuing) and turn is not None:
+            self._host.spawn(partial(self._stop_continuation, turn))
         elif isinstance(report, Unpriced):
             self._failure = _unpriced(report.model)
         elif isinstance(report, Ready):  # A new process, with a total of its own.
             self._charged_up_to, self._advance = None, 0.0
+
+    async def _stop_continuation(self, turn: TurnView) -> None:
+        """The CLI waits for no gate here, so its request has begun, and can only be cut short."""
+        results = self._results
+        await self._charge_running_total()
+        if not self._budget.remaining_usd and results == self._results and not turn.finished:
+            self._halted = True
+            self._host.halt(None)
 
     async def _charge_running_total(self) -> None:
         results = self._results

@@ -99,7 +99,7 @@ class Host(Protocol):
     def can_halt(self) -> bool:
         """Whether a prompt is being answered, with no steer still queued that `halt` would drop."""
 
-    def halt(self, error: Exception) -> None:
+    def halt(self, error: Exception | None) -> None:
         """Interrupt the prompt that is being answered. `proceed()` returns, with `error` set."""
 
     def fail(self, error: Exception) -> None:

@@ -49,6 +49,14 @@ class Streaming:
     """More of the model's reply has arrived. It is reported only under `idle_timeout`."""
 
 
+@dataclass(slots=True)
+class Continuing:
+    """A reply was cut short. The CLI is asking the model for the rest, and has asked no gate.
+
+    This follows the message in which it does so.
+    """
+
+
 @dataclass(slots=True, eq=False)
 class SubagentStarted:
     """A subagent has begun work that may go on after the turn's result, until `Idle`."""
@@ -142,6 +150,7 @@ Report = (
     | Unasked
     | Idle
     | Streaming
+    | Continuing
     | SubagentStarted
     | CommandStarted
     | MustStop

@@ -30,6 +30,8 @@ class Setup:
     checkpoints: frozenset[Checkpoint] = frozenset()
     rules: Mapping[str, list[PermissionRuleValue]] = field(default_factory=dict)
     """Permission rules that were added while an earlier process ran: allow, ask and deny."""
+    single: bool = False
+    """Whether the process ends with its first turn."""
 
     def option_behind(self, name: str) -> str:
         """The option that the user set, where a feature has set this one on its behalf."""

@@ -14,6 +14,7 @@ connection.py   one process: its reader, its writer, and our controls that await
 turn.py         the state of one turn
 queue.py        runs the turns one at a time
 exchange.py     one prompt on the wire, from its sending to its result
+final_text.py   the model's whole answer, for the result
 owners.py       which turn caused a message or a request
 messages.py     unread messages
 narrator.py     turns messages into events, for the log in event_log.py

@@ -254,11 +254,13 @@ class Exchange:
         self._deliver_earlier_result()
         if isinstance(message, APIRetryMessage):
             self.retry_delay = message.retry_delay_ms / 1000
+        self.turn.final_text.on_message(message)
         text = self.turn.narrator.on_message(message, size)
         self._router.deliver(self.turn.messages, message, size, text)
 
     def on_result(self, result: ResultMessage, size: int) -> None:
         self._deliver_earlier_result()
+        self.turn.final_text.complete(result, follows_a_result=self._result is not None)
         if self._result is not None:
             result._add_spending(self._result)
         # The CLI reports a turn that a hook has ended as a success, or as interrupted.

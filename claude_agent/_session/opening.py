@@ -49,4 +49,4 @@ async def open_features(
         # A request to run a Python tool does not say which subagent makes the call. A request
         # to the gate does, so every call is sent there first, to learn whose work it is.
         checkpoints.add(Checkpoint.TOOL)
-    return Setup(options, needs, frozenset(checkpoints))
+    return Setup(options, needs, frozenset(checkpoints), single=not shared)

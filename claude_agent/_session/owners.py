@@ -109,6 +109,11 @@ class Owners:
         """A turn's live tasks that no call is waiting for."""
         return [task for task in self._background() if task.turn is turn]
 
+    def forget_background(self) -> list[Task]:
+        """Return every task in the background, and treat them all as ended."""
+        tasks, self._tasks = self._background(), {}
+        return tasks
+
     def can_spare_others(self, turn: TurnState) -> bool:
         """Whether other turns have work that an interrupt of this one can and should leave alone.
 

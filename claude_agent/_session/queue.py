@@ -122,6 +122,14 @@ class TurnQueue:
             if self._single:
                 return
 
+    def note_end_of_process(self) -> None:
+        """The tasks in the background are about to end with the process. Their turns say so."""
+        for task in self._owners.forget_background():
+            note = f"The background task {task.description!r} had not finished, and was stopped."
+            log.warning("%s", note)
+            if task.turn is not None:
+                task.turn.stopped_tasks.append(note)
+
     def fail(self, error: Exception) -> None:
         """Fail all that is unanswered. A result that has already come is still delivered."""
         self._failure = self._failure or error
@@ -195,8 +203,6 @@ class TurnQueue:
             result._blame_api(turn.error)
         if isinstance(turn.error, APIError) and turn.error.kind in ("rate_limit", "overloaded"):
             turn.error.retry_after = exchange.retry_delay
-        if self._is_last_prompt(turn) and result.success:
-            self._name_unfinished_tasks(turn, result)
         return result
 
     def _is_last_prompt(self, turn: TurnState) -> bool:
@@ -209,18 +215,17 @@ class TurnQueue:
             waits = self._single
         return Awaits(subagents=waits, commands=waits and self._is_last_prompt(turn))
 
-    def _name_unfinished_tasks(self, turn: TurnState, result: ResultMessage) -> None:
-        for task in self._owners.background_of(turn):
-            note = f"The background task {task.description!r} had not finished, and was stopped."
-            result.errors = [*result.errors, note]
-            log.warning("%s", note)
-
     def _deliver_result(self, turn: TurnState, result: ResultMessage) -> None:
         if result.termination_reason is TerminationReason.INTERRUPTED:
             # As by a timeout or a callback. A task may also have begun since `stop` was called.
             self._stop_commands(turn)
             if self.exchange is not None and self.exchange.turn is turn:
                 self.exchange.stop_spared_subagents()
+        elif self._is_last_prompt(turn):
+            self.note_end_of_process()
+        # Where `errors` would be taken for the cause of a failure, the log has to do.
+        if result.termination_reason not in (TerminationReason.ERROR, TerminationReason.BLOCKED):
+            result.errors, turn.stopped_tasks = [*result.errors, *turn.stopped_tasks], []
         turn.set_result(result)
         size = self.exchange.result_size if self.exchange and turn is self._last_started else 0
         self.router.deliver(turn.messages, result, size)
@@ -330,6 +335,8 @@ class TurnQueue:
                 exchange.on_task_started(is_subagent=True)
             case reports.CommandStarted():
                 exchange.on_task_started(is_subagent=False)
+            case reports.Continuing() if exchange.listening:
+                exchange.turn.final_text.on_cut()
             case reports.Idle():
                 exchange.on_idle()
             case reports.MustStop() if exchange.listening:

@@ -258,7 +258,7 @@ class Session:
             return False
         return exchange.listening and not exchange.halted and not exchange.unstarted
 
-    def halt(self, error: Exception) -> None:
+    def halt(self, error: Exception | None) -> None:
         if self.turns.exchange is not None:
             self.turns.exchange.halt(error)
 
@@ -271,6 +271,7 @@ class Session:
         self._tasks.start_soon(work)
 
     async def restart(self, options: Options) -> None:
+        self.turns.note_end_of_process()
         await self.connection.aclose()
         if self.session_id is not None:
             options = self.backend.resuming(options, self.session_id)

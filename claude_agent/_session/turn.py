@@ -18,6 +18,7 @@ from .._base.json import JsonObject
 from .._types.prompts import Content, Prompt, to_blocks
 from .._types.result import ResultMessage, interrupted
 from .event_log import EventLog
+from .final_text import FinalText
 from .messages import MessageQueue
 from .narrator import Narrator
 
@@ -53,6 +54,9 @@ class TurnState:
         self.messages = MessageQueue()
         self.events = EventLog()
         self.narrator = Narrator(self.events)
+        self.final_text = FinalText()
+        self.stopped_tasks: list[str] = []
+        """A sentence on each task in the background that has ended with its process."""
         self.result: ResultMessage | None = None
         self.error: Exception | None = None
 
@@ -72,6 +76,7 @@ class TurnState:
 
     def next_in_series(self, prompt: Content) -> None:
         self.blocks, self.blocked = to_blocks(prompt), False
+        self.final_text = FinalText()
         if self.result is not None:  # The first prompt has the id that the handle already shows.
             self.prompt_id = self.wire_id = str(uuid.uuid4())
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from claude_agent import APIError, query, tool
-from claude_agent.testing import HttpError, Pause, Stop, ToolCall, Usage
+from claude_agent import APIError, Budget, CredentialPool, query, tool
+from claude_agent.testing import HttpError, Pause, Stop, Text, ToolCall, Usage
 
 
 def ask(model, **fields):
@@ -31,6 +31,34 @@ async def test_reply_that_runs_out_of_tokens_is_continued(model):
 async def test_answer_is_whole_across_the_output_limit(model, every_cli, middle, answer):
     model.add(["One, ", Stop("max_tokens")], *middle, "three.")
     assert (await ask(model, tools=["Glob"]).result()).result == answer
+
+
+async def test_answer_is_whole_when_a_stream_breaks_after_a_finished_block(model):
+    model.add([Text("One, "), pause := Pause(), "tw", HttpError(529, mid_stream=True)], "two.")
+    turn = ask(model)
+    await anext(turn.text())
+    pause.release()
+    assert (await turn.result()).result == "One, two."
+
+
+async def test_answer_is_whole_when_its_rest_comes_on_another_key(model):
+    model.add(["One, ", Stop("max_tokens")], HttpError(429, retry_after=50), "two.")
+    keys = CredentialPool(["first-key", "second-key"])
+    assert (await ask(model, credentials=keys).result()).result == "One, two."
+
+
+async def test_answer_beside_a_call_stands_if_the_model_then_says_nothing(model):
+    model.add(["It is 40.", ToolCall("Glob", {"pattern": "*"})])
+    model.default = [Usage(10, 0)]
+    assert (await ask(model, tools=["Glob"]).result()).result == "It is 40."
+
+
+async def test_spent_budget_cuts_a_continuation_short(model):
+    model.add(["One, ", Usage(100_000, 0), Stop("max_tokens")])
+    model.default = Pause()
+    result = await ask(model, budget=Budget(usd=0.01)).result()
+    assert result.termination_reason == "budget_exhausted"
+    assert len(model.requests) <= 2
 
 
 async def test_refusal_is_tried_once_more_and_then_fails(model):

@@ -5,12 +5,13 @@ from itertools import takewhile
 import anyio
 import pytest
 
-from claude_agent import Client, Pool, ResultMessage, query
+from claude_agent import Agent, Budget, Client, CredentialPool, Pool, ResultMessage, query
 from claude_agent._session import exchange
-from claude_agent.testing import Pause, ToolCall
-from tests.support.surface import bash, say
+from claude_agent.testing import HttpError, Pause, ScriptedModel, ToolCall, Usage
+from tests.support.surface import bash, say, sent
 
 UNTIL_GO = "until [ -e go ]; do sleep 0.05; done; touch built"
+SERVER = bash("sleep 600", description="Serve", run_in_background=True)
 BASH = {"allowed_tools": ["Bash"]}
 
 
@@ -67,14 +68,14 @@ async def test_command_of_one_prompt_does_not_hold_up_the_next_in_a_series(model
 @pytest.mark.parametrize("waits", [None, False])
 async def test_command_that_outlasts_the_wait_is_named(model, every_cli, monkeypatch, waits):
     monkeypatch.setattr(exchange, "_COMMAND_LIMIT", 0.2 if waits is None else 600)
-    model.add(bash("sleep 600", description="Serve", run_in_background=True), "Serving.")
+    model.add(SERVER, "Serving.")
     result = await query("Go", model.options(wait_for_background_agents=waits, **BASH)).result()
     assert (result.success, result.result, len(model.requests)) == (True, "Serving.", 2)
     assert result.errors == ["The background task 'Serve' had not finished, and was stopped."]
 
 
 async def test_turn_timeout_ends_the_wait_for_a_command_and_is_no_failure(model):
-    model.add(bash("sleep 600", description="Serve", run_in_background=True), "Serving.")
+    model.add(SERVER, "Serving.")
     result = await query("Go", model.options(turn_timeout=8, **BASH)).result()
     assert result.success
     assert "'Serve'" in result.errors[0]
@@ -87,6 +88,55 @@ async def test_interrupt_ends_the_wait_for_a_command(model):
         await turn.interrupt()
         assert (await turn.result()).termination_reason == "interrupted"
     assert len(model.requests) == 2
+
+
+async def test_turn_that_ends_at_a_limit_names_the_command_that_it_stops(model):
+    model.add(SERVER, bash("true"))
+    result = await query("Go", model.options(max_turns=2, **BASH)).result()
+    assert result.termination_reason == "turn_limit"
+    assert "'Serve'" in result.errors[-1]
+
+
+async def test_change_of_key_names_the_command_that_ends_with_the_process(model):
+    model.add(SERVER, HttpError(429, retry_after=50))
+    model.default = "Serving."
+    keys = CredentialPool(["first-key", "second-key"])
+    options = model.options(provider=model.provider(), credentials=keys, **BASH)
+    result = await query("Go", options).result()
+    assert result.success
+    assert ["'Serve'" in error for error in result.errors] == [True]
+
+
+async def test_caller_hears_of_the_command_that_a_called_agent_left(model):
+    with ScriptedModel([SERVER, "Serving."], strict=True) as inner:
+        options = inner.options(wait_for_background_agents=False, **BASH)
+        worker = Agent("worker", tools=["Bash"], options=options).as_tool()
+        request = await sent(model, ToolCall("worker", {"task": "Serve"}), tools=[worker])
+    assert "'Serve' had not finished" in request.tool_results[0].text
+
+
+async def test_answer_stands_when_the_budget_refuses_a_wake(model):
+    model.add(bash(UNTIL_GO, run_in_background=True), ["Building.", Usage(100_000, 0)])
+    turn = query("Go", model.options(budget=Budget(usd=0.05), **BASH))
+    await anext(turn.text())
+    (model.cwd / "go").touch()
+    result = await turn.result()
+    assert (result.result, len(model.requests)) == ("Building.", 2)
+
+
+async def test_only_a_session_that_goes_on_can_schedule_a_later_turn(model):
+    def offered():
+        return {tool["name"] for tool in model.requests[-1].body["tools"]} & scheduling
+
+    scheduling = {"CronCreate", "ScheduleWakeup"}
+    env = {"ENABLE_TOOL_SEARCH": "false"}
+    await sent(model, env=env)
+    assert offered() == set()
+    await sent(model, env=env, allowed_tools=["CronCreate"])
+    assert offered() == {"CronCreate"}
+    async with Client(model.options(env=env)) as client:
+        await say(client)
+    assert offered() == scheduling
 
 
 class TwoUsers:

@@ -39,16 +39,17 @@ from ..._types.messages import (
     StreamEvent,
     TaskNotificationMessage,
     TaskStartedMessage,
+    UserMessage,
 )
 from ..._types.replies import RewindFilesResult
 from . import attachments, audit, controls, decode, launch, preflight, requests, versions
 from .external_servers import ServerWatch
 from .greeting import OWN_HOOK, greeting
-from .long_answers import LongAnswers
 from .pairing import Pairing
 from .refusals import check_values
 from .replacing import Replacements
 from .rewinding import Edits
+from .scheduling import without_scheduling
 from .session_end import session_end_timeout
 
 T = TypeVar("T")
@@ -100,7 +101,6 @@ class ClaudeBackend(Backend):
         self._servers = ServerWatch(self.options)
         self._edits = Edits() if self.options.enable_file_checkpointing else None
         self._reports_streaming = self.options.idle_timeout is not None
-        self._long_answers = LongAnswers()
         self._subagents: set[str] = set()
         self._due: tuple[str, decode.Effect] | None = None
         """The last prompt's id, and what it has yet to bring about to count as a success."""
@@ -137,7 +137,7 @@ class ClaudeBackend(Backend):
 
     @classmethod
     def prepare(cls, setup: Setup, *, local: bool) -> Setup:
-        return preflight.prepare(setup, local=local)
+        return preflight.prepare(without_scheduling(setup), local=local)
 
     def check(self) -> None:
         super().check()
@@ -347,7 +347,6 @@ class ClaudeBackend(Backend):
         self._servers.on_message(message)
         if self._edits is not None:
             self._edits.on_message(message)
-        self._long_answers.on_message(message)
         self.emit(message)
         match message:
             case TaskStartedMessage():
@@ -359,6 +358,8 @@ class ClaudeBackend(Backend):
                     self.emit(reports.CommandStarted())
             case TaskNotificationMessage():
                 self._subagents.discard(message.task_id)
+            case UserMessage() if decode.asks_for_the_rest(message):
+                self.emit(reports.Continuing())
             case AssistantMessage() if self._due and self._due[1] == "reply":
                 self._due = None
             case StatusMessage() if isinstance(mode := getattr(message, "permissionMode", 0), str):
@@ -380,7 +381,6 @@ class ClaudeBackend(Backend):
         if not self._ready and result.is_error:
             said = "; ".join(result.errors) or result.result or result.subtype
             raise _no_session(said) or CLIConnectionError(f"The CLI could not start: {said}")
-        self._long_answers.complete(result)
         asked = self._pairing.on_result(frame)
         if self._resumes_held_call and result.origin and not result.num_turns:
             # The CLI has only filed the notice of a task that ended with an earlier process.

@@ -56,6 +56,12 @@ def message(frame: JsonObject) -> m.Message:
     return _BY_TYPE.get(kind, m.UnknownMessage)._from_wire(frame)
 
 
+def asks_for_the_rest(note: m.UserMessage) -> bool:
+    """Whether the CLI is telling the main agent to go on with a reply that was cut short."""
+    is_own = getattr(note, "isSynthetic", False) and note.parent_tool_use_id is None
+    return bool(is_own and "Resume directly" in note.text)
+
+
 class Results:
     """Reads results, and works out what each cost from the CLI's running totals.
 
