@@ -107,9 +107,12 @@ def _withheld_built_ins(options: Options, init: JsonObject) -> Iterator[Issue]:
     else:
         option = "require_approval"
         named = [name for name in options.require_approval if name in _NEED_SOMEONE_TO_ASK]
+    denied = [*options.disallowed_tools]  # What the caller has removed needs no warning.
+    for settings in (inline_settings(options), managed_settings(options)):
+        denied += map(str, listing(mapping(settings.get("permissions")).get("deny")))
     for name in named:
         forms = {name, *other_names(name)}
-        if not forms.isdisjoint((*offered, *options.disallowed_tools)):
+        if not forms.isdisjoint((*offered, *denied)):
             continue
         if name in _NEED_SOMEONE_TO_ASK and not asks_the_host(options):
             yield Issue(option, f"the CLI does not offer {name} unless can_use_tool is set")
