@@ -97,6 +97,9 @@ class PosixChild:
         await self._exited.wait()
         return self._process.returncode
 
+    def kill_if_host_dies(self) -> None:
+        self._watchdog.kill_at_once()
+
     def note_turn(self) -> None:
         self._turn_began = descendants.now()
 

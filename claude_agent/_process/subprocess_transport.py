@@ -69,6 +69,11 @@ class ProcessTransport:
     # What the CLI has started is ended along with it, but only for a `PosixChild`. The pid of any
     # other may be of another machine, so nothing is looked up by it.
 
+    def kill_if_host_dies(self) -> None:
+        """Have the watchdog send KILL, where it would begin with TERM."""
+        if not isinstance(self._child, PortableChild):
+            self._child.kill_if_host_dies()
+
     def note_turn(self) -> None:
         """A prompt is about to be sent."""
         if not isinstance(self._child, PortableChild):

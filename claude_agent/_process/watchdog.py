@@ -2,7 +2,8 @@
 
 A small shell reads a pipe that only the host can write to. When the pipe closes, it signals the
 CLI's process group and, on Linux, the processes that `descendants.py` would find. TERM comes
-first, so that the CLI can end its own shell commands.
+first, so that the CLI can save its work and end its own shell commands. But some CLIs go on with
+their turn while they shut down. On Linux, where the shell finds the commands itself, those get KILL.
 
 The host's death closes its ends of the CLI's pipes at the same instant. A CLI that was waiting for
 our answer would take that as a failed call, and tell the model before the shell could act. So the
@@ -14,6 +15,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -27,14 +29,20 @@ GRACE = 3
 # The CLI is frozen while its tree is walked: that takes milliseconds, in which it would work on.
 _SCRIPT = f"""
 exec 3>&1 4<&2 >/dev/null 2>&1
-scratch=$1 mark=$2
+scratch=$1 mark=$2 at_once=
 below() {{ for pid in $(cat /proc/$1/task/*/children); do echo "-$pid"; below "$pid"; done; }}
 marked() {{ [ -z "$mark" ] || grep -lF "$mark" /proc/[0-9]*/environ | cut -d/ -f3; }}
 if read -r cli; then
-    while read -r _; do exec 3>&-; done
+    while read -r order; do
+        case $order in
+            close-input) exec 3>&- ;;
+            kill-at-once) at_once=yes ;;
+        esac
+    done
     kill -s STOP -- "-$cli"
     groups="-$cli $(below "$cli")"
     kill -s TERM -- $groups $(marked)
+    [ -z "$at_once" ] || kill -s KILL "$cli"
     kill -s CONT -- "-$cli"
 fi
 [ -z "$scratch" ] || rm -rf -- "$scratch"
@@ -84,9 +92,17 @@ class Watchdog:
         os.write(self._pipe, b"%d\n" % group)
 
     def close_cli_input(self) -> None:
+        self._tell(b"close-input\n")
+
+    def kill_at_once(self) -> None:
+        """If the host dies, give the CLI no time to shut down."""
+        if sys.platform == "linux":
+            self._tell(b"kill-at-once\n")
+
+    def _tell(self, order: bytes) -> None:
         with self._lock, suppress(BrokenPipeError):
             if self._pipe in _pipes:
-                os.write(self._pipe, b"\n")
+                os.write(self._pipe, order)
 
     def release(self) -> None:
         """Let it act now, as if the host had died."""

@@ -153,6 +153,11 @@ class Backend(ABC):
 
     # What the CLI can do.
 
+    @property
+    def works_on_after_sigterm(self) -> bool:
+        """Whether the CLI may still run a tool or ask the model while it shuts down."""
+        return False
+
     def identify(self, version: str | None) -> None:
         """Take in the CLI's true version, once that is known."""
         if version and version != self.capabilities.cli_version:

@@ -123,6 +123,8 @@ class Connection:
             await self._greeted.wait()
             if self._error:
                 raise self._error
+            if self._process is not None and self.backend.works_on_after_sigterm:
+                self._process.kill_if_host_dies()
             self._state = _State.SERVING
             return
         raise _timed_out("initialize", self._options.control_timeout)

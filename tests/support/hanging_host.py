@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from claude_agent import HookMatcher, Options, query, tool
+from claude_agent import HookMatcher, Options, create_sdk_mcp_server, query, tool
 
 point, options = sys.argv[1], Options.model_validate_json(sys.argv[2])
 
@@ -25,7 +25,7 @@ async def slow() -> str:
 
 
 callbacks = {
-    "tool": {"tools": [slow]},
+    "tool": {"mcp_servers": {"desk": create_sdk_mcp_server("desk", tools=[slow])}},
     "hook": {"hooks": {"PreToolUse": [HookMatcher(hooks=[hang])]}},
     "can_use_tool": {"can_use_tool": hang},
 }

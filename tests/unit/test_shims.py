@@ -19,7 +19,8 @@ def starts_exe(target):
 
 
 def starts_script(target, flags=""):
-    return f'IF EXIST "%dp0%\\node.exe" (\n)\ntitle %COMSPEC% & "%_prog%" {flags} "%dp0%\\{target}" %*\n'
+    last_line = f'title %COMSPEC% & "%_prog%" {flags} "%dp0%\\{target}" %*'
+    return f'IF EXIST "%dp0%\\node.exe" (\n)\n{last_line}\n'
 
 
 @pytest.mark.parametrize("name", ["claude.exe", "claude", "claude.cmd.exe"])

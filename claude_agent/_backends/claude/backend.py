@@ -204,6 +204,11 @@ class ClaudeBackend(Backend):
     def time_for_exit_hooks(cls, options: Options) -> float:
         return session_end_timeout(options)
 
+    @property
+    def works_on_after_sigterm(self) -> bool:
+        version = self.capabilities.cli_version
+        return version is not None and version_key(version) < (2, 1, 248)
+
     # From the CLI.
 
     def receive(self, frame: JsonObject) -> None:

@@ -50,7 +50,7 @@ async def kill_at(point, model, **fields):
         "stream": ["Writing.", pause, write(late)],
     }
     model.add(replies.get(point, write(late)), "Too late.")
-    allowed = [] if point == "can_use_tool" else ["Bash", "Write"]
+    allowed = [] if point == "can_use_tool" else ["Bash", "Write", "mcp__desk"]
     async with running_host(model.options(allowed_tools=allowed, **fields), point) as kill:
         if point == "stream":
             await pause.reached()

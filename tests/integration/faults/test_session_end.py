@@ -35,7 +35,7 @@ def no_grace(monkeypatch):
     monkeypatch.setattr("claude_agent._process.subprocess_transport._GRACE", 0.01)
 
 
-@pytest.mark.since("2.1.248")
+@pytest.mark.since("2.1.358")  # Older ones ignore either the variable or the `timeout`.
 @pytest.mark.parametrize("given_in", ["settings", "file", "env", "settings.env"])
 async def test_hook_gets_its_time(model, no_grace, given_in, every_cli):
     command = f"sleep 2; touch {model.cwd}/done"  # The CLI's own default is 1.5 s.
