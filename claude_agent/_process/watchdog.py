@@ -3,7 +3,7 @@
 A small shell reads a pipe that only the host can write to. When the pipe closes, it signals the
 CLI's process group and, on Linux, the processes that `descendants.py` would find. TERM comes
 first, so that the CLI can save its work and end its own shell commands. But some CLIs go on with
-their turn while they shut down. On Linux, where the shell finds the commands itself, those get KILL.
+their turn while they shut down. Those get KILL on Linux, where the shell finds their commands.
 
 The host's death closes its ends of the CLI's pipes at the same instant. A CLI that was waiting for
 our answer would take that as a failed call, and tell the model before the shell could act. So the

@@ -39,7 +39,7 @@ from .._protocol.controls import Control
 from .._protocol.framing import Framer, encode
 from .._protocol.reports import Ready, Reply, Report, Transcribed, Unasked
 from .._protocol.setup import Setup
-from .._types.messages import APIRetryMessage, AssistantMessage, StreamEvent
+from .._types.messages import APIRetryMessage, AssistantMessage, StreamEvent, UserMessage
 from .._types.result import ResultMessage
 
 T = TypeVar("T")
@@ -96,6 +96,7 @@ class Connection:
         self._transport = transport
         self._process = process
         self._ran_tools = False
+        """Whether a command may have left a process behind."""
         self._on_delta, self._on_report, self._on_failure = listeners
         self._env: dict[str, str] = {}
         self._state = _State.STARTING
@@ -238,8 +239,8 @@ class Connection:
                 self._greeted.set()
             elif failure := _failure_in(report):  # An API may quote the key that it refuses.
                 redact_within(failure, api_keys_of(self._options, self._env))
-            elif type(report) is AssistantMessage and not self._ran_tools:
-                self._ran_tools = bool(report.tool_uses)
+            elif type(report) is UserMessage and not self._ran_tools:
+                self._ran_tools = bool(report.tool_results)
             self._on_report(self, report, self._frame_size)
 
     # The two tasks.

@@ -9,6 +9,11 @@ import pytest
 from claude_agent import Client, StreamEvent, query
 from claude_agent._process import subprocess_transport as process
 from claude_agent.testing import Pause, Text
+from tests.integration.faults.test_detached import (
+    options,
+    test_command_ends_when_something_else_kills_the_cli,
+    test_interrupt_ends_what_its_own_turn_detached,
+)
 from tests.integration.faults.test_host_death import (
     POINTS,
     kill_at,
@@ -50,10 +55,10 @@ def model(model, monkeypatch):
     configure(model)  # With no Provider in them, the options can go to another process as JSON.
     plain = model.options
 
-    def options(settings=None, **fields):  # Those only cause a private file; pi always has some.
+    def on_pi(settings=None, **fields):  # Those only cause a private file; pi always has some.
         return plain(provider=None, model="mine/one", **fields)
 
-    monkeypatch.setattr(model, "options", options)
+    monkeypatch.setattr(model, "options", on_pi)
     return model
 
 

@@ -218,9 +218,10 @@ async def test_exit_fails_every_waiter(leftovers, ending, code):
 
 
 async def test_exit_while_a_child_holds_the_pipes():
+    # With no environment the child has no mark, so it is not ended along with the CLI.
     turn = query(
         "import subprocess\n"
-        "child = subprocess.Popen(['sleep', '999'], start_new_session=True)\n"
+        "child = subprocess.Popen(['sleep', '999'], start_new_session=True, env={})\n"
         "say(str(child.pid)); os._exit(1)",
         fake_options(),
     )
