@@ -155,7 +155,7 @@ async def test_steering_is_in_the_history(model, options, store):
     async def work() -> str:
         """Work."""
         await client.steer("In French")
-        await client.get_mcp_status()  # The CLI has read the steer once it answers this.
+        await client.mcp_server_status()  # The CLI has read the steer once it answers this.
         return "Done."
 
     model.add(ToolCall("work", {}))

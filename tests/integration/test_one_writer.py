@@ -180,7 +180,7 @@ async def test_turn_that_the_cli_begins_comes_before_a_waiting_one(model, option
             tasks.start_soon(query("egret", options.replace(resume=session_id)).result)
             await someone_waits()
             gate.touch()
-        await client.get_mcp_status()  # Its session is still open.
+        await client.mcp_server_status()  # Its session is still open.
 
     assert "egret" in model.requests[-1] and "The task has ended." in model.requests[-1]
 
