@@ -153,6 +153,9 @@ def what_runs_is_what_was_approved(record):
 @rule
 def a_change_outlives_the_process(record):
     for change in record.changes:
+        # The CLI lets a hook's "ask" outrank dontAsk, so there the callback decides every call.
+        if change.name == "a stricter mode" and record.has("ask every tool"):
+            continue
         for call in record.calls.values():
             is_later = call.reply.asked > change.when and call.reply.attempt.client == change.client
             if change.client and is_later and call.step in change.forbids and call.runs:
@@ -239,9 +242,10 @@ def the_model_is_sent_every_earlier_turn(record):
         if reply.speaker != "main" or record.has("pool"):
             continue
         for earlier in kept(record):
-            if earlier.ended < reply.attempt.sent and earlier.prompt is not reply.prompt:
-                if missing := [text for text in said_in(earlier) if text not in reply.request]:
-                    yield f"{reply} lacks {missing}"
+            if earlier.ended > reply.attempt.sent or earlier.prompt is reply.prompt:
+                continue
+            if missing := [text for text in said_in(earlier) if text not in reply.request]:
+                yield f"{reply} lacks {missing}"
 
 
 @rule
@@ -333,7 +337,7 @@ def completed(record):
 
 
 def kept(record):
-    """The turns that must not be lost. Without a store, a killed CLI may not have saved its last."""
+    """The turns that must not be lost. With no store, a killed CLI may not have saved its last."""
     if record.has("store"):
         return completed(record)
     return [

@@ -1,4 +1,4 @@
-"""Points at which the scenario keeps the CLI waiting, so that the user can act at a known moment."""
+"""Points at which the scenario keeps the CLI waiting, for the user to act at a known moment."""
 
 import os
 from collections import defaultdict

@@ -71,12 +71,20 @@ class Model:
                 # own, it is what the CLI has begun a turn for.
                 if ended := re.findall(r"<tool-use-id>(\w+)<", block.get("text", "")):
                     woken_by = record.calls[ended[-1]]
+                if attempt and self._is_continuation(block) and attempt.ended == NEVER:
+                    woken_by = None
                 if asked := re.findall(r"(?:ask|steer):(p\d+)", json.dumps(block)):
                     attempt, woken_by, has_replied = record.latest_attempt(asked[-1]), None, False
         is_waiting = not has_replied and attempt.ended == NEVER and not attempt.is_stopping
         if woken_by is None or is_waiting:
             return attempt.prompt, "main", attempt.prompt.steps
         return woken_by.reply.prompt, "wake", ["note"]
+
+    def _is_continuation(self, block):
+        """Whether the SDK sent this to go on with a turn. A wake can slip in just before it."""
+        text = block.get("text", "")
+        is_sent_back = self._record.has("typed output") and text.startswith("Stop hook feedback")
+        return is_sent_back or "Go on with the task" in text
 
     def _can_take(self, step):
         return all(map(self._record.has, STEPS[step].needs))
@@ -94,7 +102,9 @@ class Model:
             when = self._record.note(f"the model reads of {call}: {result.text[:90]!r}")
             if call.step != ANSWER and STEPS[call.step].forbids and not result.is_error:
                 client = self._record.latest_attempt(call.reply.prompt.name).client
-                self._record.changes.append(Change(when, client, STEPS[call.step].forbids))
+                self._record.changes.append(
+                    Change(call.step, when, client, STEPS[call.step].forbids)
+                )
 
     def _new_call(self, reply, step, index):
         tag = f"{reply.prompt.name}_call{len(self._record.calls) + 1}"
@@ -116,9 +126,9 @@ class Model:
             return "The task is done."
         if not self._record.has("typed output"):
             return text
-        if reply.prompt.mishap == "denied answer" and any(call.refused for call in made[-1:]):
-            if made[-1].step == ANSWER:
-                return "I give up."
+        has_tried = any(call.step == ANSWER for call in made)
+        if has_tried and reply.prompt.mishap == "denied answer":
+            return "I give up."
         call = self._new_call(reply, ANSWER, index)
         return ToolCall("StructuredOutput", {"tag": call.tag, "text": text}, id=call.tag)
 

@@ -112,7 +112,7 @@ class Player:
     async def _play_interlude(self, name):
         await INTERLUDES[name].act(self)
         when = self._record.note(f"{name} is done")
-        self._record.changes.append(Change(when, self._clients, INTERLUDES[name].forbids))
+        self._record.changes.append(Change(name, when, self._clients, INTERLUDES[name].forbids))
 
     # Turns.
 
@@ -310,6 +310,8 @@ class Player:
         if self._has_had_tasks:
             # The CLI may yet begin a turn by itself. Nothing can keep that from being a branch.
             await self._finish_background(self._tasks_at_work)
+            await self._disconnect()
+        elif self._session_id is None:  # No turn has finished, so that process begins a new one.
             await self._disconnect()
         self._is_behind = self.client is not None
 

@@ -115,6 +115,7 @@ class Call:
 
 @dataclass
 class Change:
+    name: str
     when: int
     client: int | None
     forbids: tuple[str, ...]
