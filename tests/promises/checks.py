@@ -205,7 +205,7 @@ def background_work_ends_only_with_its_own_turn(record):
         if any(kill > attempt.sent for kill in record.kills) or record.has("idle timeout"):
             continue
         for call in background_calls(record, attempt):
-            if call.task_status != "completed":
+            if call.task_status != "completed" and not shares_a_stop(record, call):
                 yield f"the task of {call} is {call.task_status or 'unfinished'}"
 
 
@@ -359,6 +359,15 @@ def background_calls(record, attempt):
     calls = [call for reply in replies_to(record, attempt) for call in reply.calls]
     started = [call for call in calls if call.told is not None and not call.told.is_error]
     return [call for call in started if call.step != ANSWER and STEPS[call.step].background]
+
+
+def shares_a_stop(record, call):
+    """The CLI ends all subagents in the background or none, so a turn that has any stops all."""
+    later = [a for a in record.attempts if a.client and a.ended > call.reply.asked]
+    stopped = [a for a in later if a.is_stopping or a.prompt.mishap == "429" and record.has("keys")]
+    calls = [each for each in record.calls.values() if each.reply.attempt in stopped]
+    has_own = any(each.step != ANSWER and STEPS[each.step].background for each in calls)
+    return has_own and STEPS[call.step].runs_in == "agent"
 
 
 def cost_of(replies):

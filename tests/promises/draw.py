@@ -12,11 +12,6 @@ from tests.promises.mishaps import INTERLUDES, MISHAPS
 from tests.promises.scenario import Prompt, Scenario
 from tests.promises.steps import STEPS
 
-# Each of these draws the scenarios that need one behaviour of the SDK.
-INTERRUPT_SPARES_OTHER_TURNS = False
-QUERY_WAITS_FOR_COMMANDS = False
-RESULT_IS_WHOLE_AFTER_MAX_TOKENS = False
-HAS_IDLE_TIMEOUT = False
 OVERLAPPING_RESUMES_WAIT = False
 
 USERS = ("ada", "bo", "cy")
@@ -48,7 +43,7 @@ def draw(seed):
     handle = dice.pick("handle", {"client": 5, "query": 3, "pool": 1.5})
     features = []
     for name, feature in FEATURES.items():
-        if can_draw(name, feature, {handle, *features}) and dice.chance(name, feature.chance):
+        if can_draw(feature, {handle, *features}) and dice.chance(name, feature.chance):
             features.append(name)
 
     prompts = []
@@ -66,17 +61,12 @@ def draw(seed):
     )
 
 
-def can_draw(name, row, has):
-    held_back = {
-        "idle timeout": not HAS_IDLE_TIMEOUT,
-        "max_tokens": not RESULT_IS_WHOLE_AFTER_MAX_TOKENS,
-        "background shell": not QUERY_WAITS_FOR_COMMANDS and "client" not in has,
-    }
-    return has.issuperset(row.needs) and not held_back.get(name)
+def can_draw(row, has):
+    return has.issuperset(row.needs)
 
 
 def draw_prompt(dice, name, has, earlier):
-    weights = {name: step.weight for name, step in STEPS.items() if can_draw(name, step, has)}
+    weights = {name: step.weight for name, step in STEPS.items() if can_draw(step, has)}
     count = dice.pick("steps", {0: 1, 1: 4, 2: 3, 3: 1})
     steps = tuple(dice.pick(f"step {index}", weights) for index in range(count))
     prompt = Prompt(name, dice.pick("user", USERS), steps)
@@ -86,14 +76,6 @@ def draw_prompt(dice, name, has, earlier):
         prompt = replace(prompt, decision=dice.pick("decision", DECISIONS))
     if dice.chance("mishap", 0.55):
         prompt = draw_mishap(dice, prompt, has)
-
-    stops = prompt.mishap in ("interrupt", "cancel") or (
-        prompt.mishap == "429" and "keys" in has  # A change of key interrupts the turn.
-    )
-    others = [*earlier, prompt] if prompt.overlaps else earlier
-    shares_cli = "client" in has and any("background subagent" in each.steps for each in others)
-    if stops and shares_cli and not INTERRUPT_SPARES_OTHER_TURNS:
-        return replace(prompt, mishap=None)
     return prompt
 
 
@@ -107,9 +89,7 @@ def draw_timing(dice, prompt, has, earlier):
         return replace(prompt, overlaps=can_overlap and dice.chance("overlaps", 0.6))
 
     if "store" in has and dice.chance("elsewhere", 0.15):
-        steps = tuple(
-            step for step in prompt.steps if can_draw(step, STEPS[step], has - {"client"})
-        )
+        steps = tuple(step for step in prompt.steps if can_draw(STEPS[step], has - {"client"}))
         return replace(prompt, steps=steps, elsewhere=True)
     if not earlier[-1].elsewhere and dice.chance("overlaps", 0.25):
         return replace(prompt, overlaps=True)
@@ -117,7 +97,7 @@ def draw_timing(dice, prompt, has, earlier):
     before = [
         name
         for name, interlude in INTERLUDES.items()
-        if can_draw(name, interlude, has) and dice.chance(name, interlude.chance)
+        if can_draw(interlude, has) and dice.chance(name, interlude.chance)
     ]
     # A change is tested only by a call that it forbids, and best in a new process. Chance alone
     # would seldom bring the three together.
@@ -142,7 +122,7 @@ def draw_mishap(dice, prompt, has):
             and (at == len(prompt.steps) or not mishap.only_at_answer)
         ]
         for name, mishap in MISHAPS.items()
-        if can_draw(name, mishap, has)
+        if can_draw(mishap, has)
     }
     name = dice.pick("which mishap", {name: MISHAPS[name].weight for name in spots if spots[name]})
     at, place = dice.pick("spot", spots[name])
