@@ -61,9 +61,7 @@ def a_turn_ends_as_its_mishap_explains(record):
 
 def possible_endings(record, attempt):
     prompt, replies = attempt.prompt, replies_to(record, attempt)
-    mishap = (
-        prompt.mishap if attempt.sent < record.struck.get(prompt.name, 0) < attempt.ended else None
-    )
+    mishap = prompt.mishap if has_struck(record, attempt) else None
     endings = {"completed"}
     if prompt.decision:
         endings.add("awaiting_approval")
@@ -229,6 +227,15 @@ def the_model_is_not_asked_after_a_stop(record):
 
 
 @rule
+def stopped_work_wakes_nobody(record):
+    for reply in record.replies:
+        if reply.speaker == "wake" and reply.follows is None and stop_of(reply) < reply.asked:
+            work = background_calls(record, reply.attempt)
+            if work and all(call.task_status == "stopped" for call in work):
+                yield f"{reply} came after its turn was stopped"
+
+
+@rule
 def nothing_is_left_behind(record):
     yield from record.left_over
 
@@ -260,6 +267,10 @@ def history_has_every_turn(record):
 def a_steer_reaches_the_model(record):
     for attempt in completed(record):
         steer = f"steer:{attempt.prompt.name}"
+        is_refused = attempt.prompt.mishap == "steer" and not attempt.steered
+        is_held = attempt.prompt.place != "start" and has_struck(record, attempt)
+        if is_refused and is_held:
+            yield f"{attempt} could not be steered while it was under way"
         if attempt.steered and not any(steer in r.request for r in replies_to(record, attempt)):
             yield f"{attempt} completed without its steer"
 
@@ -364,7 +375,9 @@ def background_calls(record, attempt):
 def shares_a_stop(record, call):
     """The CLI ends all subagents in the background or none, so a turn that has any stops all."""
     later = [a for a in record.attempts if a.client and a.ended > call.reply.asked]
-    stopped = [a for a in later if a.is_stopping or a.prompt.mishap == "429" and record.has("keys")]
+    stopped = [
+        a for a in later if a.is_stopping or (a.prompt.mishap == "429" and record.has("keys"))
+    ]
     calls = [each for each in record.calls.values() if each.reply.attempt in stopped]
     has_own = any(each.step != ANSWER and STEPS[each.step].background for each in calls)
     return has_own and STEPS[call.step].runs_in == "agent"
@@ -377,6 +390,10 @@ def cost_of(replies):
 
 def is_spent(record, dollars):
     return dollars > record.scenario.replies_in_budget * PRICE - CENT
+
+
+def has_struck(record, attempt):
+    return attempt.sent < record.struck.get(attempt.prompt.name, 0) < attempt.ended
 
 
 def was_killed(record, attempt):

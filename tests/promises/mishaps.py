@@ -37,6 +37,12 @@ MISHAPS = {
     "cancel": Mishap(3, ANYWHERE, act=lambda player, attempt: player.cancel(attempt)),
     "steer": Mishap(3, ANYWHERE, act=lambda player, attempt: player.steer(attempt)),
     "killed CLI": Mishap(2.5, UNDER_WAY, act=lambda player, attempt: player.kill(attempt)),
+    "earlier work ends": Mishap(
+        6,
+        UNDER_WAY,
+        act=lambda player, attempt: player.let_earlier_work_end(attempt),
+        needs=("client", "subagents", "background"),
+    ),
     "429": Mishap(2.5, IN_REPLIES, reply=lambda parts: [HttpError(429, retry_after=0.01)]),
     "no credit": Mishap(
         1.5,

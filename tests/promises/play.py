@@ -10,7 +10,6 @@ import psutil
 from anyio.from_thread import BlockingPortal
 
 from claude_agent import (
-    AbortError,
     ApprovalError,
     Approve,
     AssistantMessage,
@@ -90,7 +89,7 @@ class Player:
                     await self._play_group(group)
             except BudgetExceededError:  # A client cannot connect once the money is gone.
                 assert not self._app.budget.remaining_usd
-            await self._finish_background(self._tasks_at_work)
+            await self._finish_background(list(self._record.calls.values()))
 
     async def _play_group(self, prompts):
         """Send prompts at the same time, and then decide the calls that they have left pending."""
@@ -242,9 +241,14 @@ class Player:
         attempt.scope.cancel()
 
     async def steer(self, attempt):
-        with suppress(AbortError if attempt.prompt.place != "start" else ClaudeAgentError):
+        with suppress(ClaudeAgentError):  # The turn may have failed, or been refused, by now.
             await attempt.turn.steer(f"steer:{attempt.prompt.name}")
             attempt.steered = True
+        self._holds.release(attempt)
+
+    async def let_earlier_work_end(self, attempt):
+        calls = self._record.calls.values()
+        await self._finish_background([c for c in calls if c.reply.attempt.ended < attempt.sent])
         self._holds.release(attempt)
 
     async def kill(self, attempt):
@@ -308,8 +312,8 @@ class Player:
     async def _hand_over(self):
         """Another process is about to go on with the conversation."""
         if self._has_had_tasks:
-            # The CLI may yet begin a turn by itself. Nothing can keep that from being a branch.
-            await self._finish_background(self._tasks_at_work)
+            # The CLI may yet begin a turn by itself, which no check can come before.
+            await self._finish_background(list(self._record.calls.values()))
             await self._disconnect()
         elif self._session_id is None:  # No turn has finished, so that process begins a new one.
             await self._disconnect()
@@ -344,10 +348,11 @@ class Player:
         if call in self._tasks_at_work:
             self._tasks_at_work.pop(call).set()
 
-    async def _finish_background(self, tasks):
-        self._holds.free_background(list(self._record.calls.values()))
-        for ended in list(tasks.values()):
-            await ended.wait()
+    async def _finish_background(self, calls):
+        self._holds.free_background(calls)
+        for call in calls:
+            if ended := self._tasks_at_work.get(call):
+                await ended.wait()
 
     # At the end.
 
