@@ -80,7 +80,12 @@ def possible_endings(record, attempt):
     if record.has("idle timeout"):  # On a busy machine, any turn may be silent for that long.
         endings.add("TimeoutError")
     if attempt.is_out_of_date:
-        endings |= {"SessionStoreError", "ApprovalError", "CLIConnectionError"}
+        endings |= {
+            "SessionStoreError",
+            "SessionConflictError",
+            "ApprovalError",
+            "CLIConnectionError",
+        }
     return endings
 
 

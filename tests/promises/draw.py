@@ -13,6 +13,7 @@ from tests.promises.scenario import Prompt, Scenario
 from tests.promises.steps import STEPS
 
 OVERLAPPING_RESUMES_WAIT = False
+"""Whether to draw two queries that resume one conversation at the same time."""
 
 USERS = ("ada", "bo", "cy")
 DECISIONS = {"approve": 4, "approve twice": 1, "edit": 2, "reject": 2, "ignore": 1}

@@ -129,7 +129,6 @@ class Record:
     calls: dict[str, Call] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
     kills: list[int] = field(default_factory=list)
-    disconnects: list[int] = field(default_factory=list)
     struck: dict[str, int] = field(default_factory=dict)
     """When its mishap struck, by the name of each prompt whose turn got that far."""
     spent: float = 0.0
@@ -146,6 +145,14 @@ class Record:
         """Return the event's number."""
         self.log.append(f"{len(self.log) + 1:4} {event}")
         return len(self.log)
+
+    def note_task_ended(self, message):
+        """Return the call that started the task, if the CLI names it."""
+        call = self.calls.get(message.tool_use_id)
+        if call is not None and call.task_status is None:
+            call.task_status = message.status
+            self.note(f"the task of {call} is {message.status}")
+        return call
 
     def has(self, name):
         return name in self.scenario.features or name == self.scenario.handle
