@@ -17,6 +17,7 @@ from .._options.options import Options
 from .._process.program import Program, version_key
 from .._types.capabilities import UPGRADE, Capabilities, UnsupportedCapabilityError
 from .._types.launch import Launch
+from .._types.messages import AssistantMessage
 from .controls import Control
 from .reports import Report
 from .requests import Answer, Request
@@ -48,6 +49,8 @@ class Backend(ABC):
     """Whether a `Replayer` can follow its frames."""
     lasting_requests: ClassVar[frozenset[str]] = frozenset()
     """The raw requests that change a setting, and so must be sent to a new process again."""
+    exit_grace: ClassVar[float] = 3.0
+    """Seconds for an idle CLI to exit by itself after `leave`, before it is sent a signal."""
 
     def __init__(
         self,
@@ -89,7 +92,7 @@ class Backend(ABC):
     def prepare(cls, setup: Setup, *, local: bool) -> Setup:
         """Adjust or refuse a setup, just before each launch.
 
-        This alone may read files: those of the CLI's settings, if it is `local` to this machine.
+        It may read the files of the CLI's settings, if the CLI is `local` to this machine.
         """
         return setup
 
@@ -127,6 +130,14 @@ class Backend(ABC):
     def leave(self) -> None:
         """Tell the CLI to drop all work. Its input is closed next."""
 
+    @classmethod
+    def time_for_exit_hooks(cls, options: Options) -> float:
+        """The further seconds that the user has given to hooks that the CLI runs as it exits.
+
+        Like `prepare`, it may read settings. It is called only once `exit_grace` has run out.
+        """
+        return 0
+
     # From the CLI.
 
     @abstractmethod
@@ -136,6 +147,11 @@ class Backend(ABC):
     @abstractmethod
     def read_reply(self, control: Control[T], body: JsonObject) -> T:
         """The value in a successful `Reply`."""
+
+    @classmethod
+    def saves_reply(cls, message: AssistantMessage) -> bool:
+        """Whether the CLI writes this to the main transcript that `_history/` can read."""
+        return False
 
     def explain(self, error: ProcessError) -> ClaudeAgentError:
         """Return a more exact error for an exit, if its stderr shows one."""

@@ -70,6 +70,16 @@ class MustStop:
 
 
 @dataclass(slots=True, eq=False)
+class MustEnd:
+    """The process has to be ended by a signal, and the session with it.
+
+    Whatever it were told, even to stop, it would first act on something that it must not.
+    """
+
+    error: ClaudeAgentError
+
+
+@dataclass(slots=True, eq=False)
 class Reply:
     """The answer to one of our controls. `Backend.read_reply` makes a value of its body."""
 
@@ -135,6 +145,7 @@ Report = (
     | SubagentStarted
     | CommandStarted
     | MustStop
+    | MustEnd
     | Reply
     | Withdrawn
     | Transcribed

@@ -70,8 +70,6 @@ def decode(control: c.Control[Any], body: JsonObject) -> Any:
             return replies.EffectiveSettings._from_wire(body)
         case c.ListModels():
             return replies.ModelInfo._each_from_wire(body.get("models"))
-        case c.GetTotalCost():
-            return body["session"]["total_cost_usd"]
         case c.OverrideMcpMode() if warning := body.get("warning"):
             # Such as for a misspelt name, which guards nothing.
             raise ControlError(str(warning), subtype=control.capability)
