@@ -12,9 +12,6 @@ from tests.promises.mishaps import INTERLUDES, MISHAPS
 from tests.promises.scenario import Prompt, Scenario
 from tests.promises.steps import STEPS
 
-OVERLAPPING_RESUMES_WAIT = False
-"""Whether to draw two queries that resume one conversation at the same time."""
-
 USERS = ("ada", "bo", "cy")
 DECISIONS = {"approve": 4, "approve twice": 1, "edit": 2, "reject": 2, "ignore": 1}
 
@@ -86,7 +83,7 @@ def draw_timing(dice, prompt, has, earlier):
         return replace(prompt, overlaps=dice.chance("overlaps", 0.6))
     if "query" in has:
         # The first prompt must have ended, for there to be a conversation to resume.
-        can_overlap = OVERLAPPING_RESUMES_WAIT and len(earlier) > 1
+        can_overlap = len(earlier) > 1
         return replace(prompt, overlaps=can_overlap and dice.chance("overlaps", 0.6))
 
     if "store" in has and dice.chance("elsewhere", 0.15):
