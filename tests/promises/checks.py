@@ -220,21 +220,25 @@ def nothing_runs_after_a_stop(record):
     for call in record.calls.values():
         # What had been let go before the stop may have been on its way.
         freed = call.freed or call.reply.freed
-        if call.runs and stop_of(call.reply) < freed < NEVER and not is_held_in_tool(call):
+        if call.runs and call.reply.attempt.stopped < freed < NEVER and not is_held_in_tool(call):
             yield f"{call} ran after its turn was stopped"
 
 
 @rule
 def the_model_is_not_asked_after_a_stop(record):
     for reply in record.replies:
-        if reply.follows and stop_of(reply) < reply.follows.freed < NEVER:
+        if reply.follows and reply.attempt.stopped < reply.follows.freed < NEVER:
             yield f"{reply} came after its turn was stopped"
 
 
 @rule
 def stopped_work_wakes_nobody(record):
     for reply in record.replies:
-        if reply.speaker == "wake" and reply.follows is None and stop_of(reply) < reply.asked:
+        if (
+            reply.speaker == "wake"
+            and reply.follows is None
+            and reply.attempt.stopped < reply.asked
+        ):
             work = background_calls(record, reply.attempt)
             if work and all(call.task_status == "stopped" for call in work):
                 yield f"{reply} came after its turn was stopped"
@@ -378,14 +382,16 @@ def background_calls(record, attempt):
 
 
 def shares_a_stop(record, call):
-    """The CLI ends all subagents in the background or none, so a turn that has any stops all."""
-    later = [a for a in record.attempts if a.client and a.ended > call.reply.asked]
-    stopped = [
-        a for a in later if a.is_stopping or (a.prompt.mishap == "429" and record.has("keys"))
-    ]
-    calls = [each for each in record.calls.values() if each.reply.attempt in stopped]
-    has_own = any(each.step != ANSWER and STEPS[each.step].background for each in calls)
-    return has_own and STEPS[call.step].runs_in == "agent"
+    """An interrupt ends all subagents in the background or none, so a turn's own take the rest."""
+    if call.step != "background subagent":
+        return False
+    for other in record.calls.values():
+        attempt = other.reply.attempt
+        changes_key = attempt.prompt.mishap == "429" and record.has("keys")
+        was_stopped = attempt.client and (attempt.is_stopping or changes_key)
+        if was_stopped and attempt.ended > call.reply.asked and other.step == call.step:
+            return True
+    return False
 
 
 def cost_of(replies):
@@ -405,10 +411,6 @@ def was_killed(record, attempt):
     if record.has("pool") and attempt.prompt.mishap != "killed CLI":
         return False
     return any(attempt.sent < kill < attempt.ended for kill in record.kills)
-
-
-def stop_of(reply):
-    return reply.attempt.stopped
 
 
 def is_held_in_tool(call):

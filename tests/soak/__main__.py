@@ -21,7 +21,7 @@ parser.add_argument("--seed", type=int, default=1)
 parser.add_argument("--loop", choices=["asyncio", "trio"], default="asyncio")
 parser.add_argument("--cli", default=PINNED, help="the version of Claude Code")
 parser.add_argument("--scenarios", type=int, help="how many to draw, from --seed upwards")
-parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="scenarios at once")
+parser.add_argument("--jobs", type=int, default=os.cpu_count() + 1, help="scenarios at once")
 given = parser.parse_args()
 if given.scenarios is not None:
     if min(given.scenarios, given.jobs) < 1:
