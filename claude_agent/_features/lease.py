@@ -32,7 +32,7 @@ from .._history.held import newest_in, transcript_to_resume
 from .._options.environment import config_dir_of, home_of
 from .._options.options import Options
 from .._protocol.feature import Feature, Host, Proceed, TurnView
-from .._protocol.reports import Idle, Report
+from .._protocol.reports import Idle, Ready, Report
 from .._protocol.requests import Answer, ModelCheck, Request
 from .._protocol.verdicts import Checkpoint
 from .._records.lease import OUT_OF_DATE, Lease, StoreLease, callbacks_in_progress
@@ -153,6 +153,8 @@ class LeaseFeature(Feature):
                 if self._task_has_ended:
                     self._expect_turn()
                 self._cli_is_answering = self._task_has_ended = False
+            case Ready():  # A new process has none of the old one's tasks.
+                self._tasks.clear()
             case Idle() if self._session_id is not None:
                 self._cli_is_answering, self._expected_until = False, 0
             case _:

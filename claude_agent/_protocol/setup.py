@@ -30,6 +30,8 @@ class Setup:
     checkpoints: frozenset[Checkpoint] = frozenset()
     rules: Mapping[str, list[PermissionRuleValue]] = field(default_factory=dict)
     """Permission rules that were added while an earlier process ran: allow, ask and deny."""
+    is_changed: bool = False
+    """Whether rules or controls are carried over from an earlier process."""
     single: bool = False
     """Whether the process ends with its first turn."""
 

@@ -78,6 +78,7 @@ class Changes:
 
     def apply(self, setup: Setup) -> Setup:
         """Return the setup for a process that is to take over from those before it."""
+        setup = replace(setup, is_changed=bool(self._updates or self._controls))
         options = setup.options._with(**self._options)
         if self._servers is not None:
             # `SetMcpServers` replaces the servers in this process, and leaves the external ones.

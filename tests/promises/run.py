@@ -1,5 +1,6 @@
 """Runs one seed, or many in several processes."""
 
+import asyncio
 import logging
 import multiprocessing
 import resource
@@ -34,7 +35,10 @@ def run(scenario):
     record = Record(scenario)
     try:
         with surroundings(record):
-            anyio.run(play, record, backend=scenario.loop)
+            if scenario.loop == "asyncio":  # As users do. anyio's runner would hide some faults.
+                asyncio.run(play(record))
+            else:
+                anyio.run(play, record, backend=scenario.loop)
         faults = faults_in(record)
     except Exception as error:
         while isinstance(error, ExceptionGroup):

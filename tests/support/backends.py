@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from claude_agent import Options, ResultMessage
 from claude_agent._api.assemble import Plan
 from claude_agent._backends import backend_for
+from claude_agent._features.lease import LeaseFeature
 from claude_agent._history.files import finish
 from claude_agent._session.opening import open_features
 
@@ -17,7 +18,8 @@ class Wired:
         self.sent, self.events = [], []
         plan = Plan(Options(backend=backend, **fields))
         host = SimpleNamespace(options=plan.options)
-        setup = finish(open_features(host, plan.features(), [], shared=False))
+        features = [each for each in plan.features() if not isinstance(each, LeaseFeature)]
+        setup = finish(open_features(host, features, [], shared=False))
         self.backend = backend_for(backend)(setup, version, self.sent.append, self.events.append)
         self.backend.check()
 

@@ -84,7 +84,9 @@ def confirm_turn(setup: Setup, init: JsonObject) -> None:
             errors = (str(mapping(e).get("message")) for e in listing(init.get("plugin_errors")))
             reason = "; ".join(errors) or "a folder holds no plugin that loads"
             raise invalid(setup.option_behind("plugins"), reason)
-    for option, text in (*_withheld_built_ins(options, init), *_damaged_tools(options, init)):
+    # A change made in mid-session may have removed a tool, and the first process was checked.
+    withheld = () if setup.is_changed else _withheld_built_ins(options, init)
+    for option, text in (*withheld, *_damaged_tools(options, init)):
         warn_of_option(option, text)
 
 

@@ -362,6 +362,7 @@ class ClaudeBackend(Backend):
                 else:
                     self.emit(reports.CommandStarted())
             case TaskNotificationMessage():
+                self._pairing.may_wake = True  # The task may be one of an earlier process.
                 self._subagents.discard(message.task_id)
             case UserMessage() if decode.asks_for_the_rest(message):
                 self.emit(reports.Continuing())

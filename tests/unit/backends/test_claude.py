@@ -98,3 +98,11 @@ def test_refused_capability_stays_gone():
     assert "stop_task" not in can
     assert not can._permits("stop_task")
     assert can._permits("never_heard_of")
+
+
+def test_turn_about_a_task_of_an_earlier_process_is_not_taken_for_the_prompt():
+    wire = Wire("2.1.358")
+    wire.hear(task("task_notification"))
+    wire.ask("p1")
+    assert Started("p1") not in wire.hear(INIT, lifecycle("p1", "queued"))
+    assert Started("p1") in wire.hear(lifecycle("p1", "started"))
