@@ -50,4 +50,4 @@ async def open_features(
         # A request to run a Python tool does not say which subagent makes the call. A request
         # to the gate does, so every call is sent there first, to learn whose work it is.
         checkpoints.add(Checkpoint.TOOL)
-    return Setup(options, needs, frozenset(checkpoints), full_names=full_names)
+    return Setup(options, needs, frozenset(checkpoints), single=not shared, full_names=full_names)

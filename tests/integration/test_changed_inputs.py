@@ -90,7 +90,9 @@ async def test_call_of_a_subagent(model, kept, background):
 async def test_ask_rule_does_not_stop_it_where_no_deny_rule_could(model):
     settings = {"permissions": {"ask": ["Bash"], "deny": ["WebFetch(domain:example.com)"]}}
     model.add(ASKS, "OK")
-    await query("Go", model.options(can_use_tool=changing_to("touch a"), settings=settings)).result()
+    await query(
+        "Go", model.options(can_use_tool=changing_to("touch a"), settings=settings)
+    ).result()
     assert (model.cwd / "a").exists()
 
 

@@ -178,9 +178,9 @@ def holding(model, **options):
     )
 
 
-async def finish_after_two_approvals(client, model, options):
+async def finish_after_two_approvals(client, model, options, *calls):
     """Return whether the turn could write a file after them."""
-    model.add(ToolCall("refund"), ToolCall("refund"), write(model.cwd / "file"), "OK")
+    model.add(ToolCall("refund"), ToolCall("refund"), write(model.cwd / "file"), *calls, "OK")
     result = await (await client.query("Go")).result()
     await client.disconnect()
     for _ in range(2):
@@ -197,15 +197,16 @@ async def test_rule_outlives_approvals(model):
 
 
 async def test_mode_and_model_outlive_approvals(model):
+    model.default = "OK"  # The CLI tries a model before it changes to it.
     async with Client(options := holding(model)) as client:
         await client.set_permission_mode("default")
         await client.set_model("claude-haiku-4-5")
         assert not await finish_after_two_approvals(client, model, options)
-    assert {request.model for request in model.requests} == {"claude-haiku-4-5"}
+    assert model.requests[-1].model == "claude-haiku-4-5"
 
 
 async def test_controls_outlive_approvals_and_no_secret_is_stored(model):
-    options = holding(model, mcp_servers={"desk": DESK})
+    options = holding(model, mcp_servers={"desk": DESK}, allowed_tools=["mcp__desk"])
     claim, stored = options.session_store.claim, []
     options.session_store.claim = lambda *record: stored.append(record) or claim(*record)
     async with Client(options) as client:
@@ -215,8 +216,9 @@ async def test_controls_outlive_approvals_and_no_secret_is_stored(model):
         (model.home / ".claude.json").unlink()  # Where the CLI itself notes the toggle.
         settings = {"permissions": {"deny": ["Write"]}, "env": {"TOKEN": "hush"}}
         await client.control_request("apply_flag_settings", {"settings": settings})
-        assert not await finish_after_two_approvals(client, model, options)
-    assert "mcp__desk" not in str(model.requests[-1].body["tools"])
+        whoami = ToolCall("mcp__desk__whoami")
+        assert not await finish_after_two_approvals(client, model, options, whoami)
+    assert model.requests[-1].tool_results[0].is_error
     assert "toggle_server" in str(stored)
     assert "hush" not in str(stored)
 

@@ -149,3 +149,12 @@ async def test_what_an_outage_kept_out_does_not_revive_a_deleted_session(cut_sho
 def test_unpersisted_session_is_refused_where_its_files_are_out_of_reach():
     with pytest.raises(OptionsValidationError, match="persist_session=False"):
         Options(session_store=Watched(), persist_session=False, spawn=lambda launch: launch)
+
+
+async def test_copy_names_no_leaf_that_the_cli_would_resume_at(store):
+    hint = {"type": "last-prompt", "leafUuid": "one", "sessionId": "s"}
+    await store.append("s", [hint, said("two")], batch_id="second")
+    async with resumed(store) as host:
+        copied = map(json.loads, host.options.resume.read_text().splitlines())
+        assert list(copied) == [said("one"), said("two")]
+    assert hint in await store.load("s")

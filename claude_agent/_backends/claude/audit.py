@@ -84,7 +84,9 @@ def confirm_turn(setup: Setup, init: JsonObject) -> None:
             errors = (str(mapping(e).get("message")) for e in listing(init.get("plugin_errors")))
             reason = "; ".join(errors) or "a folder holds no plugin that loads"
             raise invalid(setup.option_behind("plugins"), reason)
-    for option, text in (*_withheld_built_ins(options, init), *_damaged_tools(options, init)):
+    # A change made in mid-session may have removed a tool, and the first process was checked.
+    withheld = () if setup.is_changed else _withheld_built_ins(options, init)
+    for option, text in (*withheld, *_damaged_tools(options, init)):
         warn_of_option(option, text)
 
 
@@ -107,9 +109,12 @@ def _withheld_built_ins(options: Options, init: JsonObject) -> Iterator[Issue]:
     else:
         option = "require_approval"
         named = [name for name in options.require_approval if name in _NEED_SOMEONE_TO_ASK]
+    denied = [*options.disallowed_tools]  # What the caller has removed needs no warning.
+    for settings in (inline_settings(options), managed_settings(options)):
+        denied += map(str, listing(mapping(settings.get("permissions")).get("deny")))
     for name in named:
         forms = {name, *other_names(name)}
-        if not forms.isdisjoint((*offered, *options.disallowed_tools)):
+        if not forms.isdisjoint((*offered, *denied)):
             continue
         if name in _NEED_SOMEONE_TO_ASK and not asks_the_host(options):
             yield Issue(option, f"the CLI does not offer {name} unless can_use_tool is set")
