@@ -27,7 +27,7 @@ import anyio.to_thread
 from .._base.errors import SessionConflictError, SessionStoreError
 from .._base.paths import canonical
 from .._history.file_lease import FileLease
-from .._history.files import CliFiles
+from .._history.files import LOCKS, CliFiles
 from .._history.held import newest_in, transcript_to_resume
 from .._options.environment import config_dir_of, home_of
 from .._options.options import Options
@@ -203,6 +203,7 @@ class LeaseFeature(Feature):
             try:
                 if self._is_needed and self._session_id not in (None, self._lease.session_id):
                     await self._lease.take(str(self._session_id), patience=BRIEF)
+                    self._lease.begin_turn()  # It began before its session had an id.
                 elif self._is_needed or self._lease.is_held:
                     await self._lease.keep()
             except SessionConflictError as error:
@@ -247,7 +248,7 @@ class LeaseFeature(Feature):
 
     def _lock_folder(self, options: Options) -> Path:
         if self._host.backend.keeps_transcripts:
-            return config_dir_of(options, options.cwd or os.getcwd()) / "claude-agent-locks"
+            return config_dir_of(options, options.cwd or os.getcwd()) / LOCKS
         return home_of(options) / ".cache" / "claude-agent" / "locks"
 
     async def _naming_newest(self, options: Options) -> Options:

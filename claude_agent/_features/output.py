@@ -14,6 +14,7 @@ from functools import lru_cache
 from typing import Any
 
 from .._base.calls import call as in_thread
+from .._base.cautions import warn
 from .._base.errors import Issue, JsonSchemaValidationError, invalid
 from .._base.json import JsonObject, dumps
 from .._base.shapes import (
@@ -32,7 +33,6 @@ from .._protocol.reports import Report
 from .._protocol.requests import Answer, Request, StopCheck
 from .._protocol.verdicts import Allow, Checkpoint, Deny, Stop, ToolUse
 from .._rules.names import OUTPUT_TOOL
-from .._tools.cautions import warn
 from .._types.blocks import ToolUseBlock
 from .._types.messages import AssistantMessage, UserMessage
 from .._types.result import ResultMessage, TerminationReason

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .._base.calls import call
+from .._base.cautions import warn, warn_of_option
 from .._base.errors import OptionsValidationError, invalid
 from .._base.json import listing, mapping
 from .._base.text import printable, read_text
@@ -19,7 +20,6 @@ from .._options.skills import Skill
 from .._options.values import ToolsPreset
 from .._protocol.feature import Feature, Host, TurnView
 from .._protocol.reports import Ready, Report
-from .._tools.cautions import warn, warn_of_option
 
 _PLUGIN = "local"
 _FILE = "SKILL.md"

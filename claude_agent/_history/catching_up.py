@@ -50,16 +50,18 @@ class Seen:
         return self._size > 0
 
     async def is_behind(self) -> bool:
-        """Whether the store has a message that is not known here. Raises `SessionStoreError`.
+        """Whether the store has a message that is not known here, or has lost the session.
 
         The size spares reading the transcript before each turn. A store that counts it in
-        another way than the built-in ones never matches, and so is always read.
+        another way than the built-in ones never matches, and so is always read. Raises
+        `SessionStoreError`.
         """
         size = await self._stored_size()
         if size and size == self._size:
             return False
         entries = await Retrying(self._store, BRIEF).load(self._session_id)
-        if not self.ids.issuperset(await in_thread(message_ids, entries)):
+        was_deleted = self.was_stored and not entries
+        if was_deleted or not self.ids.issuperset(await in_thread(message_ids, entries)):
             return True
         self._size = size or self._size
         return False

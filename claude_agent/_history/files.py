@@ -32,6 +32,9 @@ _LATEST = {
     fact: f'"{field}"'.encode() for field, fact in (*LABELS.values(), ("gitBranch", "git_branch"))
 }
 
+LOCKS = "claude-agent-locks"
+"""The folder, in the CLI's config directory, that holds the leases on its sessions."""
+
 
 def finish(work: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine that awaits only `CliFiles`. It needs no event loop."""
@@ -146,7 +149,10 @@ class CliFiles:
     async def delete(self, session_id: str) -> None:
         self._listed.clear()
         while (path := self.find(session_id)) is not None:
-            checkpoints = path.parent.parent.parent / "file-history" / session_id
+            config_dir = path.parent.parent.parent
+            for lease_file in (config_dir / LOCKS).glob(f"{session_id}.*"):
+                lease_file.unlink(missing_ok=True)  # An idle client then finds itself out of date.
+            checkpoints = config_dir / "file-history" / session_id
             for folder in (path.with_suffix(""), checkpoints):
                 if folder.is_dir():
                     shutil.rmtree(folder)

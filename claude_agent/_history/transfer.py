@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from .._base.cautions import warn
 from .._base.errors import invalid
 from .._base.json import JsonObject
 from .._base.jsonl import read_lines
@@ -18,6 +19,7 @@ from .._records.store import SessionStore, check_id
 from .files import CliFiles, finish
 from .history import directories_of, in_thread, not_found
 from .summary import summarize
+from .transcript import message_ids
 
 Parts = dict[str, list[JsonObject]]
 """A session's transcripts by subpath."""
@@ -49,6 +51,12 @@ async def import_session_to_store(
             continue
         stored = await target.load(session_id, subpath)
         missing: list[JsonObject] = await in_thread(list, _missing(entries, stored))
+        if not subpath and await in_thread(_have_diverged, entries, stored):
+            warn(
+                f"The session {session_id} has gone on both in its file and in the store. The "
+                "file's turns become the conversation, and the store's a branch, which "
+                "History.get_session_tree shows."
+            )
         for start in range(0, len(missing), batch_size):
             batch = missing[start : start + batch_size]
             # Two imports of the same thing at once give their batches the same ids.
@@ -94,6 +102,11 @@ def _missing(entries: list[JsonObject], stored: list[JsonObject]) -> Iterator[Js
             present[identity] -= 1
         elif entry.get("type") not in _NOT_MIRRORED:
             yield entry
+
+
+def _have_diverged(entries: list[JsonObject], stored: list[JsonObject]) -> bool:
+    in_file, in_store = set(message_ids(entries)), set(message_ids(stored))
+    return bool(in_file - in_store and in_store - in_file)
 
 
 def _identity(entry: JsonObject) -> str:

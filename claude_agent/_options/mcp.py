@@ -7,10 +7,10 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from .._base.cautions import warn
 from .._base.errors import Issue, OptionsValidationError, invalid
 from .._base.fields import FrozenDict
 from .._base.models import suggest
-from .._tools.cautions import warn
 from .._tools.server import SdkMcpServer
 from .._tools.tool import NAME
 

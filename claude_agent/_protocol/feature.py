@@ -106,7 +106,7 @@ class Host(Protocol):
         """End the session, and fail every turn with this error."""
 
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """Run work in the background until the session ends. It must not raise."""
+        """Run work in the background until the session ends. An error from it ends the session."""
 
     async def control(self, control: Control[T]) -> T: ...
 

@@ -34,8 +34,8 @@ _LONGEST_PAUSE = 0.25
 _RELEASE_LIMIT = 2.0
 
 OUT_OF_DATE = (
-    "The conversation has gone on elsewhere, so this client is out of date and the prompt was "
-    "not sent. Call connect() to catch up, and send it again."
+    "The conversation has gone on elsewhere or been deleted, so this client is out of date and the "
+    "prompt was not sent. Call connect() to catch up, and send it again."
 )
 _LOST = (
     "Another writer has taken over session {}, while this process was stalled, idle or cut off "

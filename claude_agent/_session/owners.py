@@ -73,6 +73,8 @@ class Owners:
             for result in message.tool_results:
                 self._calls.pop(result.tool_use_id, None)
         elif isinstance(message, ResultMessage):
+            if message._only_files_a_notice:
+                self._due_to_wake |= self._awake_for
             self._awake_for.clear()
             self._forget_calls_under(None)
         return turn
@@ -171,13 +173,14 @@ class Owners:
     def _note_wake(self, otherwise: TurnState | None) -> TurnState | None:
         """The CLI is at work with no prompt of ours. Return the turn that is behind that.
 
-        A task that has ended is the usual cause. A live one can wake the CLI too, by printing a
-        line. If tasks of several turns could be the cause, the work belongs to none of them: a
+        A task that has ended is the usual cause. A live command can wake the CLI too, by printing
+        a line. If tasks of several turns could be the cause, the work belongs to none of them: a
         tool that has no context is better than one that has another user's.
         """
         if not self._awake_for:
             self._awake_for, self._due_to_wake = self._due_to_wake, set()
-        causes = self._awake_for or {task.turn for task in self._tasks.values()}
+        commands = (task for task in self._tasks.values() if not task.is_subagent)
+        causes = self._awake_for or {task.turn for task in commands}
         if len(causes) > 1:
             return None
         return next(iter(causes), otherwise)

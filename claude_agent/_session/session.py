@@ -268,7 +268,14 @@ class Session:
             self.turns.fail(error)  # That ends `TurnQueue.run`, and so the owner task closes.
 
     def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        self._tasks.start_soon(work)
+        async def run() -> None:
+            try:
+                await work()
+            except Exception as error:  # In the task group it would end the turns with no cause.
+                log.exception("A feature's work in the background failed")
+                self.fail(error)
+
+        self._tasks.start_soon(run)
 
     async def restart(self, options: Options) -> None:
         self.turns.note_end_of_process()

@@ -10,10 +10,10 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import PydanticSerializationError, to_json, to_jsonable_python
 
+from .._base.cautions import warn
 from .._base.json import JsonObject, listing, mapping
 from .._base.text import printable
 from .._types.prompts import Document, Image
-from .cautions import warn
 
 _CONTENT_TYPES = ("text", "image", "audio", "resource", "resource_link")
 _RESULT_KEYS = {"content", "isError", "is_error", "structuredContent", "_meta", "resultType"}

@@ -15,11 +15,11 @@ from pydantic.fields import FieldInfo
 from typing_extensions import ParamSpec, TypeVar
 
 from .._base.calls import call
+from .._base.cautions import warn
 from .._base.errors import ToolError, invalid
 from .._base.json import JsonObject
 from .._base.log import log
 from .._base.shapes import MismatchError, Shape, shape_of_schema, shape_of_type, slips_in
-from .cautions import warn
 from .context import ToolContext, current_call
 from .results import failure, to_result
 

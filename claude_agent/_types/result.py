@@ -127,6 +127,11 @@ class ResultMessage(Message, Generic[OutputT]):
         return self.is_error and self.terminal_reason in API_FAILURES
 
     @property
+    def _only_files_a_notice(self) -> bool:
+        """Whether the CLI has noted the end of a task, and will tell the model in a later turn."""
+        return bool(self.origin) and not self.num_turns
+
+    @property
     def _gave_up_on_output(self) -> bool:
         return self.subtype == "error_max_structured_output_retries"
 

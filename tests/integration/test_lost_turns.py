@@ -11,7 +11,9 @@ from claude_agent import (
     Approve,
     Client,
     Reject,
+    SessionConflictError,
     SessionStoreError,
+    delete_session,
     import_session_to_store,
     list_sessions,
     query,
@@ -176,3 +178,38 @@ async def test_continuing_keeps_to_its_own_directory(model):
 
     assert again.session_id == first.session_id and "egret" not in model.requests[-1]
     assert [s.summary for s in list_sessions(other, config_dir=model.home / ".claude")] == ["egret"]
+
+
+@pytest.mark.parametrize("has_store", [True, False])
+async def test_client_does_not_bring_back_half_of_a_deleted_session(model, has_store):
+    model.default = "Noted."
+    store = InMemorySessionStore() if has_store else None
+    async with Client(model.options(session_store=store)) as client:
+        session_id = (await (await client.query("One")).result()).session_id
+        if has_store:
+            await History(store).delete_session(session_id)
+        else:
+            delete_session(session_id, config_dir=model.home / ".claude")
+            assert list(model.home.rglob(f"claude-agent-locks/{session_id}*")) == []
+        with pytest.raises(SessionConflictError, match="deleted"):
+            await (await client.query("Two")).result()
+    assert len(model.requests) == 1
+
+
+async def test_import_warns_when_it_displaces_a_stored_turn(model):
+    model.default = "Noted."
+    options = model.options(session_store=InMemorySessionStore())
+    session_id = (await query("Hello", options).result()).session_id
+    await query("In the store", options.replace(resume=session_id)).result()
+    await query("In the file", model.options(resume=session_id)).result()
+    file = next(model.home.rglob(f"{session_id}.jsonl"))
+    with pytest.warns(UserWarning, match="both in its file and in the store"):
+        await import_session_to_store(file, options.session_store)
+
+
+async def test_transcript_that_cannot_be_written_gives_a_warning_with_no_store(model):
+    model.add("Noted.")
+    (model.home / ".claude").mkdir()
+    (model.home / ".claude" / "projects").touch()
+    with pytest.warns(UserWarning, match="will not be saved"):
+        assert (await query("Hello", model.options()).result()).success

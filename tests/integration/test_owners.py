@@ -154,3 +154,38 @@ async def test_stop_ends_the_turns_own_background_command_and_no_other(model, ev
         assert (message.task_id, message.status) == (started[1], "stopped")
         assert (await say(client)).result == "Next."
     assert len(model.requests) == 5
+
+
+async def test_wake_for_two_tasks_is_not_the_work_of_a_user_whose_task_is_live(model):
+    adas, bos_reply, seen, done = Pause(), Pause(), [], anyio.Event()
+
+    @tool
+    async def whose(ctx: ToolContext[str]) -> None:
+        """Whose work this is."""
+        seen.append(ctx.value)
+        done.set()
+
+    def start(prompt):
+        task = {"description": "Work", "prompt": prompt, "subagent_type": "general-purpose"}
+        return ToolCall("Agent", task | {"run_in_background": True})
+
+    def script(request):
+        if "SUB" in (first := str(request.messages[0])):
+            return [adas if "SUB of Ada" in first else Pause(), "Done."]
+        return next(replies, "OK")
+
+    starts = [start("SUB of Ada"), start("SUB of Ada")], "OK", start("SUB of Bo")
+    replies = iter([*starts, [bos_reply, "OK"], ToolCall("whose")])
+    model.default = script
+    async with Client(model.options(tools=["Agent", whose])) as client:
+        feed = client.receive_messages()
+        await (await client.query("Ada", context="Ada")).result()
+        await client.query("Bo", context="Bo")
+        await bos_reply.reached()
+        adas.release()
+        for _ in range(2):
+            while not isinstance(await anext(feed), TaskNotificationMessage):
+                pass
+        bos_reply.release()
+        await done.wait()
+    assert seen == ["Ada"]

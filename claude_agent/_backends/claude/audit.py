@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 
+from ..._base.cautions import warn_of_option
 from ..._base.errors import Issue, OptionsValidationError, invalid
 from ..._base.json import JsonObject, listing, mapping
 from ..._base.models import suggest
@@ -24,7 +25,6 @@ from ..._protocol.controls import Raw
 from ..._protocol.setup import Setup
 from ..._rules.matching import other_names
 from ..._rules.names import BUILT_IN, LOCAL_SERVER, QUESTION_TOOL, as_the_cli_spells
-from ..._tools.cautions import warn_of_option
 from ..._tools.listings import tools_listed_by
 from ..._types.capabilities import Capabilities
 from ..._types.replies import ModelInfo

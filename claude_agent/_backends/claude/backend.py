@@ -49,6 +49,7 @@ from .pairing import Pairing
 from .refusals import check_values
 from .replacing import Replacements
 from .rewinding import Edits
+from .saving import warn_if_unsaved
 from .scheduling import without_scheduling
 from .session_end import session_end_timeout
 
@@ -137,6 +138,8 @@ class ClaudeBackend(Backend):
 
     @classmethod
     def prepare(cls, setup: Setup, *, local: bool) -> Setup:
+        if local:
+            warn_if_unsaved(setup.options)
         return preflight.prepare(without_scheduling(setup), local=local)
 
     def check(self) -> None:
@@ -388,8 +391,8 @@ class ClaudeBackend(Backend):
             said = "; ".join(result.errors) or result.result or result.subtype
             raise _no_session(said) or CLIConnectionError(f"The CLI could not start: {said}")
         asked = self._pairing.on_result(frame)
-        if self._resumes_held_call and result.origin and not result.num_turns:
-            # The CLI has only filed the notice of a task that ended with an earlier process.
+        if self._resumes_held_call and result._only_files_a_notice:
+            # The task is one that ended with an earlier process.
             asked = False
         else:
             self._resumes_held_call = False

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 import re
 
+from ..._base.cautions import warn_of_option
 from ..._base.json import JsonObject, listing, mapping
 from ..._options.options import Options
 from ..._options.resolve import servers_of
 from ..._rules.names import as_the_cli_spells
-from ..._tools.cautions import warn_of_option
 from ..._types.blocks import ToolResultBlock, ToolUseBlock
 from ..._types.messages import AssistantMessage, Message, UserMessage
 

@@ -1,9 +1,9 @@
-"""Tells the program of something that it gave, and that the model will not get whole."""
+"""Tells the program of something that it gave, and that will not have its whole effect."""
 
 import warnings
 
-from .._base.errors import invalid
-from .._base.log import log
+from .errors import invalid
+from .log import log
 
 
 def warn(text: str) -> None:
