@@ -87,7 +87,8 @@ def run_many(seeds, jobs):
     began, counts, failed = time.monotonic(), Counter(), []
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as workers:
         try:
-            for done in as_completed([workers.submit(run_seed, seed) for seed in seeds]):
+            running = [workers.submit(run_seed, seed) for seed in seeds]
+            for number, done in enumerate(as_completed(running), 1):
                 outcome = done.result()
                 counts += outcome.counts
                 if len(seeds) == 1:
@@ -96,6 +97,8 @@ def run_many(seeds, jobs):
                     print(f"Seed {outcome.seed}: {fault}", flush=True)
                 if outcome.faults:
                     failed.append(outcome.seed)
+                if number % 100 == 0:
+                    print(f"{number} of {len(seeds)} played", flush=True)
         finally:
             workers.shutdown(cancel_futures=True)
 
