@@ -81,7 +81,7 @@ async def test_change_of_key(model, options):
 
 
 @pytest.mark.parametrize("moves", [True, False])
-async def test_crash(model, options, every_cli, moves):
+async def test_crash(model, options, moves):
     async with Client(options) as client:
         model.add(CD if moves else bash("ls"), "OK")
         await say(client)
@@ -90,6 +90,13 @@ async def test_crash(model, options, every_cli, moves):
         await say(client)
     assert (model.cwd / "a").exists() is not moves
     assert (model.cwd / "b").exists()
+
+
+async def test_resume(model, options, every_cli):
+    model.add(CD, "OK", REMOVE, CD, REMOVE, "OK")
+    first = await query("Go", options).result()
+    await query("Go on", options.replace(resume=first.session_id)).result()
+    assert left(model) == {model.cwd.name}
 
 
 async def test_resume_in_another_directory_is_no_move(model, options, tmp_path):

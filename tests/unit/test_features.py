@@ -41,6 +41,7 @@ from claude_agent._features.lease import LeaseFeature
 from claude_agent._features.memory import MemoryFeature
 from claude_agent._features.output import OutputFeature
 from claude_agent._features.server_policies import ServerPoliciesFeature
+from claude_agent._features.shell_folder import ShellFolderFeature
 from claude_agent._features.skills import SkillsFeature
 from claude_agent._features.store import StoreFeature
 from claude_agent._features.tracing import TracingFeature
@@ -291,3 +292,19 @@ async def test_tracing_nests_a_call_and_its_decision_under_the_turn():
     assert (decision.parent, call.parent) == (call.context, turn.context)
     assert decision.attributes["claude_agent.permission.decision"] == "allow"
     assert turn.attributes["gen_ai.usage.output_tokens"] == 3
+
+
+@pytest.mark.parametrize(("left_in", "denied"), [("/project/build", True), ("/project", False)])
+async def test_shell_folder_denies_commands_only_if_the_shell_had_moved(tmp_path, left_in, denied):
+    steps = [
+        ("user", "/project", {"type": "text", "text": "Go"}),
+        ("assistant", "/project", {"type": "tool_use", "id": "cd", "name": "Bash"}),
+        ("user", left_in, {"type": "tool_result", "tool_use_id": "cd"}),
+    ]
+    entries = ({"type": t, "cwd": cwd, "message": {"content": [b]}} for t, cwd, b in steps)
+    (path := tmp_path / "s.jsonl").write_text("\n".join(map(json.dumps, entries)))
+    about = {"transcript": str(path), "folder": "/project"}
+    async with hosting(ShellFolderFeature(), Options(resume="s")) as host:
+        assert await host.judge("Read", **about) is None
+        assert await host.judge("Bash", agent_id="a", **about) is None
+        assert (await host.judge("Bash", **about) is not None) is denied
