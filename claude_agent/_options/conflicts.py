@@ -11,7 +11,7 @@ from typing import Any
 
 from .._base.errors import Issue
 from .._records.store import keeps_records
-from .._rules.names import LOCAL_SERVER, case_slip, name_in
+from .._rules.names import LOCAL_SERVER, case_slip, name_in, rule_as_matcher
 from .._tools.tool import Tool
 from .memory import Memory
 
@@ -75,6 +75,9 @@ def _tool_names(given: Mapping[str, Any]) -> Iterator[Issue]:
     for path, rule in _rules(given):
         if isinstance(rule, str) and (slip := case_slip(name_in(rule), local)):
             yield Issue(path, slip)
+    for path, matcher in _tool_matchers(given):
+        if slip := rule_as_matcher(matcher):
+            yield Issue(path, slip)
 
 
 def _rules(given: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
@@ -83,11 +86,17 @@ def _rules(given: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
     for name, agent in _mapping(given.get("agents")).items():
         for field in ("tools", "disallowed_tools", "disallowedTools"):
             yield from ((f"agents.{name}.{field}", rule) for rule in _items(_get(agent, field)))
-    for event, matchers in _mapping(given.get("hooks")).items():
-        if "ToolUse" in str(event) or str(event).startswith("Permission"):
-            for matcher in _items(matchers):
-                for name in str(_get(matcher, "matcher")).replace(",", "|").split("|"):
-                    yield f"hooks.{event}.matcher", name.strip("^$() ")
+    for path, matcher in _tool_matchers(given):
+        yield from ((path, name.strip("^$() ")) for name in matcher.replace(",", "|").split("|"))
+
+
+def _tool_matchers(given: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    in_settings = _mapping(given.get("settings")).get("hooks")
+    for option, hooks in (("hooks", given.get("hooks")), ("settings.hooks", in_settings)):
+        for event, matchers in _mapping(hooks).items():
+            if "ToolUse" in str(event) or str(event).startswith("Permission"):
+                for matcher in _items(matchers):
+                    yield f"{option}.{event}.matcher", str(_get(matcher, "matcher"))
 
 
 def _unset(value: object) -> bool:

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
+from .._base.json import mapping
+from .._base.redaction import redact
 from .options import Options
 
 _SECRET_NAME = re.compile(r"key|token|secret|passw|auth|credential|cookie|header|dsn", re.I)
 _SHORTEST = 6
 _PLAIN_WORD = re.compile(r"[A-Za-z_]{1,24}")
+_MODEL_KEY_NAME = re.compile(r"(API_KEY|AUTH_TOKEN|OAUTH_TOKEN)$")
+_SHORTEST_MODEL_KEY = 10
+"""A local server's stand-in for a key, such as "lm-studio", is shorter, and is no secret."""
 
 
 def secrets_of(options: Options, env: Mapping[str, str]) -> list[str]:
@@ -24,6 +30,34 @@ def secrets_of(options: Options, env: Mapping[str, str]) -> list[str]:
 def api_keys_of(options: Options, env: Mapping[str, str]) -> list[str]:
     """`secrets_of`, without plain words. Masking "success" or "default" would spoil a message."""
     return [secret for secret in secrets_of(options, env) if not _PLAIN_WORD.fullmatch(secret)]
+
+
+def model_keys_of(options: Options, env: Mapping[str, str]) -> list[str]:
+    """The keys that a CLI may use for a model. The longest come first.
+
+    These are masked in a stored conversation, which a later session goes on with. So this takes
+    far less than `secrets_of`, for which the value of `GIT_AUTHOR_NAME` is a secret too.
+    """
+    variables = (*env.items(), *mapping(mapping(options.settings).get("env")).items())
+    keys = {str(value) for name, value in variables if _MODEL_KEY_NAME.search(name)}
+    keys.update(options.credentials._keys if options.credentials else ())
+    if options.provider and options.provider.api_key:
+        keys.add(options.provider.api_key)
+    return [
+        key for key in api_keys_of(options, env) if key in keys and len(key) >= _SHORTEST_MODEL_KEY
+    ]
+
+
+def mask_in_transcript(value: Any, keys: list[str]) -> Any:
+    """Return transcript entries, or a part of one, without the keys. Dicts are changed in place."""
+    if type(value) is str:
+        return redact(value, keys)
+    if type(value) is list:
+        return [mask_in_transcript(item, keys) for item in value]
+    # The API refuses thinking that was changed, and a held call must run as it was approved.
+    if type(value) is dict and value.get("type") not in ("thinking", "tool_use"):
+        value.update({name: mask_in_transcript(item, keys) for name, item in value.items()})
+    return value
 
 
 def _walk(value: object, *, secret: bool) -> Iterator[str]:

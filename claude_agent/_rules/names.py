@@ -25,6 +25,7 @@ BUILT_IN = (
 )  # fmt: skip
 
 _RULE = re.compile(r"[\w*][\w*.-]*(\(.*\))?", re.DOTALL)
+_RULE_IN_MATCHER = re.compile(r"(?:^|[|,])[\s^]*([\w-]+)\\?\((?!\?)([^()]*)\)[\s$]*(?=$|[|,])")
 
 
 def name_in(rule: str) -> str:
@@ -49,6 +50,23 @@ def case_slip(name: str, local: Iterable[str] = ()) -> str | None:
     meant = [other for other in known if other.lower() == name.lower()]
     if meant and name not in meant:
         return f"no tool is named {name!r}; did you mean {meant[0]!r}?"
+    return None
+
+
+def rule_as_matcher(matcher: str) -> str | None:
+    """Say so if a hook's matcher holds a rule, such as `Bash(git:*)`, which matches no tool.
+
+    `Web(Fetch|Search)` and `Bash(.*)` have the same shape, and are sound regular expressions.
+    """
+    for found in _RULE_IN_MATCHER.finditer(matcher):
+        name, content = found[1], found[2]
+        fits_no_name = re.search(r"[ :/~]", content)
+        is_command_or_file = name in BUILT_IN and re.match(r"\.?[a-z]|\*|[\w-]+\.\w", content)
+        if fits_no_name or is_command_or_file:
+            return (
+                f"{name}({content}) is a permission rule, but a matcher sees only the tool's "
+                f"name. Match {name!r}, and check the input in the hook"
+            )
     return None
 
 

@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -31,7 +31,7 @@ from .._base.errors import (
 from .._base.json import JsonObject
 from .._base.log import log
 from .._base.redaction import redact, redact_within
-from .._options.secrets import api_keys_of, secrets_of
+from .._options.secrets import api_keys_of, mask_in_transcript, model_keys_of, secrets_of
 from .._process.subprocess_transport import ProcessTransport
 from .._process.transport import Transport
 from .._protocol.backend import Backend, PromptKind
@@ -243,6 +243,8 @@ class Connection:
                 redact_within(failure, api_keys_of(self._options, self._env))
             elif type(report) is AssistantMessage and not self._ran_tools:
                 self._ran_tools = bool(report.tool_uses)
+            if type(report) is Transcribed and self._model_keys:  # A command may print a key.
+                mask_in_transcript(report.entries, self._model_keys)
             self._on_report(self, report, self._frame_size)
 
     # The two tasks.
@@ -315,6 +317,10 @@ class Connection:
                 pending.settled.set()
             if self._state is _State.SERVING:
                 self._on_failure(error)
+
+    @cached_property
+    def _model_keys(self) -> list[str]:
+        return model_keys_of(self._options, self._env)
 
     def _redact(self, text: str) -> str:
         return redact(text, secrets_of(self._options, self._env))

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._backends.claude.recording import configuration_in
+from .._backends.claude.recording import checks_files, configuration_in, request_id_of
 from .._base.errors import CLIConnectionError, ProcessError, invalid
 from .._base.json import JsonObject
 from .._options.secrets import secrets_of
@@ -58,6 +58,7 @@ class Recorder(Tap):
         self._process, self._options = process, options
         self._framers = {side: Framer(options.max_buffer_size) for side in ("host", "cli")}
         self._exit: JsonObject = {}
+        self._left_out: set[str] = set()
         self._entries = [Entry("launch", {"cli_version": version, "options": described})]
 
     async def connect(self, launch: Launch) -> None:
@@ -94,7 +95,10 @@ class Recorder(Tap):
 
     def _keep(self, side: str, data: bytes) -> None:
         for frame, _ in self._framers[side].feed(data):
-            self._entries.append(Entry(side, frame))
+            if checks_files(frame):
+                self._left_out.add(request_id_of(frame))
+            if request_id_of(frame) not in self._left_out:
+                self._entries.append(Entry(side, frame))
             self._secrets += personal(frame)
             if configuration := configuration_in(frame):
                 self._secrets += secrets_of(self._options, configuration)

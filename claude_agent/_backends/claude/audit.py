@@ -8,7 +8,7 @@ A tool that it drops gets a warning instead, since the agent can work without it
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from ..._base.errors import Issue, OptionsValidationError, invalid
 from ..._base.json import JsonObject, listing, mapping
@@ -28,7 +28,10 @@ from ..._tools.cautions import warn_of_option
 from ..._tools.listings import tools_listed_by
 from ..._types.capabilities import Capabilities
 from ..._types.replies import ModelInfo
+from .files import SettingsFile
 from .launch import asks_the_host, inline_settings, managed_settings, thinking_budget
+from .preflight import LocalSetup
+from .settings_guards import FILE_CHECK, guards_in, refuse_disabled_hooks, with_guards
 
 _DESCRIPTION_LIMITS = {"2.1.358": 4096, "2.1.104": 2048}
 """Where the CLI cuts a tool's description, from each version on. The newest comes first."""
@@ -36,10 +39,13 @@ _DESCRIPTION_VARIABLE = "CLAUDE_CODE_MAX_MCP_DESCRIPTION_LENGTH"
 _NEED_SOMEONE_TO_ASK = (QUESTION_TOOL, "EnterPlanMode", "ExitPlanMode")
 
 
-async def confirm(options: Options, can: Capabilities, info: JsonObject, ask: SendControl) -> None:
+async def confirm(setup: Setup, can: Capabilities, info: JsonObject, ask: SendControl) -> None:
     """Run after the handshake. Only options that can be dropped cost a request."""
     if "pid" not in info:  # Such a CLI leaves these requests unanswered.
         return
+    # What was added to override the machine's files is known to be valid, and needs no request.
+    options = setup.given if isinstance(setup, LocalSetup) else setup.options
+    files = with_guards(setup.files) if isinstance(setup, LocalSetup) else []
     issues = []
     agents = _names(info.get("agents"))
     if options.agent and not _among(options.agent, agents):
@@ -51,6 +57,11 @@ async def confirm(options: Options, can: Capabilities, info: JsonObject, ask: Se
         settings = await ask(Raw("get_settings", {}))
         issues += _dropped_settings(options, settings)
         issues += _unmet_by_model(options, mapping(settings.get("applied")), info)
+        issues += dropped_guards(files, settings, can)
+        policy = _kept_by_source(settings).get("policySettings", {})
+        refuse_disabled_hooks(options, mapping(settings.get("effective")), policy)
+    elif files and "get_settings" in can:
+        issues += dropped_guards(files, await ask(Raw("get_settings", FILE_CHECK)), can)
     commands = _names(info.get("commands"))
     unseen = [str(skill) for skill in options.skills or () if not _among(str(skill), commands)]
     if unseen and "get_context_usage" in can:  # A skill that is no command is listed only here.
@@ -157,9 +168,35 @@ def _description_limit(options: Options, init: JsonObject) -> int | None:
     return None
 
 
-def _dropped_settings(options: Options, reply: JsonObject) -> Iterator[Issue]:
+def dropped_guards(
+    files: Sequence[SettingsFile], reply: JsonObject, can: Capabilities
+) -> Iterator[Issue]:
+    """The guards in these files that are missing from a reply to `get_settings`."""
+    kept = _kept_by_source(reply)
+    errors = [mapping(error) for error in listing(reply.get("errors"))]
+    for file in files:
+        guards = guards_in(file.settings)
+        if hooks := mapping(guards.get("hooks")):  # The file may serve a newer CLI as well.
+            guards["hooks"] = {event: hooks[event] for event in hooks if event in can}
+        lost = list(_lost(guards, kept.get(f"{file.tier}Settings", {})))
+        faults = [
+            f"{error.get('path')}: {error.get('message')}"
+            for error in errors
+            if os.path.realpath(str(error.get("file"))) == os.path.realpath(file.path)
+        ]
+        # There can be two local files. The CLI reports them as one, which hides what either lost.
+        if lost or (faults and file.tier == "local"):
+            reason = "; ".join(faults) or f"it finds a fault in {', '.join(lost)}"
+            yield Issue(f"{file.tier} settings", f"the CLI drops guards of {file.path}: {reason}")
+
+
+def _kept_by_source(reply: JsonObject) -> dict[object, JsonObject]:
     sources = map(mapping, listing(reply.get("sources")))
-    kept = {source.get("source"): mapping(source.get("settings")) for source in sources}
+    return {source.get("source"): mapping(source.get("settings")) for source in sources}
+
+
+def _dropped_settings(options: Options, reply: JsonObject) -> Iterator[Issue]:
+    kept = _kept_by_source(reply)
     if lost := list(_lost(inline_settings(options), kept.get("flagSettings", {}))):
         faults = [
             Issue(f"settings.{error.get('path')}", str(error.get("message")))

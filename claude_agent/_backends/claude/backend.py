@@ -50,6 +50,7 @@ from .refusals import check_values
 from .replacing import Replacements
 from .rewinding import Edits
 from .session_end import session_end_timeout
+from .settings_watch import WATCH_HOOK, SettingsWatch
 
 T = TypeVar("T")
 
@@ -98,6 +99,7 @@ class ClaudeBackend(Backend):
         self._replacements = Replacements()
         self._attachments = attachments.Attachments()
         self._servers = ServerWatch(self.options)
+        self._settings = SettingsWatch(setup, self._request, self._respond)
         self._edits = Edits() if self.options.enable_file_checkpointing else None
         self._reports_streaming = self.options.idle_timeout is not None
         self._long_answers = LongAnswers()
@@ -144,7 +146,7 @@ class ClaudeBackend(Backend):
         check_values(self.options, self.require)
 
     async def confirm(self, info: JsonObject, ask: SendControl) -> None:
-        await audit.confirm(self.options, self.capabilities, info, ask)
+        await audit.confirm(self.setup, self.capabilities, info, ask)
 
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
         return launch.build(self.setup, self.capabilities, executable, env, scratch)
@@ -165,7 +167,9 @@ class ClaudeBackend(Backend):
     def greet(self) -> None:
         hooked = attachments.tools_with_attachments(self.options, self.capabilities)
         self._attachments.hooked_tools = frozenset(hooked)
-        self._request(_GREETING_ID, "initialize", greeting(self.setup, self.capabilities))
+        body = greeting(self.setup, self.capabilities)
+        self._settings.add_hook(body, self.capabilities)
+        self._request(_GREETING_ID, "initialize", body)
 
     def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
         frame: JsonObject = {"type": "user", "uuid": prompt_id, "parent_tool_use_id": None}
@@ -302,6 +306,8 @@ class ClaudeBackend(Backend):
         if body.get("callback_id") == OWN_HOOK:
             reply = self._attachments.add_to({}, body.get("tool_use_id"))
             self._respond({"subtype": "success", "request_id": request_id, "response": reply})
+        elif body.get("callback_id") == WATCH_HOOK:
+            self._settings.on_edit(request_id)
         elif request := requests.decode(request_id, body):
             self.emit(request)
         else:
@@ -312,7 +318,9 @@ class ClaudeBackend(Backend):
         request_id, body = str(response.get("request_id")), mapping(response.get("response"))
         error = str(response.get("error")) if response.get("subtype") == "error" else None
         code = str(response["error_code"]) if response.get("error_code") else None
-        if request_id != _GREETING_ID:
+        if self._settings.awaits(request_id):
+            self._settings.on_reply(request_id, body, self.capabilities)
+        elif request_id != _GREETING_ID:
             unknown = code == "unsupported_request" or "Unsupported control request" in str(error)
             self.emit(reports.Reply(request_id, body, error, code, unknown))
         elif error is not None:

@@ -1,17 +1,31 @@
-"""Where Claude Code looks for the settings of the user and of the project."""
+"""The settings files of the user and of the project: where they are, and what they hold."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+import re
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from ..._base.errors import OptionsValidationError
+from ..._base.json import JsonObject, mapping
 from ..._base.paths import common_git_folder, repository_root
-from ..._options.environment import config_dir_of, home_of
+from ..._options.environment import config_dir_of, environment, home_of
 from ..._options.options import Options
+from ..._options.settings import read_settings
+from ..._tools.cautions import warn
 
 Tier = Literal["user", "project", "local", "inline", "managed"]
+
+_MENTIONS_GUARD = re.compile(rb"""["'](permis|hook|sandbox|deny|ask["'])""")
+
+
+class SettingsFile(NamedTuple):
+    tier: Tier
+    path: Path
+    settings: JsonObject
 
 
 def settings_files(options: Options) -> Iterator[tuple[Tier, Path]]:
@@ -30,6 +44,38 @@ def settings_files(options: Options) -> Iterator[tuple[Tier, Path]]:
         if tier in options.setting_sources and path not in seen:
             seen.add(path)
             yield tier, path
+
+
+def read_settings_files(options: Options, had_guards: Container[Path] = ()) -> list[SettingsFile]:
+    """The CLI skips a file that it cannot parse. That is refused if guards would go with it."""
+    files = []
+    for tier, path in settings_files(options):
+        try:
+            data = path.read_bytes().replace(b"\0", b"").lower()  # UTF-16 is searched as well.
+        except OSError:
+            continue
+        try:
+            files.append(SettingsFile(tier, path, read_settings(path, f"{tier} settings")))
+        except OptionsValidationError as error:
+            if path in had_guards or _MENTIONS_GUARD.search(data):
+                raise
+            warn(f"The CLI will ignore the {tier} settings. {error.issues[0].message}")
+    return files
+
+
+def env_of_global_config(options: Options) -> JsonObject:
+    """The `env` of `.claude.json`, which the CLI applies whatever `setting_sources` says."""
+    cwd = options.cwd or Path.cwd()
+    config_dir = config_dir_of(options, cwd)
+    folder = config_dir if environment(options).get("CLAUDE_CONFIG_DIR") else home_of(options)
+    # The first is the file's old name, which the CLI still prefers.
+    for path in (config_dir / ".config.json", folder / ".claude.json"):
+        with suppress(OSError, ValueError, RecursionError):
+            data = path.read_bytes()
+            if b'"env"' not in data:  # The file can be large, so it is not parsed for nothing.
+                return {}
+            return mapping(mapping(json.loads(data.decode("utf-8-sig", "replace"))).get("env"))
+    return {}
 
 
 def _checkout(cwd: Path) -> Path:

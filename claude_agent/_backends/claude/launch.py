@@ -215,10 +215,14 @@ def _provider_variables(options: Options) -> dict[str, str]:
     if (provider := options.provider) is None:
         return {}
     # The user's own headers may hold a token for their gateway. Only the caller's are sent.
-    given = {**options.env, **mapping(mapping(options.settings).get("env"))}
-    headers = given.get("ANTHROPIC_CUSTOM_HEADERS") or ""
+    headers = given_variables(options).get("ANTHROPIC_CUSTOM_HEADERS") or ""
     endpoint = {"ANTHROPIC_BASE_URL": provider.base_url, "ANTHROPIC_CUSTOM_HEADERS": headers}
     return endpoint | key_variables(provider._key)
+
+
+def given_variables(options: Options) -> JsonObject:
+    """The variables that the caller has set, in either of the two places."""
+    return {**options.env, **mapping(mapping(options.settings).get("env"))}
 
 
 def key_variables(key: str) -> dict[str, str]:

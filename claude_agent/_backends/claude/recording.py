@@ -6,6 +6,7 @@ from ..._base.json import JsonObject, dumps, mapping
 from ..._protocol.hook_requests import GATE, GATED_EVENTS
 from ..._tools.results import with_content_shown
 from ...hooks._wire import check_output, combine, write_output
+from .settings_guards import FILE_CHECK
 
 
 def is_prompt(frame: JsonObject) -> bool:
@@ -19,6 +20,11 @@ def is_result(frame: JsonObject) -> bool:
 def asks_for_cost(frame: JsonObject) -> bool:
     """Whether a budget sent this. How often it does is the SDK's affair, and not the program's."""
     return mapping(frame.get("request")).get("subtype") == "get_usage"
+
+
+def checks_files(frame: JsonObject) -> bool:
+    """Whether the machine's settings files caused this request. A replay reads no such files."""
+    return FILE_CHECK.items() <= mapping(frame.get("request")).items()
 
 
 def stops_task(frame: JsonObject) -> bool:
