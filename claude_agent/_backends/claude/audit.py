@@ -185,7 +185,7 @@ def dropped_guards(
             if os.path.realpath(str(error.get("file"))) == os.path.realpath(file.path)
         ]
         # There can be two local files. The CLI reports them as one, which hides what either lost.
-        if lost or (faults and file.tier == "local"):
+        if (lost and not file.is_at_git_root) or (faults and file.tier == "local"):
             reason = "; ".join(faults) or f"it finds a fault in {', '.join(lost)}"
             yield Issue(f"{file.tier} settings", f"the CLI drops guards of {file.path}: {reason}")
 

@@ -26,6 +26,8 @@ class SettingsFile(NamedTuple):
     tier: Tier
     path: Path
     settings: JsonObject
+    is_at_git_root: bool
+    """Whether it is the local file of a repository around `cwd`, which older CLIs do not read."""
 
 
 def settings_files(options: Options) -> Iterator[tuple[Tier, Path]]:
@@ -49,17 +51,21 @@ def settings_files(options: Options) -> Iterator[tuple[Tier, Path]]:
 def read_settings_files(options: Options, had_guards: Container[Path] = ()) -> list[SettingsFile]:
     """The CLI skips a file that it cannot parse. That is refused if guards would go with it."""
     files = []
+    cwd = Path(options.cwd or Path.cwd()).resolve()
     for tier, path in settings_files(options):
         try:
             data = path.read_bytes().replace(b"\0", b"").lower()  # UTF-16 is searched as well.
         except OSError:
             continue
         try:
-            files.append(SettingsFile(tier, path, read_settings(path, f"{tier} settings")))
+            settings = read_settings(path, f"{tier} settings")
         except OptionsValidationError as error:
             if path in had_guards or _MENTIONS_GUARD.search(data):
                 raise
             warn(f"The CLI will ignore the {tier} settings. {error.issues[0].message}")
+        else:
+            is_at_git_root = tier == "local" and path.parent.parent != cwd
+            files.append(SettingsFile(tier, path, settings, is_at_git_root))
     return files
 
 
