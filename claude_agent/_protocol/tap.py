@@ -11,6 +11,8 @@ class Tap:
 
     _live = False
     """Whether it passes everything on to the real CLI."""
+    _awaits_commands = True
+    """False for a recording from a release that did not wait for commands in the background."""
 
     def _next_version(self) -> str | None:
         """The version of the CLI that it is about to stand in for."""

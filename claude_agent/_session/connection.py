@@ -39,6 +39,7 @@ from .._protocol.controls import Control
 from .._protocol.framing import Framer, encode
 from .._protocol.reports import MustEnd, Ready, Reply, Report, Transcribed, Unasked
 from .._protocol.setup import Setup
+from .._protocol.tap import Tap
 from .._types.messages import APIRetryMessage, AssistantMessage, StreamEvent, UserMessage
 from .._types.result import ResultMessage
 
@@ -178,6 +179,10 @@ class Connection:
         """End the processes that were detached since the last prompt, as by `server &`."""
         if self._process is not None and self._ran_tools:
             self._process.end_leftovers_of_turn()
+
+    @property
+    def can_await_commands(self) -> bool:
+        return not isinstance(self._transport, Tap) or self._transport._awaits_commands
 
     # Controls.
 

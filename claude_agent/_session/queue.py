@@ -213,7 +213,8 @@ class TurnQueue:
         waits = self._options.wait_for_background_agents
         if waits is None:
             waits = self._single
-        return Awaits(subagents=waits, commands=waits and self._is_last_prompt(turn))
+        commands = waits and self._is_last_prompt(turn) and self._connection().can_await_commands
+        return Awaits(subagents=waits, commands=commands)
 
     def _deliver_result(self, turn: TurnState, result: ResultMessage) -> None:
         if result.termination_reason is TerminationReason.INTERRUPTED:

@@ -103,6 +103,7 @@ class Replayer(Tap):
         self._heard = anyio.Event()
         recorded = mapping(start.body.get("options"))
         self._is_format_1 = start.body.get("format") == 1
+        self._awaits_commands = not self._is_format_1
         if self._is_format_1 and self._has_features:
             recorded = without_hooks_of_features(recorded, self._described)
         if difference := self._differ(recorded, self._described, "Options"):

@@ -135,3 +135,9 @@ def test_a_password_in_a_url_is_masked():
     assert Masks([], {}).text(text) == (
         "postgres://***@db:5432/shop redis://***@cache http://host:80/a@b"
     )
+
+
+async def test_format_1_query_that_left_a_command_running_does_not_wait_for_it():
+    with Replayer(SAMPLE.with_name("recording-v1-background.jsonl")) as replayer:
+        turn = query("Go", Options(allowed_tools=["Bash"]), transport=replayer)
+        assert (await turn.result()).result == "ok"

@@ -50,7 +50,6 @@ from .refusals import check_values
 from .replacing import Replacements
 from .rewinding import Edits
 from .saving import warn_if_unsaved
-from .scheduling import without_scheduling
 from .session_end import session_end_timeout
 from .settings_watch import WATCH_HOOK, SettingsWatch
 
@@ -142,7 +141,7 @@ class ClaudeBackend(Backend):
     def prepare(cls, setup: Setup, *, local: bool) -> Setup:
         if local:
             warn_if_unsaved(setup.options)
-        return preflight.prepare(without_scheduling(setup), local=local)
+        return preflight.prepare(setup, local=local)
 
     def check(self) -> None:
         super().check()

@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from ..._base.cautions import warn
 from ..._base.errors import OptionsValidationError
 from ..._base.json import JsonObject, mapping
 from ..._base.paths import common_git_folder, repository_root
 from ..._options.environment import config_dir_of, environment, home_of
 from ..._options.options import Options
 from ..._options.settings import read_settings
-from ..._tools.cautions import warn
 
 Tier = Literal["user", "project", "local", "inline", "managed"]
 

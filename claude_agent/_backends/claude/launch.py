@@ -41,6 +41,7 @@ def build(
     argv = [executable, *_STREAMING]
     files = {scratch / flag: text for flag, text in _files(options, can)}
     flags = [*_flags(options, can), *((path.name, path) for path in files)]
+    flags += [("disallowedTools", name) for name in _withheld_tools(setup)]
     flags += [
         (name, True if value is None else value) for name, value in options.extra_args.items()
     ]
@@ -70,6 +71,19 @@ def _with_restored_rules(setup: Setup) -> Options:
         settings["permissions"] = permissions | {"ask": [*permissions.get("ask", ()), *asked]}
         options = options._with(settings=settings)
     return options
+
+
+def _withheld_tools(setup: Setup) -> list[str]:
+    """Those that promise the model a later turn, if this process will have none.
+
+    One that the user has named stays, since a job can also be saved for a later session.
+    """
+    options = setup.options
+    is_listed = isinstance(options.tools, tuple) and ToolsPreset() not in options.tools
+    if not setup.single or is_listed:
+        return []
+    named = (*options.allowed_tools, *options.disallowed_tools, *options.require_approval)
+    return [name for name in ("CronCreate", "ScheduleWakeup") if name not in named]
 
 
 def _flags(options: Options, can: Capabilities) -> Flags:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ..._base.cautions import warn
 from ..._base.errors import invalid
 from ..._base.json import JsonObject, mapping
 from ..._options.options import Options
 from ..._options.resolve import servers_of
 from ..._protocol.setup import Setup
-from ..._tools.cautions import warn
 from . import endpoint
 from .files import SettingsFile, env_of_global_config, read_settings_files
 from .launch import NO_KEY_HELPER, inline_settings

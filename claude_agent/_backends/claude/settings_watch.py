@@ -9,10 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
+from ..._base.cautions import warn_of_option
 from ..._base.errors import OptionsValidationError
 from ..._base.json import JsonObject, mapping
 from ..._protocol.setup import Setup
-from ..._tools.cautions import warn_of_option
 from ..._types.capabilities import Capabilities
 from .audit import dropped_guards
 from .files import SettingsFile, read_settings_files
