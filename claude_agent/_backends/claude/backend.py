@@ -60,8 +60,8 @@ from .refusals import check_values
 from .replacing import Replacements
 from .rewinding import Edits
 from .saving import warn_if_unsaved
-from .scheduling import without_scheduling
 from .session_end import session_end_timeout
+from .settings_watch import WATCH_HOOK, SettingsWatch
 
 T = TypeVar("T")
 
@@ -114,6 +114,7 @@ class ClaudeBackend(Backend):
         self._command = ""
         """The last prompt, if the CLI may take it for a command."""
         self._servers = ServerWatch(self.options)
+        self._settings = SettingsWatch(setup, self._request, self._respond)
         self._edits = Edits() if self.options.enable_file_checkpointing else None
         self._reports_streaming = self.options.idle_timeout is not None
         self._subagents: set[str] = set()
@@ -162,14 +163,14 @@ class ClaudeBackend(Backend):
     def prepare(cls, setup: Setup, *, local: bool) -> Setup:
         if local:
             warn_if_unsaved(setup.options)
-        return preflight.prepare(without_scheduling(setup), local=local)
+        return preflight.prepare(setup, local=local)
 
     def check(self) -> None:
         super().check()
         check_values(self.options, self.require)
 
     async def confirm(self, info: JsonObject, ask: SendControl) -> None:
-        await audit.confirm(self.options, self.capabilities, info, ask)
+        await audit.confirm(self.setup, self.capabilities, info, ask)
 
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
         return launch.build(self.setup, self.capabilities, executable, env, scratch)
@@ -191,7 +192,9 @@ class ClaudeBackend(Backend):
         hooked = attachments.tools_with_attachments(self.options, self.capabilities)
         self._attachments.hooked_tools = frozenset(hooked)
         self._changed_inputs.is_hooked = rechecks_inputs(self.setup, self.capabilities)
-        self._request(_GREETING_ID, "initialize", greeting(self.setup, self.capabilities))
+        body = greeting(self.setup, self.capabilities)
+        self._settings.add_hook(body, self.capabilities)
+        self._request(_GREETING_ID, "initialize", body)
 
     def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
         frame: JsonObject = {"type": "user", "uuid": prompt_id, "parent_tool_use_id": None}
@@ -343,6 +346,8 @@ class ClaudeBackend(Backend):
             self._reply(request_id, self._attachments.add_to({}, body.get("tool_use_id")))
         elif body.get("callback_id") == RECHECK_HOOK:
             self._changed_inputs.on_hook(request_id, body)
+        elif body.get("callback_id") == WATCH_HOOK:
+            self._settings.on_edit(request_id)
         elif request := requests.decode(request_id, body):
             self._changed_inputs.on_request(request)
             self.emit(request)
@@ -356,7 +361,9 @@ class ClaudeBackend(Backend):
         code = str(response["error_code"]) if response.get("error_code") else None
         if self._changed_inputs.takes_reply(request_id, body):
             return
-        if request_id != _GREETING_ID:
+        if self._settings.awaits(request_id):
+            self._settings.on_reply(request_id, body, self.capabilities)
+        elif request_id != _GREETING_ID:
             unknown = code == "unsupported_request" or "Unsupported control request" in str(error)
             self.emit(reports.Reply(request_id, body, error, code, unknown))
         elif error is not None:
