@@ -10,20 +10,28 @@ import re
 from .errors import APIError, APIErrorKind, AuthenticationError, RateLimitError
 
 _WORDS: dict[APIErrorKind, str] = {
-    "context_overflow": r"prompt is too long|context[ _](length|window)|input is too long",
-    "billing": r"credit balance|insufficient_quota|exceeded your current quota",
+    "context_overflow": (
+        r"(prompt|input) (is )?too long|context[ _](length|window|limit|size)|request_too_large"
+        r"|maximum prompt length|input token count.*exceeds"
+    ),
+    "billing": (
+        r"credit balance|insufficient_quota|exceeded your current quota|API usage limits"
+        r"|billing[ _](error|hard[ _]limit)"
+    ),
+    "refusal": r"content (filtering|management) policy|content_policy_violation",
 }
 _STATUSES: dict[int, APIErrorKind] = {
     401: "authentication",
     402: "billing",
     403: "authentication",
     408: "connection",
+    413: "context_overflow",
     429: "rate_limit",
     529: "overloaded",
 }
 _REMEDIES: dict[APIErrorKind, str] = {
     "authentication": "Set a valid API key in the environment or Options.env, or log the CLI in.",
-    "billing": "Add credit to the account, or use another key.",
+    "billing": "Add credit to the account, raise its spending limit, or use another key.",
     "rate_limit": "Wait and try again, or raise Options.max_retries.",
     "context_overflow": "Send less, compact the conversation, or begin a new one.",
     "refusal": "The model declined, and would again. Ask for something else.",

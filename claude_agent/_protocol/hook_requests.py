@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from .._base.json import JsonObject, dumps, mapping
 from .._options.options import Options
+from .._tools.results import without_blank_text
 from .._types.capabilities import Capabilities
 from .._types.hooks import Hook, HookMatcher
 from .requests import HookFired, HookRequest, ModelCheck, ResultCheck, StopCheck, ToolCheck
@@ -108,9 +109,9 @@ def as_content(output: object) -> list[JsonObject]:
     """Any replacement for a tool's output, as content blocks. What is no block becomes text."""
     for candidate in (output, [output], mapping(output).get("content")):
         if isinstance(candidate, list) and candidate and all(map(_is_block, candidate)):
-            return candidate
+            return without_blank_text(candidate)
     text = output if isinstance(output, str) else dumps(output)
-    return [{"type": "text", "text": text or "(no output)"}]  # The API takes no empty text.
+    return without_blank_text([{"type": "text", "text": text}])
 
 
 def _is_block(value: object) -> bool:

@@ -18,7 +18,7 @@ from .._base.json import JsonObject, mapping
 from .._base.log import log
 from .._base.shapes import MismatchError, with_exact_integers
 from .listings import note_listing
-from .results import failure, with_content_shown
+from .results import NO_REASON, as_sent, failure
 from .server import INTERNAL, rpc_error
 
 
@@ -101,7 +101,9 @@ class McpBridge:
             message = message | {"params": params | {"arguments": arguments}}
         reply = await self._exchange(message)
         if reply and "result" in reply:
-            reply["result"] = with_content_shown(reply["result"])
+            reply["result"] = as_sent(reply["result"])
+        elif reply and not reply["error"]["message"].strip():
+            reply["error"]["message"] = NO_REASON
         return reply
 
     async def _exchange(self, message: JsonObject) -> JsonObject | None:

@@ -21,13 +21,18 @@ _ATTACHMENTS = (Image, Document)
 _KIND = "claude-agent/attachment"
 """In a part's `_meta`: the kind of attachment that it stands for, which MCP cannot carry."""
 _LARGE_INTEGER = re.compile(r"[:,\[]-?[0-9]{16,}[,\]}]")
+NO_REASON = "The tool failed, and gave no reason."
 
 
 def failure(text: str) -> JsonObject:
-    return {"content": [_text(text)], "isError": True}
+    return as_sent({"content": [_text(text)], "isError": True})
 
 
 def to_result(value: object) -> JsonObject:
+    return as_sent(_result_of(value))
+
+
+def _result_of(value: object) -> JsonObject:
     if isinstance(value, str):
         return {"content": [_text(value)]}
     if _is_from_mcp(value):
@@ -42,12 +47,39 @@ def to_result(value: object) -> JsonObject:
         result: JsonObject = _plain(value | {"content": parts})
         if result.pop("is_error", False):
             result["isError"] = True
-        return with_content_shown(result)
+        return result
     if isinstance(value, list | tuple) and any(
         isinstance(item, _ATTACHMENTS) or _is_from_mcp(item) for item in value
     ):
         return {"content": [part for item in value for part in _parts(item)]}
     return {"content": _parts(value)}
+
+
+def as_sent(result: JsonObject) -> JsonObject:
+    """A tool's result in the form that a CLI is given. Doing this twice changes nothing more."""
+    parts, data = result.get("content"), result.get("structuredContent")
+    if not isinstance(parts, list):
+        return with_content_shown(result)
+    is_error = result.get("isError")  # The API rejects an error even if it has no parts at all.
+    if (parts or is_error) and all(map(_is_blank, parts)):
+        if data is not None:
+            parts = [_text(to_json(data).decode())]
+        elif is_error:
+            parts = [_text(NO_REASON)]
+    return with_content_shown(result | {"content": without_blank_text(parts)})
+
+
+def without_blank_text(parts: list[Any]) -> list[Any]:
+    """Leave out blank text, for which the API would reject this request and every later one."""
+    kept = [part for part in parts if not _is_blank(part)]
+    if parts and not kept:
+        return [_text("(no output)")]
+    return kept
+
+
+def _is_blank(part: object) -> bool:
+    fields = mapping(part)
+    return fields.get("type") == "text" and not str(fields.get("text", "")).strip()
 
 
 def with_content_shown(result: JsonObject) -> JsonObject:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..._base.json import JsonObject, dumps, mapping
 from ..._protocol.hook_requests import GATE, GATED_EVENTS
-from ..._tools.results import with_content_shown
+from ..._tools.results import as_sent
 from ...hooks._wire import check_output, combine, write_output
 
 
@@ -57,8 +57,8 @@ def substance_of(frame: JsonObject) -> object:
     body = mapping(reply.get("response"))
     answer = body.get("mcp_response", body)
     if isinstance(answer, dict) and isinstance(result := answer.get("result"), dict):
-        # Recordings of format 1 hold a tool's result as it was before this step.
-        answer = answer | {"result": with_content_shown(result)}
+        # Older recordings hold a tool's result as it was before this step.
+        answer = answer | {"result": as_sent(result)}
     return answer or reply.get("error")
 
 

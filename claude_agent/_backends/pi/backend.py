@@ -18,6 +18,7 @@ from ..._process.program import Program, check_node
 from ..._protocol import reports
 from ..._protocol.requests import Answer, Request
 from ..._protocol.setup import Setup
+from ..._rules.names import LOCAL_SERVER
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from . import launch, support
@@ -174,6 +175,9 @@ class PiBackend(RpcBackend):
                 data = mapping(body.get("data"))
                 self.tally.model = data.get("model", self.tally.model)
                 self.emit(reports.Reply(body["id"], data, body.get("error")))
+            case "reply" if server := body.get("server"):  # One of its tools cannot be sent.
+                option = "tools" if server == LOCAL_SERVER else f"mcp_servers.{server}"
+                raise invalid(option, body["error"])
             case _ if "error" in body:
                 raise CLIConnectionError(f"pi could not be set up: {body['error']}")
             case "reply":

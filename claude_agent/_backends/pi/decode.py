@@ -15,6 +15,8 @@ from ..._types.result import ModelUsage, TerminationReason, Tokens
 
 _STATUS = re.compile(r"(?:[\w .-]{0,80}\()?([45]\d\d)\b")
 _STOPS = {"stop": "end_turn", "toolUse": "tool_use", "length": "max_tokens"}
+_REFUSALS = ("refusal", "sensitive", "content_filter", "incomplete.content_filter")
+"""The APIs' own stop reasons for a refusal. pi's reason for each is `error`."""
 _TOKENS = {
     "input": "input_tokens",
     "output": "output_tokens",
@@ -132,6 +134,11 @@ class Tally:
     def total_cost(self) -> float:
         return sum(total["cost_usd"] for total in self._totals.values())
 
+    @property
+    def refused(self) -> bool:
+        """Whether the last reply was a refusal."""
+        return self._last.get("rawStopReason") in _REFUSALS
+
     def spend(self, usage: object) -> None:
         tokens, cost = _tokens(usage), _number(mapping(mapping(usage).get("cost")).get("total"))
         self._usage.update(tokens)
@@ -187,6 +194,8 @@ class Tally:
             ended = TerminationReason.ERROR
             fields = {"terminal_reason": "api_error", "api_error_status": status_in(error)}
             fields |= {"is_error": True, "result": error}
+            if self.refused:  # The text is then the model's explanation, and holds no status.
+                fields |= {"stop_reason": "refusal", "api_error_status": None}
         else:
             ended, fields = TerminationReason.COMPLETED, {"terminal_reason": "completed"}
         return fields | {"termination_reason": ended}

@@ -277,7 +277,8 @@ class RpcBackend(Backend):
     def _on_retry(self, notice: JsonObject) -> None:
         limit, attempt = self.options.max_retries, notice["attempt"]
         spent = limit is not None and isinstance(attempt, int) and attempt > limit
-        if spent or notice["error_status"] == 401:
+        # pi goes by the words of an error, so a refusal's explanation can make it retry.
+        if spent or notice["error_status"] == 401 or self.tally.refused:
             self._gave_up = True
             self.call("abort")
         else:

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from claude_agent import (
+    APIError,
     AssistantMessage,
     CLIVersionError,
     CompactBoundaryMessage,
@@ -47,6 +48,21 @@ def greeted(**fields):
     reply(pig, "get_available_models", models=[])
     assert pig.of(Ready)
     return pig
+
+
+def test_refusal_is_not_retried_whatever_its_explanation_says():
+    pig = greeted()
+    pig.ask()
+    reply(pig, "prompt")
+    words = "500 such messages would be spam."
+    pig.feed(said("error", errorMessage=words, rawStopReason="refusal"))
+    pig.feed({"type": "auto_retry_start", "attempt": 1, "errorMessage": words})
+    assert pig.sent[-1]["type"] == "abort"
+
+    pig.feed({"type": "agent_settled", "aborted": True})
+    with pytest.raises(APIError) as caught:
+        pig.of()[0].raise_for_status()
+    assert (caught.value.kind, caught.value.status) == ("refusal", None)
 
 
 def test_running_unguarded_takes_an_opt_in():

@@ -118,7 +118,9 @@ export function guard(pi, state) {
     ];
     if (!replaced.length && !notes.length) return;
     const shown = replaced.length ? toContent(replaced.at(-1)) : content;
-    return { content: [...shown, ...notes.map(text)], details: toolName === OUTPUT ? details : {} };
+    // Beside an image, pi sends each text as a block of its own, and the API rejects a blank one.
+    const parts = [...shown, ...notes.map(text)].filter((part) => part.text?.trim() !== "");
+    return { content: parts, details: toolName === OUTPUT ? details : {} };
   });
 
   pi.on("input", async ({ text: prompt }, ctx) => {

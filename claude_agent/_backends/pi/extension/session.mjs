@@ -4,7 +4,7 @@ import { guard } from "./guards.mjs";
 import { config, tell } from "./host.mjs";
 import { real } from "./paths.mjs";
 import { Policy } from "./policy.mjs";
-import { builtIn, hosted, output } from "./tools.mjs";
+import { builtIn, checkNames, hosted, output } from "./tools.mjs";
 
 const PROVIDER = config.providerName;
 const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
@@ -17,12 +17,12 @@ export function extend(pi, library) {
     hosted: [],
   });
 
+  const isOffered = ({ name }) => state.policy.offers(name);
+
   function offerTools() {
     const own = config.tools.map((name) => builtIn(name, pi, library));
     const answer = config.outputSchema ? [output(config.outputSchema)] : [];
-    const tools = [...own, ...state.hosted, ...answer].filter(({ name }) =>
-      state.policy.offers(name),
-    );
+    const tools = [...own, ...state.hosted, ...answer].filter(isOffered);
     for (const tool of tools) pi.registerTool(tool);
     return pi.getActiveTools();
   }
@@ -53,6 +53,7 @@ export function extend(pi, library) {
     if (!model) throw new Error(`Model not found: ${name}`);
     if (state.first && config.needsPrice && !model.cost.output)
       throw new Error(`${name} has no known price, so no budget can be kept.`);
+    checkNames(state.hosted.filter(isOffered), model.api);
     if (!(await pi.setModel(model))) throw new Error(`No API key for ${name}`);
     if (config.thinking) pi.setThinkingLevel(config.thinking);
     state.model = name;
@@ -65,6 +66,7 @@ export function extend(pi, library) {
       if (real(ctx.cwd) !== process.cwd())
         throw new Error(`The session works in ${ctx.cwd}. Give that as cwd, or set fork_session.`);
       state.hosted = await hosted(ctx);
+      checkNames(state.hosted.filter(isOffered), ctx.model?.api);
       state.first = state.model ?? `${ctx.model?.provider}/${ctx.model?.id}`;
       if (config.title) pi.setSessionName(config.title);
       return { tools: offerTools(), cwd: ctx.cwd };
@@ -81,7 +83,7 @@ export function extend(pi, library) {
       try {
         tell(ctx, "reply", { id, data: await requests[subtype](body, ctx) });
       } catch (error) {
-        tell(ctx, "reply", { id, error: error.message });
+        tell(ctx, "reply", { id, error: error.message, server: error.server });
       }
     },
   });

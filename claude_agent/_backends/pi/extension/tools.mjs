@@ -163,6 +163,7 @@ function hostedTool(server, { name, description, inputSchema, annotations }) {
   return {
     name: spelt(`mcp__${server}__${name}`),
     label: name,
+    server,
     description: description ?? "",
     parameters: portable(inputSchema),
     executionMode: executionMode(annotations?.readOnlyHint),
@@ -172,6 +173,18 @@ function hostedTool(server, { name, description, inputSchema, annotations }) {
       return { content: toContent(content).map(shortened), isError: result.isError === true };
     },
   };
+}
+
+/** Throws for a hosted tool whose name would make this API reject every request. */
+export function checkNames(tools, api = "") {
+  const longest = api === "anthropic-messages" ? 128 : api.includes("openai") ? 64 : Infinity;
+  const tool = tools.find(({ name }) => name.length > longest);
+  if (!tool) return;
+  const error = new Error(
+    `the tool ${tool.label} is sent as ${tool.name}, which has ${tool.name.length} characters, ` +
+      `and the model's API takes ${longest} at the most. Give it a shorter name`,
+  );
+  throw Object.assign(error, { server: tool.server });
 }
 
 // pi cuts the output of its own tools, but would send all of ours, and overflow the context.
