@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .._base.cautions import warn
 from .._base.errors import Issue, OptionsValidationError, invalid
 from .._base.fields import FrozenDict
 from .._base.models import suggest
+from .._rules.names import as_the_cli_spells
+from .._tools.listings import tools_listed_by
 from .._tools.server import SdkMcpServer
 from .._tools.tool import NAME
 
@@ -41,6 +43,30 @@ def check_servers(servers: object) -> Servers:
 def hosted(servers: Servers) -> dict[str, Any]:
     """The server objects that run in this process, by name."""
     return {name: config["instance"] for name, config in servers.items() if "instance" in config}
+
+
+def instructions_of(servers: Servers) -> dict[str, str]:
+    """What each server in this process has to tell the model, if anything."""
+    return {
+        name: server.instructions
+        for name, server in hosted(servers).items()
+        if getattr(server, "instructions", None)
+    }
+
+
+def name_clashes(servers: Servers) -> Iterator[Issue]:
+    """The tools in this process that share a full name. Ask once the CLI has listed them."""
+    owners: dict[str, str] = {}
+    for name, server in hosted(servers).items():
+        for tool in tools_listed_by(server):
+            full_name = as_the_cli_spells(f"mcp__{name}__{tool['name']}")
+            owner = f"{tool['name']} of the server {name}"
+            if owners.setdefault(full_name, owner) != owner:
+                yield Issue(
+                    "mcp_servers",
+                    f"the tools {owners[full_name]} and {owner} are both named {full_name}, so "
+                    "the model gets only one. Rename one",
+                )
 
 
 def _names(server: object) -> re.Pattern[str]:

@@ -193,3 +193,8 @@ def warn_of_attachments(parts: list[Any], tool: str) -> None:
             f"The tool {tool} returned {loss}. On Claude Code, name Image or Document in the "
             "tool's return annotation. Elsewhere, return text or the bytes of an image."
         )
+
+
+def warn_of_audio(parts: list[Any], tool: str) -> None:
+    if any(mapping(part).get("type") == "audio" for part in parts):
+        warn(f"The tool {tool} returned audio, which the model cannot hear. Return a transcript.")

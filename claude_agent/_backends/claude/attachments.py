@@ -15,7 +15,7 @@ from ..._options.options import Options
 from ..._options.resolve import servers_of
 from ..._protocol.requests import McpMessage, McpReply
 from ..._rules.names import as_the_cli_spells
-from ..._tools.results import as_block, carries_attachment, warn_of_attachments
+from ..._tools.results import as_block, carries_attachment, warn_of_attachments, warn_of_audio
 from ..._tools.server import SdkMcpServer
 from ..._types.capabilities import Capabilities
 
@@ -37,7 +37,10 @@ class Attachments:
     def on_reply(self, request: McpMessage, reply: McpReply) -> None:
         result = mapping(mapping(reply.message).get("result"))
         parts = [mapping(part) for part in listing(result.get("content"))]
-        if request.call is None or not any(map(carries_attachment, parts)):
+        if request.call is None:
+            return
+        warn_of_audio(parts, request.call.name)
+        if not any(map(carries_attachment, parts)):
             return
         is_hooked = as_the_cli_spells(request.call.name) in self.hooked_tools
         if is_hooked and request.call.id and not result.get("isError"):

@@ -15,7 +15,7 @@ from ..._base.errors import Issue, OptionsValidationError, invalid
 from ..._base.json import JsonObject, listing, mapping
 from ..._base.models import suggest
 from ..._base.shapes import why_api_rejects
-from ..._options.mcp import hosted
+from ..._options.mcp import hosted, name_clashes
 from ..._options.options import Options
 from ..._options.resolve import servers_of
 from ..._options.values import ThinkingConfig, ToolsPreset
@@ -30,12 +30,10 @@ from ..._types.capabilities import Capabilities
 from ..._types.replies import ModelInfo
 from .files import SettingsFile
 from .launch import asks_the_host, inline_settings, managed_settings, thinking_budget
+from .limits import cut_instructions, description_limit
 from .preflight import LocalSetup
 from .settings_guards import FILE_CHECK, guards_in, refuse_disabled_hooks, with_guards
 
-_DESCRIPTION_LIMITS = {"2.1.358": 4096, "2.1.104": 2048}
-"""Where the CLI cuts a tool's description, from each version on. The newest comes first."""
-_DESCRIPTION_VARIABLE = "CLAUDE_CODE_MAX_MCP_DESCRIPTION_LENGTH"
 _NEED_SOMEONE_TO_ASK = (QUESTION_TOOL, "EnterPlanMode", "ExitPlanMode")
 
 
@@ -63,17 +61,29 @@ async def confirm(setup: Setup, can: Capabilities, info: JsonObject, ask: SendCo
     elif files and "get_settings" in can:
         issues += dropped_guards(files, await ask(Raw("get_settings", FILE_CHECK)), can)
     commands = _names(info.get("commands"))
-    unseen = [str(skill) for skill in options.skills or () if not _among(str(skill), commands)]
-    if unseen and "get_context_usage" in can:  # A skill that is no command is listed only here.
+    offered = [str(skill) for skill in options.skills or ()]
+    preloaded = _preloaded_skills(setup)
+    unknown = [name for name in (*offered, *preloaded) if not _among(name, commands)]
+    if unknown and "get_context_usage" in can:  # A skill that is no command is listed only here.
         usage = mapping((await ask(Raw("get_context_usage", {}))).get("skills"))
         skills = _names(usage.get("skillFrontmatter"))
-        issues += [
-            Issue("skills", f"no skill is named {name!r}{suggest(name, commands)}")
-            for name in unseen
-            if not _among(name, skills)
-        ]
+        for name in (name for name in unknown if not _among(name, skills)):
+            fault = f"no skill is named {name!r}{suggest(name, commands)}"
+            if name in offered:
+                issues.append(Issue("skills", fault))
+            else:
+                warn_of_option(f"agents.{preloaded[name]}.skills", fault)
     if issues:
         raise OptionsValidationError(issues)
+
+
+def _preloaded_skills(setup: Setup) -> dict[str, str]:
+    """The skills that subagents name, each with one such subagent, if they can be checked."""
+    options = setup.options
+    has_plugins = options.plugins and setup.option_behind("plugins") == "plugins"
+    if options.skills is not None and (options.setting_sources or has_plugins):
+        return {}  # One may be on disk, and the CLI would list it neither as command nor as skill.
+    return {skill: name for name, agent in options.agents.items() for skill in agent.skills or ()}
 
 
 def confirm_turn(setup: Setup, init: JsonObject) -> None:
@@ -97,7 +107,8 @@ def confirm_turn(setup: Setup, init: JsonObject) -> None:
             raise invalid(setup.option_behind("plugins"), reason)
     # A change made in mid-session may have removed a tool, and the first process was checked.
     withheld = () if setup.is_changed else _withheld_built_ins(options, init)
-    for option, text in (*withheld, *_damaged_tools(options, init)):
+    cut = cut_instructions(options, _version(init))
+    for option, text in (*withheld, *_damaged_tools(options, init), *cut):
         warn_of_option(option, text)
 
 
@@ -139,6 +150,8 @@ def _withheld_built_ins(options: Options, init: JsonObject) -> Iterator[Issue]:
 def _damaged_tools(options: Options, init: JsonObject) -> Iterator[Issue]:
     """The tools in this process that the CLI drops or cuts. Raises for one that the API refuses."""
     offered = listing(init.get("tools"))
+    limit = description_limit(options, _version(init))
+    yield from name_clashes(servers_of(options))
     for server, instance in hosted(servers_of(options)).items():
         option = "tools" if server == LOCAL_SERVER else f"mcp_servers.{server}"
         for tool in tools_listed_by(instance):
@@ -150,7 +163,7 @@ def _damaged_tools(options: Options, init: JsonObject) -> Iterator[Issue]:
                 elif options.provider is None and _version(init) < version_key("2.1.358"):
                     # Newer versions rewrite the schemas that they do offer.
                     raise invalid(option, f"the API would refuse the tool {name}: {fault}")
-            if is_offered and (limit := _description_limit(options, init)) and length > limit:
+            if is_offered and limit and length > limit:
                 yield Issue(
                     option,
                     f"the CLI cuts the description of the tool {name} from {length} characters "
@@ -160,17 +173,6 @@ def _damaged_tools(options: Options, init: JsonObject) -> Iterator[Issue]:
 
 def _version(init: JsonObject) -> tuple[int, ...]:
     return version_key(str(init.get("claude_code_version") or "2.0.0"))
-
-
-def _description_limit(options: Options, init: JsonObject) -> int | None:
-    inherited = os.environ.get(_DESCRIPTION_VARIABLE) if options.inherit_env else None
-    chosen = options.env.get(_DESCRIPTION_VARIABLE, inherited)
-    if chosen and chosen.isdecimal():
-        return int(chosen)
-    for since, limit in _DESCRIPTION_LIMITS.items():
-        if _version(init) >= version_key(since):
-            return limit
-    return None
 
 
 def dropped_guards(

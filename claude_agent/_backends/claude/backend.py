@@ -14,6 +14,7 @@ from ..._base.errors import (
     ClaudeAgentError,
     CLIConnectionError,
     ControlError,
+    OptionsValidationError,
     ProcessError,
     SessionNotFoundError,
     invalid,
@@ -45,6 +46,7 @@ from ..._types.replies import RewindFilesResult
 from . import attachments, audit, controls, decode, launch, preflight, requests, versions
 from .external_servers import ServerWatch
 from .greeting import OWN_HOOK, greeting
+from .limits import warn_of_long_context
 from .pairing import Pairing
 from .refusals import check_values
 from .replacing import Replacements
@@ -215,6 +217,8 @@ class ClaudeBackend(Backend):
 
     def answer(self, request: Request, answer: Answer) -> None:
         body = requests.encode(request, answer, self.setup, self.capabilities)
+        if "hookSpecificOutput" in body:
+            self._check_context(body["hookSpecificOutput"])
         if type(request) is ResultCheck:
             self._end_if(self._replacements.prepare(body, request, self.capabilities))
             self._attachments.add_to(body, request.tool_use_id)
@@ -234,6 +238,14 @@ class ClaudeBackend(Backend):
             self.answer(request, refusal(request.event, error))
         else:
             self._respond({"subtype": "error", "request_id": request.id, "error": error})
+
+    def _check_context(self, output: JsonObject) -> None:
+        if context := output.get("additionalContext"):
+            try:
+                event = output["hookEventName"]
+                warn_of_long_context(event, context, self.capabilities.cli_version)
+            except OptionsValidationError as error:  # The hook's decision must still be sent.
+                self._end_if(error)
 
     def _end_if(self, error: ClaudeAgentError | None) -> None:
         if error is not None:

@@ -210,6 +210,9 @@ def _environment(options: Options, base: Mapping[str, str]) -> dict[str, str]:
     if "user" not in options.setting_sources:
         # The CLI's notes on a folder are the user's too, and pass from one session to the next.
         env.setdefault("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")
+    if options.skills and "skillListingBudgetFraction" not in mapping(options.settings):
+        # Or the CLI drops descriptions to fit its budget. It lists only the skills that were given.
+        env.setdefault("SLASH_COMMAND_TOOL_CHAR_BUDGET", "1000000")
     if options.max_retries is not None:
         env["CLAUDE_CODE_MAX_RETRIES"] = str(options.max_retries)
     if options.fallback_model:  # Or older versions fall back only from Opus.

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from ..._base.cautions import warn_of_option
 from ..._base.errors import (
     ClaudeAgentError,
     CLIConnectionError,
@@ -14,6 +15,8 @@ from ..._base.errors import (
     invalid,
 )
 from ..._base.json import JsonObject, dumps, listing, loads, mapping
+from ..._options.mcp import name_clashes
+from ..._options.resolve import servers_of
 from ..._process.program import Program, check_node
 from ..._protocol import reports
 from ..._protocol.requests import Answer, Request
@@ -177,5 +180,7 @@ class PiBackend(RpcBackend):
             case _ if "error" in body:
                 raise CLIConnectionError(f"pi could not be set up: {body['error']}")
             case "reply":
+                for option, text in name_clashes(servers_of(self.options)):
+                    warn_of_option(option, text)
                 self.facts = body["data"]
                 super().on_state(self._state)

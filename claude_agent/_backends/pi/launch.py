@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..._base.errors import invalid
 from ..._base.json import JsonObject, dumps
-from ..._options.mcp import hosted
+from ..._options.mcp import hosted, instructions_of
 from ..._options.options import Options
 from ..._options.resolve import servers_of, system_prompts
 from ..._options.values import SystemPromptPreset
@@ -54,7 +54,10 @@ def build(
     prompt, append = system_prompts(options)
     if not isinstance(options.system_prompt, SystemPromptPreset):
         prompt = prompt or _MINIMAL
-    named = {"system-prompt": prompt, "append-system-prompt": append}
+    sections = [append] if append else []
+    for name, instructions in instructions_of(servers_of(options)).items():
+        sections.append(f"# Instructions of the MCP server {name}\n\n{instructions}")
+    named = {"system-prompt": prompt, "append-system-prompt": "\n\n".join(sections)}
     prompts = {flag: text for flag, text in named.items() if text}
     texts = _EXTENSION | prompts | {"config.json": dumps(_config(setup, channel))}
     paths = ((flag, scratch / flag) for flag in prompts)

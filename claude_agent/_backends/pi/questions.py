@@ -20,7 +20,7 @@ from ..._protocol.requests import (
     PermissionAsked,
     Request,
 )
-from ..._tools.results import warn_of_attachments
+from ..._tools.results import warn_of_attachments, warn_of_audio
 from ..._types.permissions import PermissionResultAllow, PermissionResultDeny
 
 
@@ -93,7 +93,9 @@ def _encode(request: Request, answer: Answer) -> JsonObject:
     if isinstance(answer, McpReply):
         if request.call is not None:
             result = mapping(mapping(answer.message).get("result"))
-            warn_of_attachments(listing(result.get("content")), request.call.name)
+            parts = listing(result.get("content"))
+            warn_of_attachments(parts, request.call.name)
+            warn_of_audio(parts, request.call.name)
         return answer.message or {}
     if isinstance(answer, PermissionResultAllow | PermissionResultDeny):
         assert request.call is not None

@@ -159,7 +159,8 @@ export async function hosted(ctx) {
   return tools;
 }
 
-function hostedTool(server, { name, description, inputSchema, annotations }) {
+function hostedTool(server, { name, description, inputSchema, annotations, _meta }) {
+  const longest = _meta?.["anthropic/maxResultSizeChars"] ?? LONGEST;
   return {
     name: spelt(`mcp__${server}__${name}`),
     label: name,
@@ -169,7 +170,8 @@ function hostedTool(server, { name, description, inputSchema, annotations }) {
     async execute(id, input, _signal, _onUpdate, ctx) {
       const result = await rpc(ctx, server, "tools/call", { name, arguments: input }, id);
       const content = result.content?.length ? result.content : [result.structuredContent ?? ""];
-      return { content: toContent(content).map(shortened), isError: result.isError === true };
+      const parts = toContent(content).map((part) => shortened(part, longest));
+      return { content: parts, isError: result.isError === true };
     },
   };
 }
@@ -177,9 +179,9 @@ function hostedTool(server, { name, description, inputSchema, annotations }) {
 // pi cuts the output of its own tools, but would send all of ours, and overflow the context.
 const LONGEST = 100_000;
 
-function shortened(part) {
-  if (!(part.text?.length > LONGEST)) return part;
-  return text(`${part.text.slice(0, LONGEST)}\n[Cut here: ${part.text.length} characters in all.]`);
+function shortened(part, longest) {
+  if (!(part.text?.length > longest)) return part;
+  return text(`${part.text.slice(0, longest)}\n[Cut here: ${part.text.length} characters in all.]`);
 }
 
 /** Any value as content that pi can send: text and images. */
