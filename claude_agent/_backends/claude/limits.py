@@ -22,7 +22,7 @@ def description_limit(options: Options, version: tuple[int, ...]) -> int | None:
     """The limit on a tool's description, and on a server's instructions."""
     inherited = os.environ.get(_DESCRIPTION_VARIABLE) if options.inherit_env else None
     chosen = options.env.get(_DESCRIPTION_VARIABLE, inherited)
-    if chosen and chosen.isdecimal():
+    if chosen and chosen.isdecimal() and version > version_key("2.1.248"):  # Older ones ignore it.
         return int(chosen)
     for since, limit in _DESCRIPTION_LIMITS.items():
         if version >= version_key(since):
