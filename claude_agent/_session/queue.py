@@ -225,7 +225,11 @@ class TurnQueue:
         elif self._is_last_prompt(turn):
             self.note_end_of_process()
         # Where `errors` would be taken for the cause of a failure, the log has to do.
-        if result.termination_reason not in (TerminationReason.ERROR, TerminationReason.BLOCKED):
+        has_failed = result.termination_reason in (
+            TerminationReason.ERROR,
+            TerminationReason.BLOCKED,
+        )
+        if turn.stopped_tasks and not has_failed:
             result.errors, turn.stopped_tasks = [*result.errors, *turn.stopped_tasks], []
         turn.set_result(result)
         size = self.exchange.result_size if self.exchange and turn is self._last_started else 0

@@ -14,6 +14,7 @@ from ..._base.errors import (
     ClaudeAgentError,
     CLIConnectionError,
     ControlError,
+    OptionsValidationError,
     ProcessError,
     SessionNotFoundError,
     invalid,
@@ -55,6 +56,7 @@ from .changed_inputs import RECHECK_HOOK, ChangedInputs
 from .commands import change_made_by
 from .external_servers import ServerWatch
 from .greeting import OWN_HOOK, greeting, rechecks_inputs
+from .limits import warn_of_long_context
 from .pairing import Pairing
 from .refusals import check_values
 from .replacing import Replacements
@@ -240,6 +242,8 @@ class ClaudeBackend(Backend):
 
     def answer(self, request: Request, answer: Answer) -> None:
         body = requests.encode(request, answer, self.setup, self.capabilities)
+        if "hookSpecificOutput" in body:
+            self._check_context(body["hookSpecificOutput"])
         if type(request) is ResultCheck:
             self._end_if(self._replacements.prepare(body, request, self.capabilities))
             self._attachments.add_to(body, request.tool_use_id)
@@ -262,6 +266,14 @@ class ClaudeBackend(Backend):
             self.answer(request, refusal(request.event, error))
         else:
             self._respond({"subtype": "error", "request_id": request.id, "error": error})
+
+    def _check_context(self, output: JsonObject) -> None:
+        if context := output.get("additionalContext"):
+            try:
+                event = output["hookEventName"]
+                warn_of_long_context(event, context, self.capabilities.cli_version)
+            except OptionsValidationError as error:  # The hook's decision must still be sent.
+                self._end_if(error)
 
     def _end_if(self, error: ClaudeAgentError | None) -> None:
         if error is not None:
@@ -408,7 +420,7 @@ class ClaudeBackend(Backend):
                 if message.task_type in ("local_agent", "local_workflow"):
                     self._subagents.add(message.task_id)
                     self.emit(reports.SubagentStarted(message.task_id))
-                else:
+                elif message.task_type == "local_bash":
                     self.emit(reports.CommandStarted())
             case TaskNotificationMessage():
                 self._pairing.may_wake = True  # The task may be one of an earlier process.
