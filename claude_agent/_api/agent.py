@@ -14,6 +14,7 @@ from .._base.log import log
 from .._features.delegation import Caller, current_caller
 from .._options.options import Options
 from .._options.values import ToolsPreset
+from .._protocol.tap import AS_RECORDED
 from .._session.turn import TurnState
 from .._tools.tool import NAME, Tool
 from .._types.prompts import Prompt
@@ -115,8 +116,11 @@ class Agent(Generic[OutputT]):
         """
 
         async def delegate(task: str) -> str:
+            caller = current_caller.get(Caller())
+            if caller.is_replay:  # It would ask a real model.
+                return AS_RECORDED
             try:
-                result = await self._run_for(current_caller.get(Caller()), task)
+                result = await self._run_for(caller, task)
             except ClaudeAgentError as error:
                 # The text may hold the CLI's stderr, so only the log gets it.
                 log.warning("The agent %s failed: %s", self.name, error)

@@ -16,6 +16,7 @@ from .._features.delegation import Caller, DelegationFeature
 from .._options.options import Options
 from .._process.transport import Transport
 from .._protocol.feature import Feature
+from .._protocol.tap import is_replay
 from .._records.store import has_leases, keeps_records
 from .._types.approval import PendingApproval
 
@@ -88,7 +89,9 @@ def _tracing(plan: Plan) -> Feature | None:
 
 
 def _delegation(plan: Plan) -> Feature | None:
-    return DelegationFeature(plan.options.budget, plan.called_by)
+    return DelegationFeature(
+        plan.options.budget, plan.called_by, is_replay=is_replay(plan.transport)
+    )
 
 
 def _budget(plan: Plan) -> Feature | None:

@@ -30,6 +30,7 @@ class Caller:
         self.budget = budget
         self.context = context
         self.called_by = called_by
+        self.is_replay = False
         self.spent: list[ResultMessage] = []
         """The results of the agents that it has called, at any depth."""
         self.delegates: list[Host] = []
@@ -41,8 +42,11 @@ current_caller: ContextVar[Caller] = ContextVar("claude_agent_caller")
 class DelegationFeature(Feature):
     option = "tools"
 
-    def __init__(self, budget: Budget | None, called_by: Caller | None) -> None:
+    def __init__(
+        self, budget: Budget | None, called_by: Caller | None, *, is_replay: bool = False
+    ) -> None:
         self._budget = budget
+        self._is_replay = is_replay
         self._called_by = called_by
 
     async def open(self, host: Host, options: Options) -> Options:
@@ -52,6 +56,7 @@ class DelegationFeature(Feature):
 
     async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
         caller = Caller(self._budget, turn.context, self._called_by)
+        caller.is_replay = self._is_replay
         turn.variables.run(current_caller.set, caller)
         result = await proceed()
         for delegate in caller.delegates:

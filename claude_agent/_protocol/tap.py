@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
-from .._process.transport import Transport
-from .setup import Setup
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .._process.transport import Transport
+    from .setup import Setup
+
+AS_RECORDED = "(This agent is not run in a replay. Its recorded answer stands.)"
+"""What a called agent answers in a replay. A replayer does not compare it with the recording."""
 
 
 class Tap:
@@ -20,3 +26,7 @@ class Tap:
 
     def _attach(self, process: Transport, setup: Setup, version: str | None) -> None:
         """Called before each `connect`, with the transport that it takes the place of."""
+
+
+def is_replay(transport: Transport | None) -> bool:
+    return isinstance(transport, Tap) and not transport._live

@@ -32,7 +32,7 @@ from .._options.secrets import secrets_of
 from .._process.transport import Transport
 from .._protocol.framing import Framer, encode
 from .._protocol.setup import Setup
-from .._protocol.tap import Tap
+from .._protocol.tap import AS_RECORDED, Tap
 from .._types.launch import Launch
 from ._record_file import Entry, describe, read, without_hooks_of_features
 from ._record_masks import HIDDEN, Masks, fill, map_text, places_of
@@ -194,7 +194,8 @@ class Replayer(Tap):
             self._script.remove(entry)
             topic = topic_of(self._asked.get(request_id_of(frame), {}))
             recorded = substance_of(self._renamed(entry.body))
-            if topic and (difference := self._differ(recorded, substance_of(frame))):
+            is_compared = topic and AS_RECORDED not in dumps(frame)
+            if is_compared and (difference := self._differ(recorded, substance_of(frame))):
                 self._depart(entry.line, f"{topic} differs{difference}")
 
     def _find(self, wanted: Callable[[JsonObject], bool]) -> Entry | None:

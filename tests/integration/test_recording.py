@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from claude_agent import (
+    Agent,
     APIError,
     CLIConnectionError,
     Client,
@@ -137,3 +138,13 @@ def test_the_guides_own_test_passes(scripted_model):
     exec(block, names := {})
     names["test_nothing_is_written_without_permission"](scripted_model)
     assert len(scripted_model.requests) == 2
+
+
+async def test_called_agent_is_not_run_in_a_replay(model, path):
+    model.add(ToolCall("inner", {"task": "Look"}), "No holes.", "Ship it.")
+    options = model.options(tools=[Agent("inner", options=model.options()).as_tool()])
+    await query("Ship?", options, transport=Recorder(path)).result()
+    with Replayer(path) as transport:
+        events = [event async for event in query("Ship?", options, transport=transport).events()]
+    assert [event.text for event in events if event.type == "tool_finished"] == ["No holes."]
+    assert (events[-1].result, len(model.requests)) == ("Ship it.", 3)
