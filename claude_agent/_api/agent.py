@@ -11,7 +11,7 @@ from .._base.errors import ClaudeAgentError, ToolError, invalid
 from .._base.exports import public
 from .._base.json import dumps
 from .._base.log import log
-from .._features.delegation import Caller, current_caller
+from .._protocol.caller import Caller, current_caller
 from .._options.options import Options
 from .._options.values import ToolsPreset
 from .._protocol.tap import AS_RECORDED
@@ -25,8 +25,7 @@ from .series import as_async_prompt
 from .turn import sole_turn
 
 if TYPE_CHECKING:
-    from functools import partial
-from typing_extensions import TypeForm
+    from typing_extensions import TypeForm
 
 _Tools = Sequence[str | Tool[..., Any] | ToolsPreset]
 

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from .._backends import backend_for
 from .._base.errors import invalid
-from .._features.delegation import Caller, DelegationFeature
+from .._features.delegation import DelegationFeature
+from .._protocol.caller import Caller
 from .._options.options import Options
 from .._process.transport import Transport
 from .._protocol.feature import Feature

@@ -12,6 +12,7 @@ from functools import partial
 from .._base.errors import ClaudeAgentError, invalid
 from .._options.budget import Budget
 from .._options.options import Options
+from .._protocol.caller import Caller, current_caller
 from .._protocol.controls import GetTotalCost
 from .._protocol.feature import Feature, Host, Proceed, TurnView
 from .._protocol.reports import Continuing, Ready, Report, Unpriced
@@ -46,6 +47,8 @@ class BudgetFeature(Feature):
         if self._failure is not None and not self._results:  # The first model has no price.
             raise self._failure
         self._stopped, self._halted, self._failure = False, False, None
+        if caller := current_caller.get(None):
+            caller.update_budget = self._charge_running_total
         if turn.blocks:  # Otherwise the CLI has begun by itself, and the gate will stop it.
             self._budget._check()
         result = await proceed()
@@ -65,6 +68,11 @@ class BudgetFeature(Feature):
     async def before_model(self, cause: Cause, turn: TurnView | None) -> Stop | None:
         if cause is not Cause.SUBAGENT:  # Then `before_tool` has just done it.
             await self._charge_running_total()
+        # A tool starts as soon as its call has been streamed, which can be before the reply has
+        # a cost. If this agent is that tool, nobody else would charge it until the tool ends.
+        for caller in current_caller.get(Caller()).callers():
+            if caller.update_budget is not None:
+                await caller.update_budget()
         if self._failure is None and self._budget.remaining_usd:
             return None
         self._stopped = True

@@ -6,11 +6,11 @@ in a context variable, and starts the agent's session with that as `called_by`.
 
 from __future__ import annotations
 
-from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from .._options.budget import Budget
 from .._options.options import Options
+from .._protocol.caller import Caller, current_caller
 from .._protocol.feature import Feature, Host, Proceed, TurnView
 from .._types.result import ResultMessage
 
@@ -19,24 +19,6 @@ if TYPE_CHECKING:
 
 _CLOSE_WAIT = 0.8
 """Seconds to wait for the cost of an agent that was cut short. A stop must not take long."""
-
-
-class Caller:
-    """A turn, as the agents that it calls see it."""
-
-    def __init__(
-        self, budget: Budget | None = None, context: object = None, called_by: Caller | None = None
-    ) -> None:
-        self.budget = budget
-        self.context = context
-        self.called_by = called_by
-        self.is_replay = False
-        self.spent: list[ResultMessage] = []
-        """The results of the agents that it has called, at any depth."""
-        self.delegates: list[Host] = []
-
-
-current_caller: ContextVar[Caller] = ContextVar("claude_agent_caller")
 
 
 class DelegationFeature(Feature):
@@ -58,6 +40,7 @@ class DelegationFeature(Feature):
         caller = Caller(self._budget, turn.context, self._called_by)
         caller.is_replay = self._is_replay
         turn.variables.run(current_caller.set, caller)
+        current_caller.set(caller)  # This task runs in a copy of those variables.
         result = await proceed()
         for delegate in caller.delegates:
             if delegate.closing:  # One that was cut short tells its cost as it closes.

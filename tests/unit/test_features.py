@@ -35,7 +35,8 @@ from claude_agent._features.approvals import ApprovalsFeature
 from claude_agent._features.ask_every_tool import AskEveryToolFeature
 from claude_agent._features.budget import BudgetFeature
 from claude_agent._features.credentials import CredentialsFeature
-from claude_agent._features.delegation import Caller, DelegationFeature, current_caller
+from claude_agent._features.delegation import DelegationFeature
+from claude_agent._protocol.caller import Caller, current_caller
 from claude_agent._features.held_calls import HeldCallsFeature
 from claude_agent._features.lease import LeaseFeature
 from claude_agent._features.memory import MemoryFeature

@@ -7,6 +7,7 @@ import anyio
 import pytest
 
 from claude_agent import (
+    Agent,
     Budget,
     BudgetExceededError,
     Client,
@@ -145,3 +146,19 @@ async def test_model_with_no_price_that_comes_in_later_gets_one_reply(model):
         with pytest.raises(OptionsValidationError, match="mystery-9"):
             await (await client.query("Walk")).result()
     assert len([request for request in model.requests if request.tools]) == 1
+
+
+async def test_called_agent_waits_for_the_cost_of_the_reply_that_called_it(model):
+    budget, end_of_reply = Budget(usd=0.03), Pause()
+
+    async def let_the_reply_end(launch):
+        end_of_reply.release()
+        while not (await client.get_usage())["session"]["total_cost_usd"]:
+            await anyio.lowlevel.checkpoint()
+        return launch
+
+    helper = Agent("helper", options=model.options(model=PRICED, spawn=let_the_reply_end))
+    model.add(costing(3, ToolCall("helper", {"task": "Help"}), end_of_reply))
+    async with Client(under(budget, model, tools=[helper.as_tool()])) as client:
+        result = await (await client.query("Go")).result()
+    assert (result.termination_reason, len(model.requests)) == ("budget_exhausted", 1)
