@@ -24,8 +24,8 @@ class FinalText:
         """The pieces that were cut short, and that the latest reply goes on from."""
         self._is_cut = False
         """Whether the next reply will go on from the latest. Otherwise it will replace it."""
-        self._latest = ""
-        """The last whole text that was not empty."""
+        self._earlier = ""
+        """Of the replies before the latest, the last whole text that was not empty."""
         self._has_replied = False
         """Whether there has been a reply since the last result."""
 
@@ -35,10 +35,11 @@ class FinalText:
         if message.parent_tool_use_id is not None or message.error is not None:
             return
         if message.message_id != self._reply_id:
-            self._start = self._text if self._is_cut else ""
+            text = self._text
+            self._earlier = text or self._earlier
+            self._start = text if self._is_cut else ""
             self._reply_id, self._blocks, self._is_cut = message.message_id, [], False
         self._blocks += (block.text for block in message.content if isinstance(block, TextBlock))
-        self._latest = self._text or self._latest
         self._has_replied = True
 
     def on_cut(self) -> None:
@@ -49,8 +50,8 @@ class FinalText:
             return
         if self._has_replied and result.result:
             result.result = self._start + result.result
-        elif self._latest and (follows_a_result or not result.result):
-            result.result = self._latest
+        elif follows_a_result or not result.result:
+            result.result = self._text or self._earlier or result.result
         self._has_replied = False
 
     @property
