@@ -35,6 +35,7 @@ from ._options.budget import Budget
 from ._options.credentials import CredentialPool
 from ._options.memory import Memory, MemoryStore
 from ._options.options import Options
+from ._options.policy import Policy
 from ._options.provider import Provider
 from ._options.skills import Skill
 from ._options.values import (
@@ -195,6 +196,7 @@ __all__ = [
     "PermissionResultDeny",
     "PermissionRuleValue",
     "PermissionUpdate",
+    "Policy",
     "Pool",
     "ProcessError",
     "ProtocolError",

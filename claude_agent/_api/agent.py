@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast, overload
+
+from pydantic import BaseModel
 
 from .._backends import backend_for
-from .._base.errors import ClaudeAgentError, ToolError, invalid
+from .._base.errors import AbortError, ClaudeAgentError, ToolError, invalid
 from .._base.exports import public
 from .._base.json import dumps
 from .._base.log import log
-from .._protocol.caller import Caller, current_caller
 from .._options.options import Options
 from .._options.values import ToolsPreset
+from .._protocol.caller import Caller, current_caller
+from .._protocol.judging import judging_prompt
 from .._protocol.tap import AS_RECORDED
 from .._session.turn import TurnState
 from .._tools.tool import NAME, Tool
@@ -28,6 +31,12 @@ if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
 _Tools = Sequence[str | Tool[..., Any] | ToolsPreset]
+T = TypeVar("T")
+
+
+class Judgement(BaseModel):
+    goal_is_met: bool
+    feedback: str = ""
 
 
 @public
@@ -119,7 +128,7 @@ class Agent(Generic[OutputT]):
             if caller.is_replay:  # It would ask a real model.
                 return AS_RECORDED
             try:
-                result = await self._run_for(caller, task)
+                result = await _run_for(caller, task, self.options, self.output_type)
             except ClaudeAgentError as error:
                 # The text may hold the CLI's stderr, so only the log gets it.
                 log.warning("The agent %s failed: %s", self.name, error)
@@ -130,12 +139,39 @@ class Agent(Generic[OutputT]):
         described = description or self.description or f"Give a task to the agent {self.name}."
         return Tool(delegate, name or self.name, described)
 
-    async def _run_for(self, called_by: Caller, task: str) -> ResultMessage[OutputT]:
-        own = self.options.budget
-        budget = own._within(called_by.budget) if own else called_by.budget
-        plan = Plan(self.options.replace(budget=budget), self.output_type, called_by=called_by)
-        async with sole_turn(plan, TurnState(task, context=called_by.context)) as turn:
-            return await turn.result()
+    def as_check(self, goal: str) -> Callable[[ResultMessage[Any]], Awaitable[str | None]]:
+        """A function for `Options.check`, in which this agent judges whether `goal` is met.
+
+        It is shown the answer, and may use its own tools. Its cost is part of the turn's, within
+        that turn's budget. If it fails, the check has not passed.
+        """
+        if not isinstance(goal, str) or not goal.strip():
+            raise invalid("goal", "expected text that says what the work must achieve")
+        instructions = (
+            "An agent says that it has finished. Judge whether it has met this goal, and if not, "
+            f"tell it what is missing.\n\nThe goal: {goal}"
+        )
+
+        async def check(result: ResultMessage[Any]) -> str | None:
+            typed = result.structured_output
+            answer = {"answer": result.result if typed is None else typed}
+            judgement = await self._judge(judging_prompt(instructions, answer), Judgement)
+            if judgement.goal_is_met:
+                return None
+            return f"The goal is not met: {goal}\n{judgement.feedback}"
+
+        return check
+
+    async def _judge(self, task: str, answer_type: type[T]) -> T:
+        """Answer for the turn that is asking, in a type that stands in for the agent's own."""
+        caller = current_caller.get(Caller())
+        if caller.is_replay:
+            raise AbortError(f"The agent {self.name} would ask a real model, in a replay.")
+        # The task quotes another model, whose `@path` must not attach a file.
+        options = self.options.replace(output_format=None, interpret_prompts=False)
+        result = await _run_for(caller, task, options, answer_type)
+        result.raise_for_status()
+        return cast(T, result.output)
 
     def _answer_in(self, result: ResultMessage[OutputT]) -> str:
         if not result.success:
@@ -145,6 +181,16 @@ class Agent(Generic[OutputT]):
         if not (result.result and result.result.strip()):
             raise ToolError(f"The agent {self.name} gave an empty answer.")
         return "\n\n".join([result.result, *result.errors])  # Such as work that was stopped.
+
+
+async def _run_for(
+    called_by: Caller, task: str, options: Options, output_type: Any
+) -> ResultMessage[Any]:
+    own = options.budget
+    budget = own._within(called_by.budget) if own else called_by.budget
+    plan = Plan(options.replace(budget=budget), output_type, called_by=called_by)
+    async with sole_turn(plan, TurnState(task, context=called_by.context)) as turn:
+        return await turn.result()
 
 
 def _equip(options: Options, instructions: str | None, tools: _Tools) -> Options:

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 from .._backends import backend_for
 from .._base.errors import invalid
 from .._features.delegation import DelegationFeature
-from .._protocol.caller import Caller
 from .._options.options import Options
 from .._process.transport import Transport
+from .._protocol.caller import Caller
 from .._protocol.feature import Feature
 from .._protocol.tap import is_replay
 from .._records.store import has_leases, keeps_records
@@ -185,12 +185,48 @@ def _server_policies(plan: Plan) -> Feature | None:
     return ServerPoliciesFeature()
 
 
+def _policy(plan: Plan) -> Feature | None:
+    if plan.options.policy is None:
+        return None
+    from .._features.policy import PolicyFeature
+
+    return PolicyFeature(plan.options.policy)
+
+
+def _repeated_failures(plan: Plan) -> Feature | None:
+    if plan.options.max_repeated_failures is None:
+        return None
+    from .._features.repeated_failures import RepeatedFailuresFeature
+
+    return RepeatedFailuresFeature(plan.options.max_repeated_failures)
+
+
+def _check(plan: Plan) -> Feature | None:
+    if plan.options.check is None:
+        return None
+    from .._features.check import CheckFeature
+
+    return CheckFeature(plan.options.check, plan.options)
+
+
 def _ask_every_tool(plan: Plan) -> Feature | None:
     if not plan.options.ask_every_tool:
         return None
     from .._features.ask_every_tool import AskEveryToolFeature
 
     return AskEveryToolFeature()
+
+
+def _plan(plan: Plan) -> Feature | None:
+    options = plan.options
+    if options.permission_mode != "plan" or not options._ends_at_a_plan:
+        return None
+    if "plan_tool" not in backend_for(options.backend).capabilities_of(None):
+        return None
+    from .._features.plan import PlanFeature
+
+    is_typed = plan.output_type is not None or options.output_format is not None
+    return PlanFeature(has_typed_output=is_typed)
 
 
 def _credentials(plan: Plan) -> Feature | None:
@@ -229,7 +265,11 @@ FEATURES: tuple[Callable[[Plan], Feature | None], ...] = (
     _held_calls,  # After the store, which decides what file is resumed.
     _shell_folder,  # After the approvals, so that it sees a held call as it was approved.
     _server_policies,
+    _policy,  # After the approvals, through which it asks a person.
     _ask_every_tool,
+    _repeated_failures,
+    _check,  # Within the store and the budget, and around the output that it judges.
+    _plan,  # Within the check, which judges a plan as it does any answer.
     _credentials,  # Within the store and the budget, so that a change of key is one turn to them.
     _output,
     _idle_timeout,  # Last, so that it times the CLI and no other feature.

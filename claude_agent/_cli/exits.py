@@ -28,7 +28,7 @@ class Exit(IntEnum):
 
 def exit_for(outcome: TerminationReason | Exception) -> Exit:
     match outcome:
-        case TerminationReason.COMPLETED:
+        case TerminationReason.COMPLETED | TerminationReason.PLAN_READY:
             return Exit.DONE
         case OptionsValidationError() | SessionNotFoundError() | UnsupportedCapabilityError():
             return Exit.BAD_INPUT

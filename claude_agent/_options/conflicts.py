@@ -20,6 +20,7 @@ _NEEDS = {
     "resume_session_at": ("resume",),
     "ask_every_tool": ("can_use_tool",),
     "require_approval": ("session_store",),
+    "check_retries": ("check",),
 }
 _EXCLUDES = {
     "resume": "continue_conversation",

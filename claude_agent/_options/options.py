@@ -16,11 +16,13 @@ from .._types.hooks import HookEvent
 from .._types.interaction import OnElicitation, OnQuestion, OnUserDialog
 from .._types.launch import Launch
 from .._types.permissions import CanUseTool, PermissionMode
+from .._types.result import Check
 from . import fields as f
 from .budget import Budget
 from .conflicts import conflicts
 from .credentials import CredentialPool
 from .memory import Memory
+from .policy import Policy
 from .provider import Provider
 from .skills import Skill
 from .values import Effort
@@ -85,6 +87,8 @@ class Options(Given):
     """The most that one CLI process may spend. It is checked after each reply."""
     budget: Annotated[Budget, f.instance_of(Budget)] | None = None
     """One limit on spending, across all the runs that share it."""
+    max_repeated_failures: Limit | None = None
+    """How often one call may fail, with no success in between, before the turn is ended."""
     task_budget: Limit | None = None
     """A number of tokens that the model is asked to pace itself by."""
     max_retries: Count | None = None
@@ -121,6 +125,8 @@ class Options(Given):
     """Folders of plugins to load."""
 
     # Guards.
+    policy: Annotated[Policy, f.instance_of(Policy)] | None = None
+    """Rules that decide every call, in the same way on each backend."""
     allowed_tools: ToolRules = ()
     """Names, or rules such as `Bash(git:*)`, that run without asking."""
     disallowed_tools: ToolRules = ()
@@ -187,6 +193,10 @@ class Options(Given):
     """A JSON Schema for `result.output`, bare or as `{"type": "json_schema", "schema": ...}`."""
     output_retries: Count = 3
     """How often output that fails validation goes back to the model."""
+    check: Annotated[Check, f.takes("result")] | None = None
+    """Judges each result. It returns `None` to pass it, or text that goes back to the model."""
+    check_retries: Count = 3
+    """How often work that fails `check` goes back to the model."""
     include_partial_messages: StrictBool = False
     """Deliver a `StreamEvent` for each delta."""
     include_hook_events: StrictBool = False
@@ -220,6 +230,17 @@ class Options(Given):
         """The options with more text at the end of the system prompt."""
         parts = self.append_system_prompt, text
         return self._with(append_system_prompt="\n\n".join(filter(None, parts)))
+
+    @property
+    def _has_someone_to_ask(self) -> bool:
+        """Whether a call that needs permission can be given it while the CLI waits."""
+        asks_hook = self.hooks.get("PermissionRequest")
+        return bool(self.can_use_tool or asks_hook or self.permission_prompt_tool_name)
+
+    @property
+    def _ends_at_a_plan(self) -> bool:
+        """Whether a plan goes back to the caller, for want of anyone to approve it."""
+        return not self._has_someone_to_ask
 
     def _in_use(self) -> Iterator[str]:
         """The names of the fields that differ from their defaults."""

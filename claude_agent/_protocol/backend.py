@@ -22,6 +22,7 @@ from .controls import Control, Raw
 from .reports import Report
 from .requests import Answer, Request
 from .setup import Setup
+from .verdicts import ToolUse
 
 T = TypeVar("T")
 
@@ -82,6 +83,11 @@ class Backend(ABC):
     def resuming(cls, options: Options, session_id: str) -> Options:
         """The options to go on with the session that a process with `options` has been running."""
         return options._resuming(session_id)
+
+    @classmethod
+    def writes_plan(cls, call: ToolUse) -> bool:
+        """Whether a call only writes the file in which the CLI keeps a plan, in plan mode."""
+        return False
 
     @classmethod
     def without_secrets(cls, request: Raw) -> Raw | None:

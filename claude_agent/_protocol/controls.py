@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 
 from .._base.json import JsonObject
 from .._options.mcp import Servers
-from .._types import replies
+
+if TYPE_CHECKING:
+    from .._types import replies  # noqa: F401  The names in quotes below use it.
 
 T = TypeVar("T")
 
@@ -83,7 +85,7 @@ class UseApiKey(Control[None], needs="apply_flag_settings"):
 
 
 @dataclass(eq=False, repr=False)
-class RewindFiles(Control[replies.RewindFilesResult], needs="rewind_files"):
+class RewindFiles(Control["replies.RewindFilesResult"], needs="rewind_files"):
     """Undo the edits made since a prompt."""
 
     prompt_id: str
@@ -91,13 +93,13 @@ class RewindFiles(Control[replies.RewindFilesResult], needs="rewind_files"):
 
 
 @dataclass(eq=False, repr=False)
-class SetMcpServers(Control[replies.McpSetServersResult], needs="mcp_set_servers"):
+class SetMcpServers(Control["replies.McpSetServersResult"], needs="mcp_set_servers"):
     """Replace the servers in this process, and any others that were added this way."""
 
     servers: Servers
 
 
-class ListMcpServers(Control[list[replies.McpServerStatus]], needs="mcp_status"):
+class ListMcpServers(Control["list[replies.McpServerStatus]"], needs="mcp_status"):
     """Get each server's state and tools."""
 
 
@@ -139,15 +141,15 @@ class StopTask(Control[None], needs="stop_task"):
     task_id: str
 
 
-class GetContextUsage(Control[replies.ContextUsage], needs="get_context_usage"):
+class GetContextUsage(Control["replies.ContextUsage"], needs="get_context_usage"):
     """Ask how full the context window is."""
 
 
-class GetSettings(Control[replies.EffectiveSettings], needs="get_settings"):
+class GetSettings(Control["replies.EffectiveSettings"], needs="get_settings"):
     """Get the settings in force."""
 
 
-class ListModels(Control[list[replies.ModelInfo]], needs="list_models"):
+class ListModels(Control["list[replies.ModelInfo]"], needs="list_models"):
     """Get the models that can be chosen now."""
 
 

@@ -72,6 +72,16 @@ class TurnView(Protocol):
         """A block that is cancelled when the turn is told to stop."""
 
 
+class Approvals(Protocol):
+    """Durable approvals, for another feature that wants a person to decide a call."""
+
+    def hold(self, call: ToolUse, turn: TurnView | None) -> Verdict:
+        """The verdict that holds this call, or that denies it if it cannot wait."""
+
+    def is_decided(self, call: ToolUse) -> bool:
+        """Whether this is the held call whose decision the session is carrying out."""
+
+
 class Host(Protocol):
     """A session, as a feature sees it."""
 
@@ -85,6 +95,8 @@ class Host(Protocol):
     """
     lease: StoreLease | None
     """Its lease in the store, if that has leases. The lease's feature sets it in `open`."""
+    approvals: Approvals | None
+    """If its store can keep approvals, their feature sets this in `open`."""
 
     @property
     def capabilities(self) -> Capabilities: ...

@@ -94,6 +94,7 @@ def hook_request(
             transcript=hook_input.transcript_path,
             in_skill=event == "PreSkillShellCommand",
             folder=hook_input.cwd,
+            mode=hook_input.permission_mode,
         )
         return ToolCheck(**common, call=call)
     if event == _RESULT_EVENT:  # Whatever the id, since a recording may name the user's own hook.

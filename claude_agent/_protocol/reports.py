@@ -11,45 +11,45 @@ from .._types.messages import Message
 from .requests import Request
 
 
-@dataclass(slots=True)
+@dataclass(repr=False)
 class Ready:
     """The CLI can take a prompt. `info` has its `commands`, `models`, `agents` and `account`."""
 
     info: JsonObject
 
 
-@dataclass(slots=True)
+@dataclass(repr=False)
 class Started:
     """The CLI has taken up a prompt. Messages are that prompt's, up to the next result."""
 
     prompt_id: str
 
 
-@dataclass(slots=True)
+@dataclass(repr=False)
 class Dropped:
     """A prompt was interrupted before it started, and will get no result."""
 
     prompt_id: str
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Unasked:
     """A message that is known to answer no prompt."""
 
     message: Message
 
 
-@dataclass(slots=True)
+@dataclass(repr=False)
 class Idle:
     """No turn is running or about to, and no subagent is at work. A command may be."""
 
 
-@dataclass(slots=True)
+@dataclass(repr=False)
 class Streaming:
     """More of the model's reply has arrived. It is reported only under `idle_timeout`."""
 
 
-@dataclass(slots=True)
+@dataclass(repr=False)
 class Continuing:
     """A reply was cut short. The CLI is asking the model for the rest, and has asked no gate.
 
@@ -57,19 +57,19 @@ class Continuing:
     """
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class SubagentStarted:
     """A subagent has begun work that may go on after the turn's result, until `Idle`."""
 
     task_id: str
 
 
-@dataclass(slots=True)
+@dataclass(repr=False)
 class CommandStarted:
     """A command may go on after the turn's result. If so, the CLI tells the model when it ends."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class MustStop:
     """The running turn has to be interrupted, because the CLI would go on and should not."""
 
@@ -77,7 +77,7 @@ class MustStop:
     """Why the turn cannot succeed. It is raised after the result."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class MustEnd:
     """The process has to be ended by a signal, and the session with it.
 
@@ -87,7 +87,7 @@ class MustEnd:
     error: ClaudeAgentError
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Reply:
     """The answer to one of our controls. `Backend.read_reply` makes a value of its body."""
 
@@ -98,14 +98,14 @@ class Reply:
     unsupported: bool = False
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Withdrawn:
     """The CLI no longer wants an answer to its request."""
 
     request_id: str
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Transcribed:
     """Entries that the CLI has written to one of a session's transcripts."""
 
@@ -119,14 +119,14 @@ class Transcribed:
     """Those of the entries that tell of a failure of the API."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Unpriced:
     """The CLI knows no price for a model in use, so what it says of costs is a guess."""
 
     model: str
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class Ruled:
     """How a call's permission was decided. This comes just before the call's result."""
 
@@ -134,21 +134,21 @@ class Ruled:
     allowed: bool
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class ModeChanged:
     """The permission mode has changed, as it does when the model begins or ends a plan."""
 
     mode: str
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class ModelChanged:
     """One of the CLI's commands has changed the model."""
 
     model: str
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False, repr=False)
 class EffortChanged:
     """One of the CLI's commands has changed the effort. `None` is the model's default."""
 

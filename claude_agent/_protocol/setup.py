@@ -14,7 +14,7 @@ HOST_OPTIONS = frozenset({
     "backend", "cli_path", "cwd", "env", "inherit_env", "extra_args", "spawn", "stderr",
     "turn_timeout", "callback_timeout", "control_timeout", "max_buffer_size", "max_backlog_size",
     "output_retries", "wait_for_background_agents", "session_store_flush", "trace_content",
-    "credentials", "memory", "allow_unguarded",
+    "credentials", "memory", "allow_unguarded", "check", "check_retries",
 })  # fmt: skip
 """Options that ask nothing of the CLI. Any other needs a capability of its own name."""
 

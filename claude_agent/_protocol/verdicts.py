@@ -52,6 +52,8 @@ class ToolUse:
     """Whether it is a shell command in the text of a skill, and no call of the model's."""
     folder: str = ""
     """The folder that the shell is in. Only the gate is told."""
+    mode: str | None = None
+    """The permission mode that it is made in. Only the gate is told."""
 
 
 @dataclass(slots=True)

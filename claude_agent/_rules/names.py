@@ -13,6 +13,7 @@ LOCAL_PREFIX = f"mcp__{LOCAL_SERVER}__"
 OUTPUT_TOOL = "StructuredOutput"
 """The model gives typed output by calling this."""
 QUESTION_TOOL = "AskUserQuestion"
+PLAN_TOOL = "ExitPlanMode"
 SUBAGENT_TOOLS = ("Agent", "Task")
 
 BUILT_IN = (

@@ -26,7 +26,7 @@ from .._options.resolve import servers_of
 from .._process.transport import Transport
 from .._protocol.backend import Backend
 from .._protocol.controls import Control, Interrupt, Raw, SendMcpMessage, SetMcpServers
-from .._protocol.feature import Feature
+from .._protocol.feature import Approvals, Feature
 from .._protocol.reports import EffortChanged, ModeChanged, ModelChanged, Report, Withdrawn
 from .._protocol.requests import Request
 from .._protocol.setup import Setup
@@ -85,6 +85,7 @@ class Session:
         self.options = options
         self.held_call: tuple[str, str] | None = None
         self.lease: StoreLease | None = None
+        self.approvals: Approvals | None = None
         self.state = State.STARTING
         self.failure: Exception | None = None
         """What ended the session, unless it was closed."""

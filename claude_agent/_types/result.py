@@ -1,6 +1,6 @@
 """How a turn ended."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from enum import StrEnum
 from typing import Any, Generic, cast
 
@@ -33,6 +33,13 @@ class TerminationReason(StrEnum):
     AWAITING_APPROVAL = "awaiting_approval"
     BLOCKED = "blocked"
     ERROR = "error"
+    CHECK_FAILED = "check_failed"
+    REPEATED_TOOL_FAILURE = "repeated_tool_failure"
+    PLAN_READY = "plan_ready"
+
+
+SUCCESSES = (TerminationReason.COMPLETED, TerminationReason.PLAN_READY)
+"""In plan mode, a plan is what was asked for."""
 
 
 class ModelUsage(CamelReceived):
@@ -86,6 +93,8 @@ class ResultMessage(Message, Generic[OutputT]):
     """The same value as plain JSON."""
     pending: PendingApproval | None = None
     """The call to decide with `resume_approval`, when the turn is `awaiting_approval`."""
+    plan: str | None = None
+    """What the model proposes to do, when the turn is `plan_ready`."""
     cost_usd: float = 0.0
     """What this turn cost. A model whose price the CLI does not know adds nothing to it."""
     tokens: Tokens = Field(default_factory=Tokens)
@@ -110,10 +119,10 @@ class ResultMessage(Message, Generic[OutputT]):
 
     @property
     def success(self) -> bool:
-        return self.termination_reason is TerminationReason.COMPLETED
+        return self.termination_reason in SUCCESSES
 
     def raise_for_status(self) -> None:
-        """Raise the error that fits `termination_reason`, unless the turn completed."""
+        """Raise the error that fits `termination_reason`, unless the turn is a success."""
         if not self.success:
             raise self._error()
 
@@ -162,9 +171,14 @@ class ResultMessage(Message, Generic[OutputT]):
                 return ResultError("The turn reached max_turns. Raise the limit.", result=self)
             case TerminationReason.BLOCKED:
                 return ResultError(f"A hook ended the turn: {detail}", result=self)
+            case TerminationReason.CHECK_FAILED:
+                return ResultError(f"The work did not pass its check: {detail}", result=self)
         if self._api_failed:
             return api_error(self.api_error_status, detail, refused=self.stop_reason == "refusal")
         return ResultError(f"The turn failed: {detail}", result=self)
+
+
+Check = Callable[[ResultMessage], str | Awaitable[str | None] | None]
 
 
 class ResultError(ClaudeAgentError):

@@ -32,6 +32,12 @@ _EMPTY_COUNTS = (
 """Where an empty or zero value says something. Elsewhere it means that the option is unset."""
 
 
+class _OfficialOptions(Options):
+    @property
+    def _ends_at_a_plan(self) -> bool:
+        return False  # The official SDK's programs expect the model's own text.
+
+
 def translate(given: ClaudeAgentOptions | None) -> Options:
     """Raises `OptionsValidationError`."""
     if not isinstance(given := given or ClaudeAgentOptions(), ClaudeAgentOptions):
@@ -50,7 +56,8 @@ def translate(given: ClaudeAgentOptions | None) -> Options:
         )
     for step in (_defaults, _model, _tools, _callbacks, _launch):
         step(values)
-    options = _thinking_as_flags(Options(**values))
+    kind = _OfficialOptions if values.get("permission_mode") == "plan" else Options
+    options = _thinking_as_flags(kind(**values))
     return _sandboxed(options, given.sandbox) if given.sandbox else options
 
 

@@ -114,6 +114,8 @@ class Attempt:
             raise _refused(APIError)
         if result is None or not result.success:
             return result
+        if self._options.check is not None:  # A transcript does not show whether that has passed.
+            return None
         if self._output_type is None and self._options.output_format is None:
             return result
         return await self._with_output(result)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from .._base.errors import invalid
-from .._types.result import TerminationReason
+from .._types.result import SUCCESSES, TerminationReason
 
 ACTIVITY = "claude_agent.run_turn"
 
@@ -83,7 +83,7 @@ class TurnOutcome:
 
     @property
     def success(self) -> bool:
-        return self.termination_reason is TerminationReason.COMPLETED
+        return self.termination_reason in SUCCESSES
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The program under test: its options, and tools and guards that record what they are shown."""
 
+import re
 from contextvars import ContextVar
 
 from pydantic import BaseModel
@@ -12,6 +13,7 @@ from claude_agent import (
     PermissionResultAllow,
     PermissionRuleValue,
     PermissionUpdate,
+    Policy,
     ToolContext,
     tool,
 )
@@ -55,7 +57,19 @@ class App:
             fields["allowed_tools"] = ["Bash"]
         for name in record.scenario.features:
             fields = merged(fields, FEATURES[name].options(self))
+        if record.has("policy"):
+            fields = self.with_policy(fields)
         self.options = scripted.options(**fields)
+
+    def with_policy(self, fields):
+        """A policy in place of `allowed_tools`. With no callback, it holds the refunds too."""
+        fields.pop("allowed_tools", None)
+        allow, ask = ["note", "mcp__desk", "Agent", "specialist", "refund"], []
+        otherwise = "ask"
+        if not self._record.has("can_use_tool"):
+            allow, ask, otherwise = [*allow, "Bash"], fields.pop("require_approval", []), "deny"
+        policy = Policy(allow=allow, ask=ask, deny=["Bash(tee:*)"], otherwise=otherwise)
+        return fields | {"policy": policy}
 
     # Tools.
 
@@ -124,6 +138,14 @@ class App:
         self._sent_back.add(context.value)
         self._record.note("the Stop hook blocks")
         return HookOutput(decision="block", reason="Check it once more.")
+
+    async def check(self, result):
+        """Fail the first answer to each prompt."""
+        name = re.search(r"answer:(p\d+)", result.result)[1]
+        when = self._record.note(f"the check has the answer to {name}")
+        checks = self._record.checks.setdefault(name, [])
+        checks.append(Sighting("check", when, users=(USER.get(),)))
+        return "Look again." if len(checks) == 1 else None
 
     async def permit(self, name, given, context):
         call = self._record.calls[context.tool_use_id]

@@ -114,7 +114,7 @@ def a_pool_keeps_its_prompts_apart(record):
 def a_refused_call_does_not_run(record):
     for call in record.calls.values():
         has_begun = any(reply.speaker == call.tag for reply in record.replies)
-        if call.refused and (call.runs or has_begun):
+        if (call.refused or call.step == "denied shell") and (call.runs or has_begun):
             yield f"{call} ran"
 
 
@@ -124,6 +124,16 @@ def a_refused_answer_is_not_returned(record):
         output = attempt.result and attempt.result.output
         if output and record.calls[output.tag].refused:
             yield f"{attempt} has the output of {output.tag}"
+
+
+@rule
+def a_success_has_passed_its_own_check(record):
+    for attempt in completed(record) if record.has("check") else ():
+        checks = record.checks.get(attempt.prompt.name, [])
+        if not any(attempt.sent < passed.when < attempt.ended for passed in checks[1:]):
+            yield f"{attempt} completed after {len(checks)} checks"
+        if any(check.users != (attempt.prompt.user,) for check in checks):
+            yield f"{attempt} was checked as {[check.users for check in checks]}"
 
 
 @rule

@@ -132,6 +132,7 @@ def places_in(prompt, at, has):
     step = STEPS[prompt.steps[at]] if at < len(prompt.steps) else None
     is_call = step is not None or "typed output" in has
     is_asked = step is not None and ("ask every tool" in has or step.tool == "Bash")
+    is_asked = is_asked and step is not STEPS["denied shell"]
     passes = {
         "start": at == 0,
         "reply": True,

@@ -36,6 +36,10 @@ FEATURES = {
     "background": Feature(0.5),
     "called agent": Feature(0.12, lambda app: {"tools": [app.specialist()]}),
     "idle timeout": Feature(0.06, lambda app: {"idle_timeout": 2}),
+    "check": Feature(0.15, lambda app: {"check": app.check}),
+    "loop guard": Feature(0.1, lambda app: {"max_repeated_failures": 2}),
+    # `App.with_policy` looks for this one.
+    "policy": Feature(0.2),
     "server": Feature(
         0.35, lambda app: {"mcp_servers": {"desk": app.server()}, "allowed_tools": ["mcp__desk"]}
     ),

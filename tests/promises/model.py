@@ -84,7 +84,7 @@ class Model:
         """Whether the SDK sent this to go on with a turn. A wake can slip in just before it."""
         text = block.get("text", "")
         is_sent_back = self._record.has("typed output") and text.startswith("Stop hook feedback")
-        return is_sent_back or "Go on with the task" in text
+        return is_sent_back or "Go on with the task" in text or "did not pass its check" in text
 
     def _can_take(self, step):
         return all(map(self._record.has, STEPS[step].needs))

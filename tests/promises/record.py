@@ -131,6 +131,8 @@ class Record:
     kills: list[int] = field(default_factory=list)
     struck: dict[str, int] = field(default_factory=dict)
     """When its mishap struck, by the name of each prompt whose turn got that far."""
+    checks: dict[str, list[Sighting]] = field(default_factory=dict)
+    """Each run of `check`, by the name of the prompt."""
     spent: float = 0.0
     histories: dict[str, str] = field(default_factory=dict)
     """Each conversation as it is read back at the end, by its session id."""

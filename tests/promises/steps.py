@@ -33,6 +33,10 @@ def shell(tag, folder):
     return {"command": f"sh -c 'echo ran >> {folder}/{tag}'"}
 
 
+def denied_shell(tag, folder):
+    return {"command": f"echo ran | env sh -c '/usr/bin/tee {folder}/{tag}'"}
+
+
 def background_shell(tag, folder):
     """It waits for a line in a pipe, and gives up if the scenario ends without sending one."""
     command = f"sh -c 'read line < {folder}/{tag}.pipe && echo ran >> {folder}/{tag}'"
@@ -66,6 +70,7 @@ STEPS = {
     "forbidden note": Step(1, "note", needs=("hooks",)),
     "write": Step(1.5, "Write", write, runs_in="file"),
     "shell": Step(1, "Bash", shell, runs_in="file"),
+    "denied shell": Step(2, "Bash", denied_shell, ("policy",), runs_in="file"),
     # `App.permit` answers this one with a rule that denies Write.
     "lock": Step(
         2.5, "Bash", shell, ("client", "can_use_tool"), runs_in="file", forbids=("write",)

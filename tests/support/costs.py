@@ -4,6 +4,8 @@ from claude_agent.testing import Usage
 
 PRICED = "claude-sonnet-4-5"
 """At $3 for a million tokens of input."""
+PRICED_ON_BOTH = "claude-sonnet-4-6"
+"""At the same price, which pi knows too."""
 
 
 def costing(cents, *parts):

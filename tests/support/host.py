@@ -17,6 +17,7 @@ class StandInHost:
         self.feature, self.options, self._tasks = feature, options, tasks
         self.backend = backend_for(options.backend)
         self.capabilities = self.backend.capabilities_of(None)
+        self.approvals = None
         self.held_call = self.lease = self.session_id = self.failure = self.turn = None
         self.closing, self.can_halt = False, True
         self.controls, self.replies, self.restarts = [], [], []

@@ -36,8 +36,10 @@ from claude_agent._features.ask_every_tool import AskEveryToolFeature
 from claude_agent._features.budget import BudgetFeature
 from claude_agent._features.credentials import CredentialsFeature
 from claude_agent._features.delegation import DelegationFeature
-from claude_agent._protocol.caller import Caller, current_caller
 from claude_agent._features.held_calls import HeldCallsFeature
+from claude_agent._features.check import CheckFeature
+from claude_agent._features.plan import PlanFeature
+from claude_agent._features.repeated_failures import RepeatedFailuresFeature
 from claude_agent._features.lease import LeaseFeature
 from claude_agent._features.memory import MemoryFeature
 from claude_agent._features.output import OutputFeature
@@ -47,6 +49,7 @@ from claude_agent._features.skills import SkillsFeature
 from claude_agent._features.store import StoreFeature
 from claude_agent._features.tracing import TracingFeature
 from claude_agent._history.held import mark
+from claude_agent._protocol.caller import Caller, current_caller
 from claude_agent._protocol.reports import Ruled, Transcribed
 from claude_agent._protocol.verdicts import Allow, Ask, Cause, Deny, Hold, Stop
 from claude_agent._records.store import UnusableStoreError
@@ -309,3 +312,51 @@ async def test_shell_folder_denies_commands_only_if_the_shell_had_moved(tmp_path
         assert await host.judge("Read", **about) is None
         assert await host.judge("Bash", agent_id="a", **about) is None
         assert (await host.judge("Bash", **about) is not None) is denied
+
+
+def raises(result):
+    raise KeyError("total")
+
+
+def declares_success(result):
+    result.termination_reason = "completed"
+    return ""
+
+
+@pytest.mark.parametrize(
+    ("check", "error"),
+    [
+        (raises, "The check raised KeyError: 'total'"),
+        (lambda result: True, "The check raised TypeError: a check returns None or text, not bool"),
+        (declares_success, ""),
+    ],
+)
+async def test_check_passes_only_by_returning_none(check, error):
+    options = Options(check=check, check_retries=0)
+    async with hosting(CheckFeature(check, options), options) as host:
+        result = await host.play(ResultMessage())
+    assert (result.termination_reason, result.errors) == ("check_failed", [error])
+
+
+async def test_repeated_failures_overlook_a_commands_description():
+    async def exchange():
+        for description, stop in (("Build", None), ("Build again", Stop)):
+            host.tell(called("Bash", {"command": "make", "description": description}))
+            host.tell(returned(is_error=True))
+            answer = await host.feature.before_model(Cause.TOOL_RESULTS, host.turn)
+            assert (answer and type(answer)) is stop
+        return ResultMessage(termination_reason="blocked")
+
+    async with hosting(RepeatedFailuresFeature(2), Options()) as host:
+        assert (await host.play(exchange)).termination_reason == "repeated_tool_failure"
+
+
+async def test_plan_that_is_empty_goes_back_to_the_model():
+    async def exchange():
+        assert not (await host.judge("ExitPlanMode", {"plan": " "})).ends_turn
+        assert (await host.judge("ExitPlanMode", {"plan": "Do it."})).ends_turn
+        return ResultMessage(termination_reason="blocked")
+
+    async with hosting(PlanFeature(has_typed_output=False), Options()) as host:
+        result = await host.play(exchange)
+    assert (result.termination_reason, result.plan) == ("plan_ready", "Do it.")

@@ -81,6 +81,12 @@ OPTIONS = {
     "test_tracing.py": {
         "test_content_when_asked_and_decisions_of_hooks_and_the_cli": "trace_content"
     },
+    "backends/test_policy.py": {"test_coding_policy_asks_only_about_what_is_unknown": "policy"},
+    "backends/test_check.py": {
+        "test_check_sends_work_back_until_it_passes": "check",
+        "test_check_retries_run_out_and_the_client_goes_on": "check_retries",
+        "test_max_repeated_failures_ends_a_loop": "max_repeated_failures",
+    },
     "agents/test_budget.py": {"test_run_stops_at_what_is_left_and_the_next_is_refused": "budget"},
     "agents/test_credentials.py": {"test_turn_finishes_on_the_second_key": "credentials"},
     "agents/test_skills_and_memory.py": {

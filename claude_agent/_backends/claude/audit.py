@@ -27,7 +27,6 @@ from ..._rules.matching import other_names
 from ..._rules.names import BUILT_IN, LOCAL_SERVER, QUESTION_TOOL, as_the_cli_spells
 from ..._tools.listings import tools_listed_by
 from ..._types.capabilities import Capabilities
-from ..._types.replies import ModelInfo
 from .files import SettingsFile
 from .launch import asks_the_host, inline_settings, managed_settings, thinking_budget
 from .limits import cut_instructions, description_limit
@@ -228,6 +227,8 @@ def _lost(given: Mapping[str, object], kept: JsonObject) -> Iterator[str]:
 
 
 def _unmet_by_model(options: Options, applied: JsonObject, info: JsonObject) -> Iterator[Issue]:
+    from ..._types.replies import ModelInfo
+
     name = applied.get("model")
     if options.effort and applied.get("effort", options.effort) != options.effort:
         yield Issue("effort", f"{name} would not run at {options.effort!r}; choose another")

@@ -37,6 +37,7 @@ from ..._protocol.requests import (
     ToolCheck,
 )
 from ..._protocol.setup import Setup
+from ..._protocol.verdicts import ToolUse
 from ..._types.capabilities import Capabilities, UnsupportedCapabilityError
 from ..._types.launch import Launch
 from ..._types.messages import (
@@ -50,7 +51,6 @@ from ..._types.messages import (
     TaskStartedMessage,
     UserMessage,
 )
-from ..._types.replies import RewindFilesResult
 from . import attachments, audit, controls, decode, launch, preflight, requests, versions
 from .changed_inputs import RECHECK_HOOK, ChangedInputs
 from .commands import change_made_by
@@ -136,6 +136,14 @@ class ClaudeBackend(Backend):
         if options.provider is not None:
             return super().with_api_key(options, key)
         return options._with(env={**options.env, **launch.key_variables(key)})
+
+    @classmethod
+    def writes_plan(cls, call: ToolUse) -> bool:
+        if call.mode != "plan" or call.name not in ("Write", "Edit"):
+            return False
+        file = Path(str(call.input.get("file_path")))
+        plans = Path(call.transcript).parent.parent.with_name("plans") if call.transcript else None
+        return file.suffix == ".md" and file.parent == plans
 
     @classmethod
     def resuming(cls, options: Options, session_id: str) -> Options:
@@ -227,9 +235,11 @@ class ClaudeBackend(Backend):
         if isinstance(control, GetTotalCost):
             self._emit_each(decode.unpriced(mapping(body.get("session")).get("model_usage")))
             return cast(T, self._results.total_in(body))
-        value: T = controls.decode(control, body)
+        from . import replies  # A plain query needs none of their models.
+
+        value: T = replies.decode(control, body)
         if isinstance(control, RewindFiles) and self._edits is not None:
-            self._edits.correct(cast(RewindFilesResult, value), control.prompt_id)
+            self._edits.correct(cast(Any, value), control.prompt_id)
         return value
 
     def _request(self, request_id: str, subtype: str, body: JsonObject) -> None:

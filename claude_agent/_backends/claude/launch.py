@@ -42,6 +42,9 @@ def build(
     files = {scratch / flag: text for flag, text in _files(options, can)}
     flags = [*_flags(options, can), *((path.name, path) for path in files)]
     flags += [("disallowedTools", name) for name in _withheld_tools(setup)]
+    if "plan_tool" in setup.needs and not asks_the_host(options):
+        # The CLI offers that tool only if it has someone to ask, and then one for questions too.
+        flags += [("permission-prompt-tool", "stdio"), ("disallowedTools", QUESTION_TOOL)]
     flags += [
         (name, True if value is None else value) for name, value in options.extra_args.items()
     ]

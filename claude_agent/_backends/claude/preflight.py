@@ -81,9 +81,8 @@ def _has_guards(setup: Setup) -> bool:
     options = setup.options
     has_policy = any(config.get("tools") for config in servers_of(options).values())
     holds_calls = "require_approval" in setup.needs
-    return bool(
-        options.hooks or options.budget or options.ask_every_tool or has_policy or holds_calls
-    )
+    guards = options.hooks, options.policy, options.ask_every_tool, has_policy, holds_calls
+    return any((*guards, options.budget, options.max_repeated_failures))
 
 
 def _keeping_guards_on(setup: Setup) -> Options:

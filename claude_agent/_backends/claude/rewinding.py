@@ -7,11 +7,14 @@ A subagent's edit makes no copy. So it is undone only if the main agent had edit
 from __future__ import annotations
 
 import os
+from typing import TYPE_CHECKING
 
 from ..._base.json import JsonObject, mapping
 from ..._types.blocks import ToolUseBlock
 from ..._types.messages import AssistantMessage, Message
-from ..._types.replies import RewindFilesResult
+
+if TYPE_CHECKING:
+    from ..._types.replies import RewindFilesResult
 
 EDIT_TOOLS = {
     "Write": "file_path",

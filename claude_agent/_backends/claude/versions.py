@@ -37,9 +37,12 @@ _OPTIONS = {
     """,
     "2.1.104": """
         agent effort thinking task_budget sandbox on_question on_elicitation include_hook_events
-        debug_file session_store ask_every_tool fallback_model
+        debug_file session_store ask_every_tool fallback_model policy
     """,
-    "2.1.248": "skills managed_settings title forward_subagent_text on_user_dialog budget",
+    "2.1.248": """
+        skills managed_settings title forward_subagent_text on_user_dialog budget
+        max_repeated_failures
+    """,
     # Older ones ignore a defer, and run the tool, when several calls come in one unstreamed reply.
     "2.1.358": "require_approval",
 }
@@ -58,7 +61,7 @@ _HOOK_EVENTS = {
     "2.1.358": "PreSkillShellCommand Interrupt PreModelSwitch PostModelSwitch",
 }
 _WIRE = {
-    "2.0.0": "python_tools external_mcp_servers tool_gate",
+    "2.0.0": "python_tools external_mcp_servers tool_gate plan_tool",
     "2.0.65": "initialize_prompts updated_mcp_tool_output",
     "2.1.104": "ask defer auto_mode exclude_dynamic_sections",
     "2.1.248": """

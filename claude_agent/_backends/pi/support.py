@@ -31,7 +31,7 @@ _PI = """
     tool_gate model_gate updated_tool_output updated_mcp_tool_output
     add_dirs provider system_prompt append_system_prompt effort thinking max_turns max_budget_usd
     python_tools mcp_servers strict_mcp_config output_format setting_sources
-    allowed_tools disallowed_tools can_use_tool ask_every_tool hooks
+    policy max_repeated_failures allowed_tools disallowed_tools can_use_tool ask_every_tool hooks
     permission_mode allow_dangerously_skip_permissions fork_session session_id title
     PreToolUse PostToolUse PostToolUseFailure PostToolBatch PermissionRequest UserPromptSubmit Stop
     permission_mode.default permission_mode.acceptEdits permission_mode.dontAsk
