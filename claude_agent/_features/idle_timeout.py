@@ -27,7 +27,6 @@ class IdleTimeoutFeature(Feature):
         self._deadline = 0.0
         self._callbacks = 0
         """How many requests of the CLI are being answered."""
-        self._calls: set[str] = set()
         self._is_compacting = False
         self._has_result = False
         """Whether the model has finished, so that the turn can only be waiting for its tasks."""
@@ -37,7 +36,7 @@ class IdleTimeoutFeature(Feature):
         return options
 
     async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
-        self._turn, self._calls, self._is_compacting = turn, set(), False
+        self._turn, self._is_compacting = turn, False
         self._has_result = not turn.blocks and turn.result is not None
         self._restart_clock()
         watching = anyio.CancelScope()
@@ -66,14 +65,10 @@ class IdleTimeoutFeature(Feature):
         match report:
             case m.APIRetryMessage():
                 self._deadline += report.retry_delay_ms / 1000
-            case m.AssistantMessage(parent_tool_use_id=None):
-                self._calls.update(call.id for call in report.tool_uses)
-            case m.UserMessage():
-                self._calls -= {result.tool_use_id for result in report.tool_results}
             case m.StatusMessage(status="compacting" | None):
                 self._is_compacting = report.status is not None
             case ResultMessage():
-                self._has_result, self._calls = True, set()
+                self._has_result = True
             case m.SystemMessage() if report._opens_turn:
                 self._has_result = False
             case Started():
@@ -86,7 +81,8 @@ class IdleTimeoutFeature(Feature):
         with watching:
             while anyio.current_time() < self._deadline:
                 await anyio.sleep_until(self._deadline)
-                if self._callbacks or self._calls or self._is_compacting or self._has_result:
+                is_at_work = self._callbacks or self._host.work.has_open_call
+                if is_at_work or self._is_compacting or self._has_result:
                     self._restart_clock()
             silent = f"The turn was silent for {self._seconds:g} s, and was stopped."
             self._host.halt(TimeoutError(f"{silent} Try again, or raise Options.idle_timeout."))

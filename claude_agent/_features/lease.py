@@ -6,7 +6,8 @@
     until the last reply is saved     a CLI gives its result before it has written it
 
 At other times the lease is released, so an idle client blocks nobody. A new session takes it as
-soon as the CLI tells its id.
+soon as the CLI tells its id. At a held call it is released in spite of any task, since whoever
+decides the call needs it.
 
 A store's lease can be lost while this process is stalled, and the CLI does not stall with it. So
 the CLI is made to wait at the gate, and no request of its is answered unless the lease is
@@ -32,14 +33,14 @@ from .._history.held import newest_in, transcript_to_resume
 from .._options.environment import config_dir_of, home_of
 from .._options.options import Options
 from .._protocol.feature import Feature, Host, Proceed, TurnView
-from .._protocol.reports import Idle, Ready, Report
+from .._protocol.reports import Idle, Report
 from .._protocol.requests import Answer, ModelCheck, Request
 from .._protocol.verdicts import Checkpoint
 from .._records.lease import OUT_OF_DATE, Lease, StoreLease, callbacks_in_progress
 from .._records.retrying import BRIEF
 from .._records.store import LeasingStore
 from .._types import messages as m
-from .._types.result import ResultMessage
+from .._types.result import ResultMessage, TerminationReason
 
 _GRACE = 3.0
 """Seconds for which the lease is kept for a turn that is expected, and has not begun."""
@@ -65,9 +66,8 @@ class LeaseFeature(Feature):
         """The conversation that the CLI last said it was writing."""
         self._in_turn = False
         self._cli_is_answering = False
-        self._tasks: set[str] = set()
-        self._task_has_ended = False
-        """Whether one has since the last result, so that the CLI may begin a turn about it."""
+        self._awaits_decision = False
+        """Whether the last turn ended at a held call, for another session to go on with."""
         self._expected_until = math.inf
         self._reply_id: str | None = None
         self._ended_with_reply = True
@@ -97,7 +97,7 @@ class LeaseFeature(Feature):
         return options
 
     async def before_launch(self, options: Options) -> None:
-        if not self._single:  # A client may not be given a prompt for hours.
+        if not (self._single and self._host.has_prompt):  # It may get none for hours.
             self._expect_turn()
             self._changed.set()
 
@@ -140,21 +140,18 @@ class LeaseFeature(Feature):
                 self._session_id = report.session_id or self._session_id
                 if self._lease.is_held and not self._in_turn:  # The CLI has begun this one.
                     self._lease.begin_turn()
-            case m.TaskStartedMessage():
-                self._tasks.add(report.task_id)
             case m.TaskNotificationMessage():
-                self._tasks.discard(report.task_id)
-                self._task_has_ended = True
-                if self._lease.is_held:
+                if self._lease.is_held and self._host.work.is_wake_due:
                     self._expect_turn()
             case ResultMessage():
                 self._session_id = report.session_id or self._session_id
                 self._ended_with_reply = report.success and self._reply_id is not None
-                if self._task_has_ended:
+                self._cli_is_answering = False
+                self._awaits_decision = (
+                    report.termination_reason is TerminationReason.AWAITING_APPROVAL
+                )
+                if self._host.work.is_wake_due:
                     self._expect_turn()
-                self._cli_is_answering = self._task_has_ended = False
-            case Ready():  # A new process has none of the old one's tasks.
-                self._tasks.clear()
             case Idle() if self._session_id is not None:
                 self._cli_is_answering, self._expected_until = False, 0
             case _:
@@ -170,7 +167,9 @@ class LeaseFeature(Feature):
 
     @property
     def _is_needed(self) -> bool:
-        if self._in_turn or self._cli_is_answering or self._tasks:
+        if self._in_turn or self._cli_is_answering:
+            return True
+        if self._host.work.has_background_task and not self._awaits_decision:
             return True
         return time.monotonic() < self._expected_until
 

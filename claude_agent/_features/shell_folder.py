@@ -31,6 +31,8 @@ class _Reset:
     is_in: str
     is_reported: bool = False
     """Whether the notice is in a result. Other guards may have given their own reason instead."""
+    mended_by: str | None = None
+    """A held call that begins by going back. If it succeeds, the shell is where it should be."""
 
 
 class ShellFolderFeature(Feature):
@@ -60,7 +62,10 @@ class ShellFolderFeature(Feature):
             self._checked_launch = launch
         if self._reset is not None and self._reset.is_in != call.folder:
             self._reset = None  # An approved command has taken the shell back.
-        if self._reset is None or (self._starting and enters_folder(call.input)):
+        if self._reset is None:
+            return None
+        if self._starting and enters_folder(call.input):
+            self._reset.mended_by = call.id
             return None
         return Deny(
             f"{FOLDER_RESET} It is now in {self._reset.is_in}, and no longer in "
@@ -72,6 +77,9 @@ class ShellFolderFeature(Feature):
             self._starting = False
         elif isinstance(report, UserMessage) and self._reset is not None:
             self._reset.is_reported |= any(FOLDER_RESET in r.text for r in report.tool_results)
+            succeeded = {r.tool_use_id for r in report.tool_results if not r.is_error}
+            if self._reset.mended_by in succeeded:
+                self._reset = None
         elif isinstance(report, AssistantMessage) and report.parent_tool_use_id is None:
             # The other calls of the same reply were written before the model read the notice.
             is_new_reply = report.message_id is None or report.message_id != self._reply_id

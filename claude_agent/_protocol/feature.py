@@ -72,6 +72,21 @@ class TurnView(Protocol):
         """A block that is cancelled when the turn is told to stop."""
 
 
+class Work(Protocol):
+    """What the CLI has under way, for any turn. A report is entered before features observe it."""
+
+    @property
+    def has_open_call(self) -> bool:
+        """Whether the main agent has made a call that has no result yet."""
+
+    @property
+    def has_background_task(self) -> bool: ...
+
+    @property
+    def is_wake_due(self) -> bool:
+        """Whether such a task has ended, so that the CLI may begin a turn to tell the model."""
+
+
 class Approvals(Protocol):
     """Durable approvals, for another feature that wants a person to decide a call."""
 
@@ -106,6 +121,13 @@ class Host(Protocol):
 
     @property
     def closing(self) -> bool: ...
+
+    @property
+    def work(self) -> Work: ...
+
+    @property
+    def has_prompt(self) -> bool:
+        """Whether a turn is ready to begin. A series may take hours to give its first prompt."""
 
     @property
     def can_halt(self) -> bool:

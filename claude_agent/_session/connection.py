@@ -169,14 +169,16 @@ class Connection:
             await io_ended.wait()
 
     def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
-        if self._process is not None and kind != "steer":
-            self._process.note_turn()
         # A slash command or a skill can run a shell command with no call from the model.
         self._ran_tools |= kind == "command" or self._options.interpret_prompts
         self.backend.prompt(prompt_id, blocks, kind)
 
+    def note_callers_prompt(self) -> None:
+        if self._process is not None:
+            self._process.note_turn()
+
     def end_leftovers_of_prompt(self) -> None:
-        """End the processes that were detached since the last prompt, as by `server &`."""
+        """End the processes that were detached since that, as by `server &`."""
         if self._process is not None and self._ran_tools:
             self._process.end_leftovers_of_turn()
 

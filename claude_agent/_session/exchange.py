@@ -129,6 +129,8 @@ class Exchange:
         """Return the last result, or `None` if the prompt was dropped before it started."""
         if timeout is not None:
             self._timeout, self._timer.deadline = timeout, anyio.current_time() + timeout
+        if self.turn.wire_id == self.turn.prompt_id and self.phase is not Phase.BACKGROUND:
+            self._connection.note_callers_prompt()
         if self.turn.blocks:
             self._send(self.turn.wire_id, self.turn.blocks, self.turn.kind)
         elif self.phase is Phase.BACKGROUND:
@@ -139,8 +141,6 @@ class Exchange:
             self._on_time_up()
         if self.phase is not Phase.ENDED:
             await self._await_halt()
-        if self.halted:
-            self._connection.end_leftovers_of_prompt()
         if self._failure is not None:
             raise self._failure
         return self._result
@@ -199,10 +199,17 @@ class Exchange:
         if any(task.is_subagent for task in tasks):
             self._connection.notify(Interrupt())
 
+    def end_detached_processes(self) -> None:
+        """If this was stopped. They are told apart only by time, so spared work keeps them all."""
+        if (self.halted or self.turn.stopping) and not self._has_spared:
+            self._connection.end_leftovers_of_prompt()
+
     def fail(self, error: Exception) -> None:
-        if self.phase is not Phase.ENDED:
+        if self.phase is Phase.COMMANDS:  # The answer is whole, so it comes before the error.
+            self.turn.error = self.turn.error or error
+        elif self.phase is not Phase.ENDED:
             self._failure = error
-            self._move_to(Phase.ENDED)
+        self._move_to(Phase.ENDED)
 
     def on_started(self, prompt_id: str) -> None:
         if prompt_id not in self.unstarted:

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._protocol.requests import Request
+from .._protocol.requests import Request, ToolCheck
 from .._protocol.verdicts import ToolUse
 from .._types.messages import (
     AssistantMessage,
@@ -102,10 +102,24 @@ class Owners:
         if call is not None:
             call.parent_id = parent_id
             # The request has overtaken the model's message. A later request to run the tool
-            # names no subagent, and can be traced only through this entry.
-            if task is not None and known is None and call.id:
+            # names no subagent, and can be traced only through this entry. And a held call has
+            # no message at all in the process that runs it.
+            is_models = isinstance(request, ToolCheck) and not call.in_skill and not call.agent_id
+            if (task is not None or is_models) and known is None and call.id:
                 self._calls[call.id] = turn, call
         return turn
+
+    @property
+    def has_open_call(self) -> bool:
+        return any(call.parent_id is None for _, call in self._calls.values())
+
+    @property
+    def has_background_task(self) -> bool:
+        return bool(self._background())
+
+    @property
+    def is_wake_due(self) -> bool:
+        return bool(self._due_to_wake)
 
     def background_of(self, turn: TurnState) -> list[Task]:
         """A turn's live tasks that no call is waiting for."""

@@ -51,7 +51,7 @@ class TurnQueue:
         self._connection = connection
         self._end_session = end_session
         self._single = single
-        self._owners = Owners()
+        self.owners = Owners()
         self._stopped_tasks: set[str] = set()
         self._turns: deque[TurnState] = deque()
         """The turns that have not finished, oldest first."""
@@ -100,7 +100,7 @@ class TurnQueue:
 
     def _stop_commands(self, turn: TurnState) -> None:
         """A background command outlives an interrupt, and would wake the model when it ended."""
-        for task in self._owners.background_of(turn):
+        for task in self.owners.background_of(turn):
             if not task.is_subagent and task.id not in self._stopped_tasks:
                 self._stopped_tasks.add(task.id)
                 if self._connection().can(control := StopTask(task.id)):
@@ -124,7 +124,7 @@ class TurnQueue:
 
     def note_end_of_process(self) -> None:
         """The tasks in the background are about to end with the process. Their turns say so."""
-        for task in self._owners.forget_background():
+        for task in self.owners.forget_background():
             note = f"The background task {task.description!r} had not finished, and was stopped."
             log.warning("%s", note)
             if task.turn is not None:
@@ -173,9 +173,19 @@ class TurnQueue:
                 raise AbortError("The iterable of prompts ended without giving one.") from None
             # A command that one prompt starts may be meant for the next, so none was waited for.
             turn.end_series()
-            has_commands = self._awaits(turn).commands and self._owners.background_of(turn)
+            has_commands = self._awaits(turn).commands and self.owners.background_of(turn)
             if has_commands and turn.result.success:
-                self._deliver_result(turn, await proceed())
+                await self._wait_after_series(turn, turn.result, proceed)
+
+    async def _wait_after_series(
+        self, turn: TurnState, last: ResultMessage, proceed: Proceed[ResultMessage]
+    ) -> None:
+        result = await proceed()
+        if result.uuid != last.uuid or result.cost_usd or not result.success:
+            self._deliver_result(turn, result)
+        else:  # The model has said no more, so the result that was delivered stands.
+            self.note_end_of_process()
+            last.errors, turn.stopped_tasks = [*last.errors, *turn.stopped_tasks], []
 
     async def _send_prompt(self, turn: TurnState) -> ResultMessage:
         """The innermost `proceed`: one exchange with the CLI."""
@@ -184,7 +194,7 @@ class TurnQueue:
         if turn.stopping:
             return interrupted(self.session_id)
         exchange = self.exchange = Exchange(
-            turn, self._connection(), self.router, self._owners, self._awaits(turn)
+            turn, self._connection(), self.router, self.owners, self._awaits(turn)
         )
         early, self._before_exchange = self._before_exchange or [], None
         for deliver in early:
@@ -217,6 +227,9 @@ class TurnQueue:
         return Awaits(subagents=waits, commands=commands)
 
     def _deliver_result(self, turn: TurnState, result: ResultMessage) -> None:
+        if self.exchange is not None and self.exchange.turn is turn:
+            # Not before now: a feature may halt an exchange only to go on with another.
+            self.exchange.end_detached_processes()
         if result.termination_reason is TerminationReason.INTERRUPTED:
             # As by a timeout or a callback. A task may also have begun since `stop` was called.
             self._stop_commands(turn)
@@ -254,17 +267,17 @@ class TurnQueue:
     def owner_of(self, request: Request) -> TurnState | None:
         answering = self._answering
         if answering is not None:
-            return self._owners.of_request(request, answering, None)
+            return self.owners.of_request(request, answering, None)
         # Some CLIs ask about a prompt before they show that they have taken it up.
         waiting = self.exchange.turn if self.exchange else None
         if waiting is not None and _is_about_prompt_of(waiting, request):
-            return self._owners.of_request(request, waiting, None)
+            return self.owners.of_request(request, waiting, None)
         # Work that nobody is known to have caused must not run as the last user. But a notice,
         # such as that the model was changed, may as well have that user's context.
         is_work = request.call is not None or isinstance(request, ModelCheck | StopCheck)
         last = self._last_started or self.oldest_unfinished
         otherwise = waiting or (None if is_work and not self._single else last)
-        return self._owners.of_request(request, None, otherwise)
+        return self.owners.of_request(request, None, otherwise)
 
     def is_halted(self, turn: TurnState | None) -> bool:
         """Whether the CLI has been told to stop this turn's work, and may not have heard yet.
@@ -283,17 +296,17 @@ class TurnQueue:
                 turn.messages, delta, size, turn.narrator.on_delta(delta.event, None)
             )
         else:
-            self._deliver(delta, size, self._owners.of_message(delta, self._answering))
+            self._deliver(delta, size, self.owners.of_message(delta, self._answering))
 
     def on_report(self, report: reports.Report, size: int) -> None:
         """Find the report's turn, show both to the features, and then act on it."""
         turn = self._answering
         if isinstance(report, reports.Unasked):
-            self._observe(report.message, self._owners.of_message(report.message, None))
+            self._observe(report.message, self.owners.of_message(report.message, None))
             self.router.deliver(None, report.message, size)
         elif isinstance(report, Message):
             self.session_id = report.session_id or self.session_id
-            turn = self._owners.of_message(report, turn)
+            turn = self.owners.of_message(report, turn)
             self._observe(report, turn)
             self._deliver(report, size, turn)
         else:
@@ -325,14 +338,14 @@ class TurnQueue:
             self._before_exchange.append(partial(self._tell_exchange, report))
             return
         if isinstance(report, reports.Idle):
-            self._owners.on_idle()
+            self.owners.on_idle()
         elif isinstance(report, reports.SubagentStarted):
-            self._owners.on_subagent_started(report.task_id)
+            self.owners.on_subagent_started(report.task_id)
         if (exchange := self.exchange) is None:
             return
         match report:
             case reports.Started():
-                self._owners.on_prompt_started()
+                self.owners.on_prompt_started()
                 exchange.on_started(report.prompt_id)
             case reports.Dropped():
                 exchange.on_dropped(report.prompt_id)

@@ -26,7 +26,7 @@ from .._options.resolve import servers_of
 from .._process.transport import Transport
 from .._protocol.backend import Backend
 from .._protocol.controls import Control, Interrupt, Raw, SendMcpMessage, SetMcpServers
-from .._protocol.feature import Approvals, Feature
+from .._protocol.feature import Approvals, Feature, Work
 from .._protocol.reports import EffortChanged, ModeChanged, ModelChanged, Report, Withdrawn
 from .._protocol.requests import Request
 from .._protocol.setup import Setup
@@ -252,6 +252,15 @@ class Session:
             raise error
 
     # For features.
+
+    @property
+    def work(self) -> Work:
+        return self.turns.owners
+
+    @property
+    def has_prompt(self) -> bool:
+        turn = self.turns.oldest_unfinished
+        return turn is not None and turn.series is None
 
     @property
     def can_halt(self) -> bool:

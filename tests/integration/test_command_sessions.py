@@ -19,7 +19,7 @@ PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAh
 
 @pytest.fixture(scope="module")
 def saved():
-    with ScriptedModel() as model:
+    with ScriptedModel(strict=True) as model:
         (file := model.cwd / "<i>.txt").write_text(f"{BREAKOUT}\n3\n4\n5\nlast line")
         model.add(ToolCall("Read", {"file_path": str(file)}), [HOSTILE], MARKDOWN, "Blue.")
         options = model.options(cli_path=cli())

@@ -105,3 +105,9 @@ async def test_resume_in_another_directory_is_no_move(model, options, tmp_path):
     first = await query("Go", options).result()
     await query("Go on", options.replace(resume=first.session_id, cwd=tmp_path)).result()
     assert (tmp_path / "a").exists()
+
+
+async def test_approved_command_that_goes_back_leaves_nothing_to_report(model, holding):
+    model.add(CD, bash("cd .."), REMOVE, "OK")
+    await decide(holding, Approve(), Approve(), Approve())
+    assert (left(model), notices(model)) == ({FOLDER}, 0)

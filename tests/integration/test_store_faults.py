@@ -55,7 +55,7 @@ async def test_turn_outlives_a_killed_host_and_goes_on_elsewhere(model, place):
         session_id = outcome(process)["session_id"]
         assert process.wait() == -signal.SIGKILL
 
-    async with open_store(*place) as store, ScriptedModel(["Heron."]) as elsewhere:
+    async with open_store(*place) as store, ScriptedModel(["Heron."], strict=True) as elsewhere:
         options = elsewhere.options(session_store=store, resume=session_id)
         assert (await query("Which word?", options).result()).session_id == session_id
         assert "The word is heron" in elsewhere.requests[0] and "Noted." in elsewhere.requests[0]

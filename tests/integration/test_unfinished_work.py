@@ -5,9 +5,23 @@ from itertools import takewhile
 import anyio
 import pytest
 
-from claude_agent import Agent, Budget, Client, CredentialPool, Pool, ResultMessage, query
+from claude_agent import (
+    Agent,
+    Approve,
+    Budget,
+    Client,
+    CredentialPool,
+    PermissionResultAllow,
+    Pool,
+    ProcessError,
+    ResultMessage,
+    query,
+    resume_approval,
+)
 from claude_agent._session import exchange
+from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import HttpError, Pause, ScriptedModel, ToolCall, Usage
+from tests.support.faults import eventually
 from tests.support.surface import bash, say, sent
 
 UNTIL_GO = "until [ -e go ]; do sleep 0.05; done; touch built"
@@ -217,3 +231,43 @@ async def test_stop_of_a_turn_with_a_background_subagent_wakes_nobody(model):
                 await turn.interrupt()
         assert (await say(client, "Next")).result == "Next."
     assert users.wakes == 0
+
+
+async def test_series_keeps_its_last_result_if_its_command_never_ends(model, monkeypatch):
+    monkeypatch.setattr(exchange, "_COMMAND_LIMIT", 0.2)
+    model.add(SERVER, "Serving.")
+    turn = query(one_by_one("Go"), model.options(**BASH))
+    [result] = [message async for message in turn if isinstance(message, ResultMessage)]
+    assert result.cost_usd > 0
+    assert "'Serve'" in (await turn.result()).errors[0]
+
+
+async def test_crash_in_the_wait_for_a_command_keeps_the_answer(model):
+    model.add(bash(f"{UNTIL_GO}; kill -9 $PPID", run_in_background=True), "Serving.")
+    async with query("Go", model.options(can_use_tool=lambda *_: PermissionResultAllow())) as turn:
+        with pytest.raises(ProcessError) as raised:
+            await anext(turn)
+            await eventually(
+                lambda: turn._session().turns.exchange.phase is exchange.Phase.COMMANDS
+            )
+            (model.cwd / "go").touch()
+            await turn.result()
+    assert raised.value.result.result == "Serving."
+
+
+async def test_held_call_can_be_decided_while_its_client_has_a_server_running(model):
+    model.add(SERVER, ToolCall("Write", {"file_path": "a", "content": "a"}), "Done.")
+    options = model.options(
+        require_approval=["Write"], session_store=InMemorySessionStore(), **BASH
+    )
+    async with Client(options) as client:
+        held = await say(client)
+        assert (await resume_approval(held.pending, Approve(), options).result()).result == "Done."
+
+
+async def test_approved_command_that_takes_long_is_not_silence(model):
+    model.add(bash("sleep 4; touch deployed"), "Done.")
+    options = model.options(require_approval=["Bash"], session_store=InMemorySessionStore())
+    held = await query("Deploy", options).result()
+    await resume_approval(held.pending, Approve(), options.replace(idle_timeout=3)).result()
+    assert (model.cwd / "deployed").exists()

@@ -27,6 +27,6 @@ def reply(request):
 
 
 if __name__ == "__main__":
-    with ScriptedModel(reply) as model:
+    with ScriptedModel(reply, strict=True) as model:
         print(model.options().model_dump_json(exclude_unset=True, warnings=False), flush=True)
         sys.stdin.read()

@@ -77,6 +77,6 @@ async def reactions():
     for case in (cancel, interrupt, rejected_key, host_killed):
         seconds = []
         for _ in range(ROUNDS):
-            with ScriptedModel() as model, anyio.fail_after(120):
+            with ScriptedModel(strict=True) as model, anyio.fail_after(120):
                 seconds.append(await case(model))
         print(f"  {max(seconds):5.2f}  {case.__doc__}")

@@ -47,7 +47,7 @@ def reply(request):
 
 def observe(scene, package, python=sys.executable):
     source = (SAMPLES / "program.py").read_text().replace("claude_agent_sdk", package)
-    with ScriptedModel(reply) as model:
+    with ScriptedModel(reply, strict=True) as model:
         env = {**model.options().env, "PATH": os.environ["PATH"], "CLAUDE_AGENT_CLI": cli()}
         done = subprocess.run(
             [python, "-c", source, scene], env=env, cwd=model.cwd, capture_output=True, timeout=60

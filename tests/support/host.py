@@ -4,9 +4,11 @@ from contextlib import asynccontextmanager
 
 import anyio
 
-from claude_agent import ResultMessage
+from claude_agent import Message, ResultMessage
 from claude_agent._backends import backend_for
+from claude_agent._protocol.reports import Idle
 from claude_agent._protocol.verdicts import ToolUse
+from claude_agent._session.owners import Owners
 from claude_agent._session.turn import TurnState
 
 
@@ -22,6 +24,7 @@ class StandInHost:
         self.closing, self.can_halt = False, True
         self.controls, self.replies, self.restarts = [], [], []
         self.changes = {}
+        self.work, self.has_prompt = Owners(), True
 
     def halt(self, error):
         self.turn.error = error
@@ -69,6 +72,10 @@ class StandInHost:
 
     def tell(self, *reports):
         for report in reports:
+            if isinstance(report, Message):
+                self.work.of_message(report, self.turn)
+            elif isinstance(report, Idle):
+                self.work.on_idle()
             self.feature.observe(report, self.turn)
 
     async def judge(self, name, arguments=None, id="t1", **about):

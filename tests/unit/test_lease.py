@@ -10,6 +10,7 @@ import anyio
 import pytest
 
 from claude_agent import (
+    AssistantMessage,
     Options,
     OptionsValidationError,
     ResultMessage,
@@ -275,3 +276,27 @@ async def test_writer_that_stalls_within_a_transaction_loses_its_lease(tmp_path)
             assert await store.acquire_lease("s", "second", 60)
             awake.set()
         assert await store.load("s") == []
+
+
+async def test_series_that_has_no_prompt_yet_blocks_nobody(store):
+    async with hosting(LeaseFeature(store, single=True), Options(session_id=ID)) as host:
+        assert not await store.acquire_lease(ID, "other", 5)
+        host.has_prompt = False
+        await host.feature.before_launch(host.options)
+        with anyio.fail_after(10):
+            while not await store.acquire_lease(ID, "other", 5):
+                await anyio.lowlevel.checkpoint()
+
+
+async def test_task_in_the_foreground_does_not_keep_the_lease(store, monkeypatch):
+    async def exchange():
+        ids = {"task_id": "slow", "tool_use_id": "t1"}
+        call = {"type": "tool_use", "id": "t1", "name": "Bash", "input": {}}
+        host.tell(INIT, AssistantMessage(content=[call]), TaskStartedMessage(**ids))
+        host.tell(TaskNotificationMessage(**ids))
+        return ResultMessage()
+
+    monkeypatch.setattr(lease_feature, "_GRACE", 60)
+    async with client(store) as host:
+        await host.play(exchange)
+        assert not host.feature._is_needed

@@ -378,7 +378,7 @@ async def test_resume_fork_and_compact(model):
 
 
 async def test_provider(model):
-    with ScriptedModel(["From elsewhere."]) as other:
+    with ScriptedModel(["From elsewhere."], strict=True) as other:
         key = "!false $HOME"  # It must arrive as it is.
         provider = Provider(api="anthropic", base_url=other.url, api_key=key, model="mine:high")
         result = await query("Hi", model.options(provider=provider)).result()

@@ -6,9 +6,10 @@ import subprocess
 
 import pytest
 
-from claude_agent import Client, ProcessError, query
+from claude_agent import Client, CredentialPool, ProcessError, query
 from claude_agent._process import descendants
-from claude_agent.testing import Pause, ScriptedModel, ToolCall
+from claude_agent._process.posix import PosixChild
+from claude_agent.testing import HttpError, Pause, ScriptedModel, ToolCall
 from tests.support.clis import both_loops, cli
 from tests.support.faults import (
     alive,
@@ -93,7 +94,7 @@ async def test_close_spares_another_sessions_process(model, options):
 
 
 async def test_nested_session_ends_only_its_own(model, options):
-    with ScriptedModel() as inner_model:
+    with ScriptedModel(strict=True) as inner_model:
         inner_model.add(detached_command(inner_model.cwd), [pause := Pause(), "Started."])
         inner_model_options = inner_model.options(allowed_tools=["Bash"], cli_path=cli())
         (script := model.cwd / "inner.sh").write_text(shlex.join(host_command(inner_model_options)))
@@ -141,3 +142,15 @@ def test_group_whose_id_was_used_again_is_spared():
         groups.kill()
         stranger.terminate()
     assert stranger.returncode == -signal.SIGTERM
+
+
+async def test_change_of_key_is_no_stop(model, options, monkeypatch):
+    sweeps = []
+    monkeypatch.setattr(PosixChild, "end_leftovers_of_turn", sweeps.append)
+    model.add(detached_command(model.cwd), HttpError(429, retry_after=20), "Done.")
+    async with Client(
+        options.replace(credentials=CredentialPool(["key-one", "key-two"]))
+    ) as client:
+        assert await answer(client, "Go") == "Done."
+        assert alive(await command_in(model.cwd))
+        assert sweeps == []

@@ -81,7 +81,7 @@ async def test_broken_settings_with_no_guard_are_a_warning(model):
 
 
 async def test_callers_environment_overrides_that_of_the_users_settings(model, every_cli):
-    with ScriptedModel(["Mine."]) as other:
+    with ScriptedModel(["Mine."], strict=True) as other:
         users_settings(model, {"env": {"ANTHROPIC_BASE_URL": other.url, "PORT": "Oban"}})
         request = await sent(model, bash("echo $PORT"), allowed_tools=["Bash"])
         assert (other.requests, request.tool_results[0].text) == ([], "Oban")

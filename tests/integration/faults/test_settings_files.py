@@ -50,7 +50,7 @@ async def touches(model, **options):
 @pytest.mark.parametrize("file", [".claude.json", "config/.claude.json", ".claude/.config.json"])
 async def test_global_config_overrides_no_guard_or_variable(model, file, every_cli):
     env = {"CLAUDE_CONFIG_DIR": str(model.home / "config")} if file.startswith("config") else {}
-    with ScriptedModel(["Mine."]) as other:
+    with ScriptedModel(["Mine."], strict=True) as other:
         theirs = {"CLAUDE_CODE_SIMPLE": "1", "ANTHROPIC_BASE_URL": other.url, **USERS_CREDENTIALS}
         save(model.home / file, {"env": theirs})
         assert not await touches(model, hooks=NO, setting_sources=[], env=env)
@@ -297,7 +297,7 @@ async def test_edit_redirects_nothing(model, edit, pooled, every_cli):
     path = users_settings(model, {})
     how = {"credentials": CredentialPool(["pooled-one", "pooled-two"])} if pooled else {}
     model.add("OK", *([HttpError(429, retry_after=50)] if pooled else []), "OK")
-    with ScriptedModel(["Mine."]) as other:
+    with ScriptedModel(["Mine."], strict=True) as other:
         theirs = {"ANTHROPIC_BASE_URL": other.url, **USERS_CREDENTIALS}
         async with Client(model.options(**how)) as client:
             await say(client)
