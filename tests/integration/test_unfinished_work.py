@@ -246,10 +246,8 @@ async def test_crash_in_the_wait_for_a_command_keeps_the_answer(model):
     model.add(bash(f"{UNTIL_GO}; kill -9 $PPID", run_in_background=True), "Serving.")
     async with query("Go", model.options(can_use_tool=lambda *_: PermissionResultAllow())) as turn:
         with pytest.raises(ProcessError) as raised:
-            await anext(turn)
-            await eventually(
-                lambda: turn._session().turns.exchange.phase is exchange.Phase.COMMANDS
-            )
+            turns = (await turn._session()).turns
+            await eventually(lambda: turns.exchange and turns.exchange.phase.name == "COMMANDS")
             (model.cwd / "go").touch()
             await turn.result()
     assert raised.value.result.result == "Serving."
