@@ -70,7 +70,7 @@ def play(kind, count, server):
         repeat(assistant("A sentence of the answer. " * 8), count)
     elif kind == "line":
         send(assistant("x" * count))
-    elif kind == "permissions":
+    elif kind in ("permissions", "bare-permissions"):
         rule = {"toolName": "Bash", "ruleContent": "make test"}
         suggestion = {"type": "addRules", "rules": [rule], "behavior": "allow"}
         request = {
@@ -80,6 +80,8 @@ def play(kind, count, server):
             "input": {"command": "make test", "description": "Run the tests"},
             "permission_suggestions": [suggestion | {"destination": "localSettings"}],
         }
+        if kind == "bare-permissions":
+            del request["permission_suggestions"]
         for n in range(count):
             assert ask(request | {"tool_use_id": f"toolu_{n}"})["behavior"] == "allow"
     elif kind == "tools":
@@ -99,7 +101,8 @@ def answer(prompt):
         mcp(name, method="notifications/initialized")
         mcp(name, id=1, method="tools/list")
     send(line({"type": "system", "subtype": "init", "claude_code_version": VERSION, **COMMON}))
-    time.sleep(0.02)  # The host starts its clock on that frame.
+    if kind != "nothing":
+        time.sleep(0.02)  # The host starts its clock on that frame.
     play(kind, int(count), *server or [None])
     result = {"type": "result", "subtype": "success", "is_error": False, "result": "Done."}
     figures = {"duration_ms": 1, "duration_api_ms": 1, "num_turns": 1, "total_cost_usd": 0}

@@ -57,14 +57,22 @@ class Row:
 
 ROWS = {
     "import": Row("CPU to import what a query needs and build its options", "ms", START, 0.25),
-    "script": Row("A script, from import to an answer that used one Python tool", "ms", START, 0.5),
+    "script": Row(
+        "A script, from import to an answer that used one Python tool", "ms", START, 0.33
+    ),
     "script-cpu": Row("The host's CPU in that script", "ms", START, None),
     "memory": Row("The host's resident size after that script", "MB", START, 0.6),
-    "query": Row("`query()` in a running process", "ms", each("ask"), 1.0, 61, over_floor=1.05),
+    "query": Row("`query()` in a running process", "ms", each("ask"), 1.0, 61, over_floor=1.03),
     "pool": Row("The same through a warm `Pool` (official: its `query()`)", "ms", WARM, 0.3, 31),
     "delta": Row("CPU per streamed delta, flooded", "µs", each("frames", "deltas", 50_000), 0.33),
     "trickle": Row("CPU per delta, one at a time", "µs", each("frames", "trickle", 1000), None, 5),
-    "permission": Row("CPU per permission request", "µs", each("permissions", 3000), 0.7),
+    "permission": Row("CPU per permission request", "µs", each("permissions", 3000), 0.5),
+    "bare-permission": Row(
+        "The same, for one with no suggestions",
+        "µs",
+        each("permissions", 3000, "bare-permissions"),
+        0.6,
+    ),
     "tool": Row(
         "CPU per tool call, `@tool` on a typed function",
         "µs",
@@ -81,6 +89,7 @@ ROWS = {
     ),
     "line": Row("CPU for a 50 MB line / a 5 MB one", "", tenfold("line", 5_000_000), 12, 5),
     "count": Row("CPU for 50,000 messages / 5,000", "", tenfold("messages", 5000), 12, 5),
+    "queue": Row("CPU for 10,000 queued prompts / 1,000", "", tenfold("queued", 1000), 12, 3),
 }
 
 

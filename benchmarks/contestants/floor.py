@@ -88,11 +88,11 @@ async def frames(kind, count):
     return flood(f"{kind} {count}") / count
 
 
-async def permissions(count):
+async def permissions(count, kind="permissions"):
     def allow(request):
         return {"behavior": "allow", "updatedInput": request["input"]}
 
-    return flood(f"permissions {count}", allow) / count
+    return flood(f"{kind} {count}", allow) / count
 
 
 async def schema_tools(count):

@@ -41,11 +41,11 @@ async def frames(kind, count):
     return await cpu(flood(f"{kind} {count}"), count) / count
 
 
-async def permissions(count):
+async def permissions(count, kind="permissions"):
     async def allow(name, arguments, context):
         return PermissionResultAllow()
 
-    return await cpu(flood(f"permissions {count}", can_use_tool=allow)) / count
+    return await cpu(flood(f"{kind} {count}", can_use_tool=allow)) / count
 
 
 async def schema_tools(count):

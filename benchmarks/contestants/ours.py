@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 from benchmarks.contestants import CLI, FLOOD, cpu, resident, wall
 from claude_agent import Options, PermissionResultAllow, create_sdk_mcp_server, query, tool
@@ -35,11 +36,11 @@ async def frames(kind, count):
     return await cpu(flood(f"{kind} {count}"), count) / count
 
 
-async def permissions(count):
+async def permissions(count, kind="permissions"):
     async def allow(name, arguments, context):
         return PermissionResultAllow()
 
-    return await cpu(flood(f"permissions {count}", can_use_tool=allow)) / count
+    return await cpu(flood(f"{kind} {count}", can_use_tool=allow)) / count
 
 
 async def typed_tools(count):
@@ -74,3 +75,16 @@ async def line(size):
 async def messages(count):
     await cpu(flood("messages 100"), 100)
     return await cpu(flood(f"messages {count}"), count)
+
+
+async def queued(count):
+    """The CPU time to queue this many prompts on one client, and then to read every result."""
+    from claude_agent import Client
+
+    async with Client(Options(cli_path=FLOOD)) as client:
+        await (await client.query("nothing 0")).result()
+        began = time.process_time()
+        turns = [await client.query("nothing 0") for _ in range(count)]
+        for turn in turns:
+            assert (await turn.result()).result == "Done."
+        return time.process_time() - began

@@ -30,6 +30,7 @@ from .._base.errors import (
 )
 from .._base.json import JsonObject
 from .._base.log import log
+from .._base.models import validator_of
 from .._base.redaction import redact, redact_within
 from .._options.secrets import api_keys_of, mask_in_transcript, model_keys_of, secrets_of
 from .._process.subprocess_transport import ProcessTransport
@@ -40,7 +41,14 @@ from .._protocol.framing import Framer, encode
 from .._protocol.reports import MustEnd, Ready, Reply, Report, Transcribed, Unasked
 from .._protocol.setup import Setup
 from .._protocol.tap import Tap
-from .._types.messages import APIRetryMessage, AssistantMessage, StreamEvent, UserMessage
+from .._types.blocks import TextBlock, ToolResultBlock, ToolUseBlock
+from .._types.messages import (
+    APIRetryMessage,
+    AssistantMessage,
+    StreamEvent,
+    SystemMessage,
+    UserMessage,
+)
 from .._types.result import ResultMessage
 
 T = TypeVar("T")
@@ -275,6 +283,8 @@ class Connection:
                 if self._outbox:
                     lines, self._outbox = self._outbox, []
                     await self._transport.send(b"".join(lines))
+                    if self._state is _State.STARTING:
+                        _build_usual_models()
                 else:
                     self._outbox_filled, self._writer_is_idle = anyio.Event(), True
                     try:
@@ -334,6 +344,13 @@ class Connection:
 
     def _redact(self, text: str) -> str:
         return redact(text, secrets_of(self._options, self._env))
+
+
+def _build_usual_models() -> None:
+    """Pydantic builds a model at its first use. While the CLI is starting, that delays nothing."""
+    messages = (SystemMessage, AssistantMessage, UserMessage, ResultMessage)
+    for model in (*messages, TextBlock, ToolUseBlock, ToolResultBlock):
+        validator_of(model)
 
 
 def _failure_in(report: Report) -> object:

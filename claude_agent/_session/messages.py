@@ -118,18 +118,22 @@ class Router:
         """The serial number of the newest message that any feed has read."""
         self._unowned = MessageQueue()
         """Messages that belong to no open turn. Only a feed can read them."""
-        self._queues: list[MessageQueue] = []
+        self._open: deque[MessageQueue] = deque()
+        """Those of the oldest unfinished turn and of all later ones."""
+        self._ended: list[MessageQueue] = []
         self._feeds: list[MessageQueue] = []
 
     def add(self, queue: MessageQueue) -> None:
         """Take on a new turn's queue, and forget those of old turns once they add up."""
-        kept, room = [queue], _KEPT_FOR_FEEDS
-        for old in reversed(self._queues):
-            if old.ended:
-                room -= old.size
-            if not old.ended or (old.entries and room >= 0):
+        self._open.append(queue)
+        while self._open and self._open[0].ended:
+            self._ended.append(self._open.popleft())
+        kept, room = [], _KEPT_FOR_FEEDS
+        for old in reversed(self._ended):
+            room -= old.size
+            if old.entries and room >= 0:
                 kept.append(old)
-        self._queues = kept[::-1]
+        self._ended = kept[::-1]
 
     def deliver(
         self, queue: MessageQueue | None, message: Message, size: int, text: str = ""
@@ -153,7 +157,8 @@ class Router:
     def open_feed(self) -> MessageQueue:
         """A feed begins with the messages that nobody has read yet."""
         feed = MessageQueue()
-        unread = (entry for queue in (self._unowned, *self._queues) for entry in queue.entries)
+        queues = (self._unowned, *self._ended, *self._open)
+        unread = (entry for queue in queues for entry in queue.entries)
         for entry in sorted(entry for entry in unread if entry[0] > self._last_fed):
             feed.put(entry)
         self._feeds = [*self._feeds, feed]
