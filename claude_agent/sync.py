@@ -1,4 +1,4 @@
-"""`query`, `Client` and `Turn` for code that does not `await`.
+"""`query`, `Client`, `Pool` and `Turn` for code that does not `await`.
 
 Each wraps its async namesake, which runs on a background thread. They may be used from any
 thread, and inside a running event loop.
@@ -7,15 +7,19 @@ thread, and inside a running event loop.
 from __future__ import annotations
 
 import functools
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sized
 from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
+from ._api.batch import Batch as AsyncBatch
+from ._api.batch import BatchItem, BatchProgress, BatchPrompt
 from ._api.client import Client as AsyncClient
+from ._api.pool import Pool as AsyncPool
 from ._api.query import query as async_query
 from ._api.series import as_async_prompt
 from ._api.turn import Turn as AsyncTurn
+from ._base.paths import StrPath
 from ._base.portal import Portal, current_portal
 from ._options.options import Options
 from ._process.transport import Transport
@@ -31,7 +35,7 @@ if TYPE_CHECKING:
     from ._types.decisions import Decision
     from .events import Event
 
-__all__ = ["Client", "Turn", "query", "resume_approval"]
+__all__ = ["Batch", "Client", "Pool", "Turn", "query", "resume_approval"]
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -203,6 +207,79 @@ class Client(_Handle, Generic[OutputT]):
     account_info = _blocking(AsyncClient.account_info)
     get_server_info = _blocking(AsyncClient.get_server_info)
     control_request = _blocking(AsyncClient.control_request)
+
+
+class Batch(Generic[OutputT]):
+    """Iterate for each `BatchItem`.
+
+    The work begins on first use. It stops when the batch is closed or dropped, or on Ctrl-C.
+    """
+
+    def __init__(self, batch: AsyncBatch[OutputT], portal: Portal) -> None:
+        self._async = batch
+        self._portal = portal
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> BatchItem[OutputT]:
+        return _next(self._async, self._portal)
+
+    def close(self) -> None:
+        """Stop the prompts that are running, and begin no more."""
+        self._portal.close(self._async.aclose)
+
+
+class Pool(_Handle, Generic[OutputT]):
+    """Keeps `size` processes ready, within `with`. Any number of threads may use it."""
+
+    _async: AsyncPool[OutputT]
+
+    def __init__(
+        self,
+        options: Options | None = None,
+        *,
+        size: int = 2,
+        max_running: int | None = None,
+        max_idle: float = 300.0,
+        output_type: TypeForm[OutputT] | None = None,
+    ) -> None:
+        self._async = AsyncPool(
+            options, size=size, max_running=max_running, max_idle=max_idle, output_type=output_type
+        )
+
+    @property
+    def warm(self) -> int:
+        """How many processes are ready for a prompt now."""
+        return self._async.warm
+
+    def query(self, prompt: Prompt | Iterable[Content], *, context: Any = None) -> Turn[OutputT]:
+        """As `query()`, with a process from the pool. It is taken when the turn is first used."""
+        ask = partial(self._async.query, as_async_prompt(prompt), context=context)
+        return Turn(_on(self._portal, ask), self._portal)
+
+    def map(
+        self,
+        prompts: Iterable[Content | BatchPrompt],
+        *,
+        ordered: bool = True,
+        checkpoint: StrPath | None = None,
+        retries: int = 0,
+        on_progress: Callable[[BatchProgress], object] | None = None,
+    ) -> Batch[OutputT]:
+        """Run each prompt, as the async `Pool.map` does. Iterate for a `BatchItem` each."""
+        # A generator may block, so it is read on a thread of its own and not on the shared loop.
+        source = prompts if isinstance(prompts, Sized) else as_async_prompt(prompts)
+        run = partial(self._async.map, source, ordered=ordered, checkpoint=checkpoint)
+        batch = _on(self._portal, partial(run, retries=retries, on_progress=on_progress))
+        return Batch(batch, self._portal)
+
+    def close(self) -> None:
+        """Stop every turn and batch, and wait for the processes to end."""
+        self._portal.close(self._async.aclose)
+
+    def __repr__(self) -> str:
+        return repr(self._async)
 
 
 @overload

@@ -1,4 +1,4 @@
-"""Label many reviews with a pool of warm processes. Runs with no key."""
+"""Label many reviews with a pool, and pay for none of them twice. Runs with no key."""
 
 from typing import Literal
 
@@ -30,9 +30,13 @@ async def main() -> None:
         ScriptedModel(script) as model,
         Pool(model.options(tools=[]), size=2, output_type=Label) as pool,
     ):
-        async for item in pool.map(f"Label this review: {review}" for review in REVIEWS):
-            label = f"failed with {type(item.error).__name__}" if item.error else item.output.mood
-            print(f"{REVIEWS[item.index]:22} {label}")
+        prompts = [f"Label this review: {review}" for review in REVIEWS]
+        checkpoint = model.cwd / "labels.jsonl"
+        for run in ("First run", "Second run, which sends only what failed"):
+            print(run)
+            async for item in pool.map(prompts, ordered=False, checkpoint=checkpoint, retries=2):
+                label = type(item.error).__name__ if item.error else item.output.mood
+                print(f"  {REVIEWS[item.index]:22} {label:9} ${item.cost_usd:.4f}")
 
 
 anyio.run(main)

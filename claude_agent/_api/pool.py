@@ -23,13 +23,14 @@ from .._base.fields import Limit, Seconds
 from .._base.log import log
 from .._base.loop import Loop
 from .._base.models import Given
+from .._base.paths import StrPath
 from .._options.options import Options
 from .._session.session import Session
 from .._session.turn import TurnState
 from .._types.prompts import Content, Prompt
 from .._types.result import OutputT
 from .assemble import Plan
-from .batch import Batch, BatchProgress, Work
+from .batch import Batch, BatchProgress, BatchPrompt, Manner, Source, Work
 from .lifetime import wait_limit
 from .turn import SoleTurn, Turn
 
@@ -124,23 +125,30 @@ class Pool(Generic[OutputT]):
 
     def query(self, prompt: Prompt, *, context: Any = None) -> Turn[OutputT]:
         """As `query()`, with a process from the pool. It is taken when the turn is first used."""
-        self._check_open()
-        turn = TurnState(prompt, context=context)
-        return _PooledTurn(turn, partial(self._take, turn), await_exit=False)
+        return self._ask(prompt, context, self._plan)
 
     def map(
         self,
-        prompts: Iterable[Content] | AsyncIterable[Content],
+        prompts: Iterable[Content | BatchPrompt] | AsyncIterable[Content | BatchPrompt],
         *,
+        ordered: bool = True,
+        checkpoint: StrPath | None = None,
+        retries: int = 0,
         on_progress: Callable[[BatchProgress], object] | None = None,
     ) -> Batch[OutputT]:
-        """Run each prompt. Iterate for a `BatchItem` each, in order, or await the list of them.
+        """Run each prompt. Iterate for a `BatchItem` each, or await the list of them.
 
         `prompts` is read as there is room. A prompt that fails has `error` set, and the rest go
         on. `on_progress`, sync or async, is called as each one finishes.
+
+        Items come in the order of the input, or with `ordered=False` as they finish. Each is
+        saved in the file `checkpoint` as it finishes, and a later run sends only the prompts that
+        have no answer there. A prompt is tried `retries` more times if its failure may pass.
         """
         self._check_open()
-        return Batch(Work(prompts, self.query, self._max_running, on_progress, self._scopes))
+        manner = Manner(ordered=ordered, checkpoint=checkpoint, retries=retries)
+        source = Source(self._plan, self._plan_with, self._ask, self._max_running, self._scopes)
+        return Batch(Work(prompts, source, manner, on_progress))
 
     async def aclose(self) -> None:
         """Stop every turn and batch, and wait for the processes to end."""
@@ -180,14 +188,27 @@ class Pool(Generic[OutputT]):
         if self._state is not _State.OPEN:
             raise CLIConnectionError("The pool is not open. Use it within `async with`.")
 
-    def _start(self) -> Session:
-        session = self._plan.start(single=True)
+    def _ask(self, prompt: Prompt, context: Any, plan: Plan) -> Turn[OutputT]:
+        self._check_open()
+        turn = TurnState(prompt, context=context)
+        return _PooledTurn(turn, partial(self._take, turn, plan), await_exit=False)
+
+    def _plan_with(self, own: Options) -> Plan:
+        """The plan for a prompt with its own options. What they leave unset is the pool's."""
+        changes = {name: getattr(own, name) for name in own.model_fields_set}
+        options = self._plan.options.replace(**changes)
+        if issues := list(_clashes(options)):
+            raise OptionsValidationError(issues)
+        return Plan(options, self._plan.output_type)
+
+    def _start(self, plan: Plan) -> Session:
+        session = plan.start(single=True)
         self._sessions.add(session)
         session.when_ended(partial(self._sessions.discard, session))
         return session
 
     def _add_spare(self) -> _Spare:
-        self._spares.append(_Spare(self._start()))
+        self._spares.append(_Spare(self._start(self._plan)))
         return self._spares[-1]
 
     async def _keep(self, spare: _Spare, scope: anyio.CancelScope) -> None:
@@ -217,12 +238,12 @@ class Pool(Generic[OutputT]):
                     return
                 spare = self._add_spare()
 
-    async def _take(self, turn: TurnState) -> Session:
+    async def _take(self, turn: TurnState, plan: Plan) -> Session:
         """Wait for a slot, and hand over the readiest session. The slot is free when that ends."""
         with turn.until_stopped():
             await self._slots.acquire()
             try:
-                session = self._readiest(turn)
+                session = self._readiest(turn, plan)
             except BaseException:
                 self._slots.release()
                 raise
@@ -230,12 +251,14 @@ class Pool(Generic[OutputT]):
             return session
         raise AbortError("The turn was closed before it began.")
 
-    def _readiest(self, turn: TurnState) -> Session:
+    def _readiest(self, turn: TurnState, plan: Plan) -> Session:
         if self._state is not _State.OPEN or turn.stopping:
             raise AbortError("The turn, or its pool, was closed before it began.")
+        if plan is not self._plan:  # The ready processes were started with other options.
+            return self._start(plan)
         alive = [spare for spare in self._spares if spare.alive]
         if not alive:  # If the CLI cannot start, this is how the caller learns why.
-            return self._start()
+            return self._start(plan)
         spare = max(alive, key=lambda spare: spare.warm)
         self._spares.remove(spare)
         spare.gone.set()

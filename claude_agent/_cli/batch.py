@@ -5,22 +5,31 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import aclosing
 from pathlib import Path
+from typing import NamedTuple
 
 import anyio
 from rich import progress as bars
 
+from .._api.assemble import Plan
+from .._api.batch import BatchItem
+from .._api.checkpoint import Keys, settings_of
+from .._api.checkpoint_file import CheckpointFile, Outcome, Wording
 from .._api.pool import Pool
-from .._base.errors import AuthenticationError, BudgetExceededError, ClaudeAgentError
+from .._base.errors import AuthenticationError, BudgetExceededError
 from .._base.json import dumps
 from .._options.options import Options
-from .._types.result import TerminationReason
 from .batch_input import Job, read_jobs
-from .batch_progress import Outcome, Progress, keys_of, open_progress
 from .exits import Exit, exit_for
 from .flags import options_from
 from .screen import Screen
 from .text import denied, dollars, one_line
+
+_WORDING = Wording(
+    "--progress", lambda name: f"--{name.replace('_', '-')}", "--restart forgets them"
+)
 
 
 def main(args: Namespace) -> int:
@@ -28,30 +37,46 @@ def main(args: Namespace) -> int:
     path = args.progress
     if path is None and str(args.file) != "-" and args.file.is_file():
         path = Path(f"{args.file}.progress")
-    settings = {
-        "backend": options.backend,
-        "model": options.model,
-        "cwd": options.cwd and str(options.cwd),
-        "tools": args.tools,
-        "system-prompt": options.system_prompt,
-        "schema": options.output_format and dict(options.output_format),
-    }
-    with open_progress(path, settings, restart=args.restart) as progress:
-        batch = _Batch(jobs, progress)
-        try:
-            return anyio.run(batch.play, options, args.jobs)
-        finally:
-            batch.sum_up(resumable=path is not None)
+    earlier = _Earlier({}, 0.0)
+    if path is not None:
+        earlier = _read_progress(path, jobs, options, restart=args.restart)
+    batch = _Batch(jobs, path, earlier)
+    try:
+        return anyio.run(batch.play, options, args.jobs, args.retries)
+    finally:
+        batch.sum_up(resumable=path is not None)
+
+
+class _Earlier(NamedTuple):
+    outcomes: dict[int, Outcome]
+    """Those of the prompts that have completed, by their place in the input."""
+    cost_usd: float
+
+
+def _read_progress(path: Path, jobs: list[Job], options: Options, *, restart: bool) -> _Earlier:
+    """Look before the pool opens, since a batch with nothing left to do needs no CLI."""
+    file = CheckpointFile(path, settings_of(Plan(options)), _WORDING)
+    file.open(restart=restart).close()
+    keys = Keys()
+    entries = (file.completed.get(keys.next(job.prompt)) for job in jobs)
+    outcomes = {index: entry.outcome for index, entry in enumerate(entries) if entry}
+    return _Earlier(outcomes, file.earlier_cost_usd)
+
+
+def _halts_the_batch(error: Exception) -> bool:
+    """Whether every further prompt would fail in the same way."""
+    is_bad_input = exit_for(error) is Exit.BAD_INPUT
+    return is_bad_input or isinstance(error, AuthenticationError | BudgetExceededError)
 
 
 class _Batch:
-    def __init__(self, jobs: list[Job], progress: Progress) -> None:
-        self._jobs = dict(zip(keys_of(job.prompt for job in jobs), jobs, strict=True))
-        self._progress = progress
-        self._outcomes = {key: it for key, it in progress.completed.items() if key in self._jobs}
-        self._earlier = len(self._outcomes)
-        self._waiting = deque(key for key in self._jobs if key not in self._outcomes)
-        self._unprinted = deque(self._jobs)
+    def __init__(self, jobs: list[Job], path: Path | None, earlier: _Earlier) -> None:
+        self._jobs = jobs
+        self._path = path
+        self._outcomes = dict(earlier.outcomes)
+        self._earlier = len(earlier.outcomes)
+        self._earlier_cost_usd = earlier.cost_usd
+        self._unprinted = deque(range(len(jobs)))
         self._id_width = min(24, max(len(one_line(str(job.id))) for job in jobs))
         self._failed, self._spent = 0, 0.0
         self._halt: Exception | None = None
@@ -71,20 +96,16 @@ class _Batch:
         )
         self._task = self._bar.add_task(dollars(0), total=len(jobs), completed=self._earlier)
 
-    async def play(self, options: Options, width: int) -> Exit:
+    async def play(self, options: Options, width: int, retries: int) -> Exit:
         try:
             self._print_ready()
-            if width := min(width, len(self._waiting)):
+            if width := min(width, len(self._jobs) - self._earlier):
                 if self._screen.is_interactive:
                     self._bar.live.start()
-                async with Pool(options, size=width) as pool, anyio.create_task_group() as tasks:
-                    for _ in range(width):
-                        tasks.start_soon(self._work, pool)
-        except* OSError as errors:
-            raise errors.exceptions[0] from None
+                await self._run(options, width, retries)
         finally:
             self._bar.live.stop()
-            self._unprinted = deque(key for key in self._unprinted if key in self._outcomes)
+            self._unprinted = deque(index for index in self._unprinted if index in self._outcomes)
             self._print_ready()
         if self._halt is not None:
             raise self._halt
@@ -97,7 +118,7 @@ class _Batch:
             facts.append(f"{left:,} left")
         facts.append(dollars(self._spent))
         if self._earlier:
-            before = dollars(self._progress.earlier_cost_usd)
+            before = dollars(self._earlier_cost_usd)
             facts.append(f"{self._earlier:,} from before, for {before}")
         mark, style = ("✓", "green") if completed == total else ("✗", "red")
         if sys.stdout.isatty() and self._outcomes:
@@ -114,51 +135,41 @@ class _Batch:
                 ("  For the saved answers in full, run it again with > answers.jsonl", "dim")
             )
 
-    async def _work(self, pool: Pool) -> None:
-        # Not `pool.map`: it holds back what finishes out of order, and Ctrl-C would lose that.
-        while self._waiting and self._halt is None:
-            key = self._waiting.popleft()
-            if (outcome := await self._answer(pool, self._jobs[key].prompt)) is None:
-                return
-            self._progress.add(key, outcome)
-            self._outcomes[key] = outcome
-            self._spent += outcome.cost_usd
-            self._failed += outcome.error is not None
-            failures = f" · {self._failed:,} failed" * bool(self._failed)
-            self._bar.update(self._task, advance=1, description=dollars(self._spent) + failures)
-            self._print_ready()
+    async def _run(self, options: Options, width: int, retries: int) -> None:
+        room = anyio.Semaphore(width)
 
-    async def _answer(self, pool: Pool, prompt: str) -> Outcome | None:
-        """`None` if the batch has to halt before this prompt is tried."""
-        turn, failure = pool.query(prompt), None
-        try:
-            (await turn.result()).raise_for_status()
-        except ClaudeAgentError as error:
-            failure = error
-        result = turn._state.result
-        if isinstance(failure, AuthenticationError | BudgetExceededError) or (
-            failure is not None and exit_for(failure) is Exit.BAD_INPUT
-        ):
-            self._halt = self._halt or failure
-            if result is None:
-                return None
-        if result is None:
-            return Outcome(status=TerminationReason.ERROR, error=str(failure))
-        late = failure is not None and result.success  # The error came after the result.
-        return Outcome(
-            status=TerminationReason.ERROR if late else result.termination_reason,
-            result=None if failure else result.result,
-            output=None if failure else result.structured_output,
-            error=None if failure is None else str(failure),
-            denied=sorted({denial.tool_name for denial in result.permission_denials}),
-            cost_usd=result.cost_usd,
-            session_id=result.session_id,
-        )
+        async def prompts() -> AsyncIterator[str]:
+            # A prompt begins only once the outcome before it has been seen, which may halt all.
+            for job in self._jobs:
+                await room.acquire()
+                if self._halt is not None:
+                    return
+                yield job.prompt
+
+        async with Pool(options, size=width) as pool:
+            batch = pool.map(prompts(), ordered=False, checkpoint=self._path, retries=retries)
+            async with aclosing(batch):
+                async for item in batch:
+                    if item.index not in self._outcomes:
+                        self._take(item)
+                    room.release()
+
+    def _take(self, item: BatchItem) -> None:
+        self._spent += item.cost_usd
+        if item.error is not None and _halts_the_batch(item.error):
+            self._halt = self._halt or item.error
+            if item.result is None:  # It was never sent, so it is left and has not failed.
+                return
+        self._outcomes[item.index] = Outcome.of(item.result, item.error)
+        self._failed += item.error is not None
+        failures = f" · {self._failed:,} failed" * bool(self._failed)
+        self._bar.update(self._task, advance=1, description=dollars(self._spent) + failures)
+        self._print_ready()
 
     def _print_ready(self) -> None:
         while self._unprinted and self._unprinted[0] in self._outcomes:
-            key = self._unprinted.popleft()
-            job, outcome = self._jobs[key], self._outcomes[key]
+            index = self._unprinted.popleft()
+            job, outcome = self._jobs[index], self._outcomes[index]
             if not sys.stdout.isatty():
                 print(dumps(job._asdict() | outcome.model_dump()), flush=True)
                 continue

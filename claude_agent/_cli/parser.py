@@ -77,6 +77,7 @@ def _batch(verbs: Any) -> None:
     add("-j", "--jobs", type=_count, default=4, metavar="N", help="how many at once (default: 4)")
     add("--progress", type=Path, metavar="FILE", help="where to keep it (default: FILE.progress)")
     add("--restart", action="store_true", help="forget the progress, and run every prompt")
+    add("--retries", type=_whole, default=0, metavar="N", help="after a failure that may pass")
     _agent_flags(parser)
 
 
@@ -118,6 +119,12 @@ def _sessions(verbs: Any) -> None:
     add = export.add_argument
     add("-o", "--output", type=Path, metavar="FILE", help="by default, stdout")
     add("--format", choices=("html", "markdown"), help="by default html, or as FILE ends")
+
+
+def _whole(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"expected a whole number, not {text!r}")
+    return int(text)
 
 
 def _count(text: str) -> int:

@@ -114,6 +114,14 @@ def test_after_sigkill_and_an_edit_only_what_is_new_or_unfinished_runs(model, co
     assert asked(model) == {"new", "cut off"}
 
 
+def test_a_failure_that_may_pass_is_retried(model, command):
+    model.add(HttpError(529))
+    command.env["CLAUDE_CODE_MAX_RETRIES"] = "0"
+    done = command("batch", "-", "--retries", "1", stdin="one")
+    assert rows(done, "status", "result") == [["completed", "ONE"]]
+    assert [request.prompt for request in model.requests] == ["one", "one"]
+
+
 def test_a_denied_call_is_reported(model, command):
     model.add(ToolCall("Write", {"file_path": str(model.cwd / "a"), "content": "a"}), "I may not.")
     done = command("batch", "-", stdin="Write it")

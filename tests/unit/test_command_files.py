@@ -9,7 +9,6 @@ import pytest
 from claude_agent import OptionsValidationError
 from claude_agent._cli import main
 from claude_agent._cli.batch_input import read_jobs
-from claude_agent._cli.batch_progress import Outcome, keys_of, open_progress
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "batch-progress-v1.jsonl"
 PROMPTS = ["Café?", 'Say "hi"\u2028twice', "{not json}"]
@@ -99,38 +98,27 @@ def test_the_sample_progress_is_picked_up_unless_the_settings_changed(capsys):
     assert Path("in.txt.progress").read_bytes() == SAMPLE.read_bytes()
 
 
-@pytest.mark.parametrize("ending", [b"", b'\n{"key": "torn', b"\r\n\r\n"])
-def test_progress_survives_a_crash_in_mid_line(ending):
-    (path := Path("progress")).write_bytes(b"\xef\xbb\xbf" + SAMPLE.read_bytes().rstrip() + ending)
-    one, two, one_again = keys_of(["one", "two", "one"])
-    with open_progress(path, {}, restart=False) as progress:
-        assert list(progress.completed) == [one]
-        progress.add(two, Outcome(status="completed"))
-    with open_progress(path, {}, restart=False) as progress:
-        assert list(progress.completed) == [one, two]
-        assert one_again not in progress.completed
-        assert progress.earlier_cost_usd == pytest.approx(0.001)
-    with (
-        open_progress(path, {}, restart=True),
-        pytest.raises(OptionsValidationError, match="in use"),
-    ):
-        open_progress(path, {}, restart=True).__enter__()
-    with open_progress(path, {}, restart=False) as progress:
-        assert progress.completed == {}
+def test_the_sample_of_format_2_is_picked_up(capsys):
+    Path("in.txt").write_text("one\n")
+    shutil.copy(SAMPLE.with_name("batch-progress-v2.jsonl"), "in.txt.progress")
+    Path("schema.json").write_text('{"type": "array"}')
+    assert main(["batch", "in.txt", "--schema", "schema.json", "--tools", ""]) == 0
+    assert json.loads(capsys.readouterr().out)["output"] == ["one"]
 
 
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [('{"batch_progress": 2}\n', "format 2; upgrade"), ('{"batch_progress": 1}\n{}\n', "line 2")],
-)
-def test_progress_that_cannot_be_read(text, said):
-    Path("progress").write_text(text)
-    with pytest.raises(OptionsValidationError, match=said):
-        open_progress(Path("progress"), {}, restart=False).__enter__()
+def test_each_setting_of_format_1_is_still_compared(capsys):
+    schema = {"type": "object", "required": []}
+    settings = {"backend": "claude", "model": "haiku", "cwd": str(Path.cwd()), "schema": schema}
+    settings |= {"tools": "Read, Grep", "system-prompt": "Be brief."}
+    header = json.dumps({"batch_progress": 1, "settings": settings})
+    Path("in.txt.progress").write_text("\n".join([header, *SAMPLE.read_text().splitlines()[1:]]))
+    Path("in.txt").write_text("one\n")
+    Path("schema.json").write_text(json.dumps(schema))
+    flags = {"--model": "haiku", "--cwd": ".", "--schema": "schema.json"}
+    flags |= {"--tools": "Read, Grep", "--system-prompt": "Be brief."}
 
-
-def test_settings_may_change_while_no_prompt_has_completed():
-    with open_progress(Path("progress"), {"model": "misspelt"}, restart=False) as progress:
-        progress.add("key", Outcome(status="error"))
-    with open_progress(Path("progress"), {"model": "haiku"}, restart=False):
-        assert "misspelt" not in Path("progress").read_text()
+    assert main(["batch", "in.txt", *(f"{flag}={value}" for flag, value in flags.items())]) == 0
+    for left_out in flags:
+        given = (f"{flag}={value}" for flag, value in flags.items() if flag != left_out)
+        assert main(["batch", "in.txt", *given]) == 2
+        assert f"made with another {left_out}; --restart" in capsys.readouterr().err

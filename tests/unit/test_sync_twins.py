@@ -26,7 +26,7 @@ def parameters(member):
     return [(p.name, p.kind, p.default) for p in inspect.signature(member).parameters.values()]
 
 
-@pytest.mark.parametrize("name", ["Client", "Turn"])
+@pytest.mark.parametrize("name", ["Batch", "Client", "Pool", "Turn"])
 def test_each_member_has_a_twin_with_the_same_parameters(name):
     theirs, ours = public(getattr(claude_agent, name)), public(getattr(sync, name))
     wanted = {key.replace("aclose", "close"): parameters(value) for key, value in theirs.items()}
@@ -39,6 +39,7 @@ def test_entry_points_take_the_same_parameters():
     assert parameters(sync.query) == parameters(claude_agent.query)
     assert parameters(sync.resume_approval) == parameters(claude_agent.resume_approval)
     assert parameters(sync.Client.__init__) == parameters(claude_agent.Client.__init__)
+    assert parameters(sync.Pool.__init__) == parameters(claude_agent.Pool.__init__)
 
 
 @pytest.mark.parametrize("prompt", ["", b"bytes", {"role": "user"}, 5, None])
