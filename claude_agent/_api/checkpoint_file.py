@@ -121,6 +121,11 @@ class CheckpointFile:
             raise
         return self
 
+    def peek(self, *, restart: bool = False) -> None:
+        """Read the file, if there is one, as `open` would. Nothing is locked or written."""
+        if self._path.is_file():
+            self._read(self._path.read_bytes(), restart=restart)
+
     def add(self, line: JsonObject) -> None:
         """Returns once the line is on the disk. Raises `OSError`."""
         self._append(f"{dumps(line)}\n".encode())

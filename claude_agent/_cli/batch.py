@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from collections import deque
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing, closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,11 +21,12 @@ from .._api.pool import Pool
 from .._base.errors import AuthenticationError, BudgetExceededError
 from .._base.json import dumps
 from .._options.options import Options
-from .batch_input import Job, read_jobs
+from .batch_input import Job, read_input
+from .batch_output import OutputFile, Rows, check_output
 from .exits import Exit, exit_for
 from .flags import options_from
 from .screen import Screen
-from .text import denied, dollars, one_line
+from .text import count, denied, dollars, one_line
 
 _WORDING = Wording(
     "--progress", lambda name: f"--{name.replace('_', '-')}", "--restart forgets them"
@@ -33,18 +34,26 @@ _WORDING = Wording(
 
 
 def main(args: Namespace) -> int:
-    options, jobs = options_from(args), read_jobs(args.file)
+    options = options_from(args)
+    given = read_input(args.file, args.template, args.format)
     path = args.progress
     if path is None and str(args.file) != "-" and args.file.is_file():
         path = Path(f"{args.file}.progress")
-    earlier = _Earlier({}, 0.0)
-    if path is not None:
-        earlier = _read_progress(path, jobs, options, restart=args.restart)
-    batch = _Batch(jobs, path, earlier)
-    try:
-        return anyio.run(batch.play, options, args.jobs, args.retries)
-    finally:
-        batch.sum_up(resumable=path is not None)
+    if args.output is not None:
+        check_output(args.output, [args.file, path, args.schema])
+    if given.header is not None and not given.header.is_first:
+        said = f"The header is on line {given.header.line}. What is above it is left out."
+        Screen(stderr=True).wrapped((said, "dim"))
+    if args.dry_run:
+        return _dry_run(given.jobs, _read_progress(path, given.jobs, options, args))
+    with ExitStack() as stack:
+        # In this order, so that neither file loses anything if the other is refused.
+        output = args.output and stack.enter_context(closing(OutputFile(args.output, given)))
+        batch = _Batch(given.jobs, path, _read_progress(path, given.jobs, options, args), output)
+        try:
+            return anyio.run(batch.play, options, args.jobs, args.retries)
+        finally:
+            batch.sum_up(resumable=path is not None)
 
 
 class _Earlier(NamedTuple):
@@ -53,14 +62,37 @@ class _Earlier(NamedTuple):
     cost_usd: float
 
 
-def _read_progress(path: Path, jobs: list[Job], options: Options, *, restart: bool) -> _Earlier:
+def _read_progress(
+    path: Path | None, jobs: list[Job], options: Options, args: Namespace
+) -> _Earlier:
     """Look before the pool opens, since a batch with nothing left to do needs no CLI."""
+    if path is None:
+        return _Earlier({}, 0.0)
     file = CheckpointFile(path, settings_of(Plan(options)), _WORDING)
-    file.open(restart=restart).close()
+    if args.dry_run:
+        file.peek(restart=args.restart)
+    else:
+        file.open(restart=args.restart).close()
     keys = Keys()
     entries = (file.completed.get(keys.next(job.prompt)) for job in jobs)
     outcomes = {index: entry.outcome for index, entry in enumerate(entries) if entry}
     return _Earlier(outcomes, file.earlier_cost_usd)
+
+
+def _dry_run(jobs: list[Job], earlier: _Earlier) -> Exit:
+    """Print the prompts that would be sent."""
+    rows, screen = Rows(jobs), Screen()
+    waiting = [job for index, job in enumerate(jobs) if index not in earlier.outcomes]
+    for job in waiting:
+        if sys.stdout.isatty():
+            screen.wrapped((f"{one_line(str(job.id))}  ", "dim"), job.prompt)
+        else:
+            print(dumps(rows.of(job)))
+    said = f"{count(len(waiting), 'prompt')} would be sent"
+    if earlier.outcomes:
+        said += f" · {len(earlier.outcomes):,} from before"
+    Screen(stderr=True).wrapped(said)
+    return Exit.DONE
 
 
 def _halts_the_batch(error: Exception) -> bool:
@@ -70,8 +102,12 @@ def _halts_the_batch(error: Exception) -> bool:
 
 
 class _Batch:
-    def __init__(self, jobs: list[Job], path: Path | None, earlier: _Earlier) -> None:
+    def __init__(
+        self, jobs: list[Job], path: Path | None, earlier: _Earlier, output: OutputFile | None
+    ) -> None:
         self._jobs = jobs
+        self._rows = Rows(jobs)
+        self._output = output
         self._path = path
         self._outcomes = dict(earlier.outcomes)
         self._earlier = len(earlier.outcomes)
@@ -97,6 +133,8 @@ class _Batch:
         self._task = self._bar.add_task(dollars(0), total=len(jobs), completed=self._earlier)
 
     async def play(self, options: Options, width: int, retries: int) -> Exit:
+        if self._output is not None:
+            self._output.begin(self._rows.fields)
         try:
             self._print_ready()
             if width := min(width, len(self._jobs) - self._earlier):
@@ -130,9 +168,9 @@ class _Batch:
             self._screen.wrapped((denied(tools) + again, "yellow"))
         if completed < total and resumable:
             self._screen.wrapped(("  The same command runs the rest.", "dim"))
-        if sys.stdout.isatty() and completed and resumable:
+        if sys.stdout.isatty() and completed and resumable and self._output is None:
             self._screen.wrapped(
-                ("  For the saved answers in full, run it again with > answers.jsonl", "dim")
+                ("  For the saved answers in full, run it again with -o answers.jsonl", "dim")
             )
 
     async def _run(self, options: Options, width: int, retries: int) -> None:
@@ -170,8 +208,11 @@ class _Batch:
         while self._unprinted and self._unprinted[0] in self._outcomes:
             index = self._unprinted.popleft()
             job, outcome = self._jobs[index], self._outcomes[index]
+            if self._output is not None:
+                self._output.write(self._rows.of(job, outcome))
+            elif not sys.stdout.isatty():
+                print(dumps(self._rows.of(job, outcome)), flush=True)
             if not sys.stdout.isatty():
-                print(dumps(job._asdict() | outcome.model_dump()), flush=True)
                 continue
             answer = outcome.result or "" if outcome.output is None else dumps(outcome.output)
             # The bar's own screen keeps the bar below what is printed.

@@ -73,7 +73,11 @@ def _batch(verbs: Any) -> None:
     summary = "run each prompt of a file, and pick up where it stopped"
     parser = _verb(verbs, "batch", summary, "batch.main", epilog=_EXITS)
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="plain lines or JSON Lines; - reads stdin")
+    add("file", type=Path, metavar="FILE", help="plain lines, CSV, TSV or JSON; - reads stdin")
+    add("--format", choices=("lines", "csv", "json"), help="by default, as FILE ends or looks")
+    add("--template", metavar="TEXT", help="the prompt, with {column} for each value of a row")
+    add("-o", "--output", type=Path, metavar="FILE", help="a .csv, .tsv, .jsonl or .json file")
+    add("--dry-run", action="store_true", help="print the prompts, and send none")
     add("-j", "--jobs", type=_count, default=4, metavar="N", help="how many at once (default: 4)")
     add("--progress", type=Path, metavar="FILE", help="where to keep it (default: FILE.progress)")
     add("--restart", action="store_true", help="forget the progress, and run every prompt")

@@ -1,5 +1,6 @@
 """`claude-agent batch`, as a subprocess with a scratch environment."""
 
+import csv
 import json
 import re
 
@@ -120,6 +121,22 @@ def test_a_failure_that_may_pass_is_retried(model, command):
     done = command("batch", "-", "--retries", "1", stdin="one")
     assert rows(done, "status", "result") == [["completed", "ONE"]]
     assert [request.prompt for request in model.requests] == ["one", "one"]
+
+
+def test_a_table_goes_in_and_comes_out_with_its_columns(model, command):
+    table = 'Reviews;;\r\n;;\r\nID;Review;Stars\r\nr1;"Good;\r\nvery";5\r\nr2;Café;-1\r\n'
+    (model.cwd / "in.csv").write_bytes(table.encode("utf-8-sig"))
+    model.default = lambda request: f"={request.prompt}"
+    done = command("batch", "in.csv", "--template", "Rate {review}", "-o", "out.csv", "-j", "2")
+
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "The header is on line 3" in done.stderr
+    with (model.cwd / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        written = list(csv.DictReader(file, delimiter=";"))
+    assert [[row[name] for name in ("id", "Review", "Stars", "result")] for row in written] == [
+        ["r1", "Good;\nvery", "5", "'=Rate Good;\nvery"],
+        ["r2", "Café", "-1", "'=Rate Café"],
+    ]
 
 
 def test_a_denied_call_is_reported(model, command):

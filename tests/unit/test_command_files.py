@@ -8,7 +8,7 @@ import pytest
 
 from claude_agent import OptionsValidationError
 from claude_agent._cli import main
-from claude_agent._cli.batch_input import read_jobs
+from claude_agent._cli.batch_input import read_input
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "batch-progress-v1.jsonl"
 PROMPTS = ["Café?", 'Say "hi"\u2028twice', "{not json}"]
@@ -26,7 +26,7 @@ def scratch(tmp_path, monkeypatch):
 def test_files_as_people_save_them(name, encoding, end):
     lines = [json.dumps({"prompt": text}, ensure_ascii=False) for text in PROMPTS]
     Path(name).write_bytes((end + end.join(lines if "json" in name else PROMPTS)).encode(encoding))
-    assert read_jobs(Path(name)) == list(enumerate(PROMPTS, 1))
+    assert read_input(Path(name)).jobs == [(n, text, {}) for n, text in enumerate(PROMPTS, 1)]
 
 
 def test_every_bad_line_is_named():
@@ -34,7 +34,7 @@ def test_every_bad_line_is_named():
     lines += ['{"prompt": "c", "id": 7}', '{"prompt": "d", "id": true}']
     Path("in.jsonl").write_text("\n".join(lines))
     with pytest.raises(OptionsValidationError) as caught:
-        read_jobs(Path("in.jsonl"))
+        read_input(Path("in.jsonl"))
     assert [issue.path for issue in caught.value.issues] == [
         f"in.jsonl, line {number}" for number in range(3, 9)
     ]
@@ -47,7 +47,7 @@ def test_every_bad_line_is_named():
     [
         (b"fine\ncaf\xe9\n", [], "in.txt, line 2: not UTF-8"),
         (b"\n \n", [], "holds no prompts"),
-        (b'[\n"a"\n]', [], "is one JSON array"),
+        (b'[\n"a",\n]', [], "in.txt, line 3: not a JSON array"),
         (b"{}", ["--schema", "in.txt"], "--schema: in.txt is empty"),
         (b'{\n"type": }', ["--schema", "in.txt"], "--schema: in.txt, line 2"),
         (b'{"type": "text"}', ["--schema", "in.txt"], "--schema: not a JSON Schema"),
@@ -64,10 +64,9 @@ def test_bad_input_is_refused_and_left_alone(capsys, data, flags, said):
     assert Path("in.txt").read_bytes() == data
 
 
-def test_a_table_is_not_taken_for_prompts(capsys):
+def test_a_table_is_not_taken_for_prompts():
     Path("in.CSV").write_text('prompt\n"a, b"\n')
-    assert main(["batch", "in.CSV"]) == 2
-    assert capsys.readouterr().err.startswith("claude-agent: in.CSV: a table is not read;")
+    assert read_input(Path("in.CSV")).jobs == [(1, "a, b", {})]
 
 
 @pytest.mark.parametrize(
