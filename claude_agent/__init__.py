@@ -103,7 +103,7 @@ from ._types.result import ModelUsage, ResultError, ResultMessage, TerminationRe
 if TYPE_CHECKING:
     from ._api.agent import Agent
     from ._api.approvals import resume_approval
-    from ._api.batch import Batch, BatchItem, BatchProgress
+    from ._api.batch import Batch, BatchItem, BatchProgress, BatchPrompt
     from ._api.client import Client
     from ._api.pool import Pool
     from ._backends.claude.settings import ResolvedSettings, resolve_settings
@@ -153,6 +153,7 @@ __all__ = [
     "Batch",
     "BatchItem",
     "BatchProgress",
+    "BatchPrompt",
     "Budget",
     "BudgetExceededError",
     "CLIConnectionError",
@@ -289,7 +290,7 @@ _LAZY = {
         "RewindFilesResult",
         "SlashCommand",
     ],
-    "._api.batch": ["Batch", "BatchItem", "BatchProgress"],
+    "._api.batch": ["Batch", "BatchItem", "BatchProgress", "BatchPrompt"],
     "._api.pool": ["Pool"],
     "._backends.claude.settings": ["resolve_settings", "ResolvedSettings"],
     "._api.agent": ["Agent"],
