@@ -116,3 +116,12 @@ async def test_recording_replays(model, tmp_path, monkeypatch, has_hook):
         await query("Go", options, transport=Recorder(path)).result()
     with Replayer(path) as replayer:
         assert (await query("Go", options, transport=replayer).result()).result == "OK"
+
+
+@pytest.mark.parametrize(("command", "runs"), [("touch a", True), ("cp .env a", False)])
+async def test_beside_an_ask_rule_only_a_deny_rule_that_applies_stops_it(model, command, runs):
+    (model.cwd / ".env").touch()
+    settings = {"permissions": {"ask": ["Bash"], "deny": ["Read(./.env)"]}}
+    model.add(ASKS, "OK")
+    await query("Go", model.options(can_use_tool=changing_to(command), settings=settings)).result()
+    assert (model.cwd / "a").exists() == runs

@@ -112,7 +112,7 @@ class ClaudeBackend(Backend):
         self._results = decode.Results(behind_provider=self.options.provider is not None)
         self._replacements = Replacements()
         self._attachments = attachments.Attachments()
-        self._changed_inputs = ChangedInputs(self._reply, self._request)
+        self._changed_inputs = ChangedInputs(self._reply, self._request, self.options)
         self._command = ""
         """The last prompt, if the CLI may take it for a command."""
         self._servers = ServerWatch(self.options)
