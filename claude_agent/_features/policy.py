@@ -15,6 +15,7 @@ from .._base.calls import call_within
 from .._base.cautions import warn_of_option
 from .._base.errors import ClaudeAgentError
 from .._base.log import log
+from .._options.environment import home_of
 from .._options.options import Options
 from .._options.policy import Policy, Reviewer
 from .._protocol.feature import Feature, Host, TurnView
@@ -49,6 +50,7 @@ class PolicyFeature(Feature):
     async def open(self, host: Host, options: Options) -> Options:
         self._host = host
         self._root = str(options.cwd or os.getcwd())
+        self._home = str(home_of(options))
         self._has_callback = options._has_someone_to_ask
         may_ask = bool(self._policy.ask) or self._policy.otherwise == "ask"
         if may_ask and not self._has_callback and host.approvals is not None:
@@ -60,7 +62,9 @@ class PolicyFeature(Feature):
     async def before_tool(self, call: ToolUse, turn: TurnView | None) -> Verdict | None:
         if call.name == OUTPUT_TOOL or self._host.backend.writes_plan(call):
             return None  # These are the model's answer, and no action.
-        ruling = self._rules.judge(call.name, call.input, root=self._root, cwd=call.folder or None)
+        ruling = self._rules.judge(
+            call.name, call.input, root=self._root, cwd=call.folder or None, home=self._home
+        )
         decision, reason = ruling.decision, ruling.reason
         approvals = self._host.approvals
         is_decided = approvals is not None and approvals.is_decided(call)

@@ -14,6 +14,7 @@ from .._base.fields import checked_by
 from .._base.json import read_object
 from .._base.models import Given
 from .._base.paths import StrPath
+from .._rules import READ_ONLY_COMMANDS
 from .settings import keep_every_guard
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ T = TypeVar("T")
 _FORMAT = 1
 _LOOKING = (
     "Read(./**)",
+    *READ_ONLY_COMMANDS,
     # These only keep the model's own notes, or start work whose calls the policy sees in turn.
     "Agent", "TaskCreate", "TaskGet", "TaskList", "TaskOutput", "TaskStop", "TaskUpdate",
     "TodoWrite", "ToolSearch",
@@ -84,7 +86,7 @@ class Policy(Given):
     ) -> Self:
         """Read the working directory, and change no file. The rules given are added."""
         own = cls(allow=allow, ask=ask, deny=deny, otherwise=otherwise, reviewer=reviewer)
-        return own._adding(allow=_looking(), deny=["Edit"])
+        return own._adding(allow=_LOOKING, deny=["Edit"])
 
     @classmethod
     def coding(
@@ -106,7 +108,7 @@ class Policy(Given):
             raise invalid("commands", "expected a list such as ['pytest', 'npm test']")
         own = cls(allow=allow, ask=ask, deny=deny, otherwise=otherwise, reviewer=reviewer)
         return own._adding(
-            allow=[*_looking(), "Edit(./**)", *(f"Bash({each.strip()}:*)" for each in commands)],
+            allow=[*_LOOKING, "Edit(./**)", *(f"Bash({each.strip()}:*)" for each in commands)],
             ask=_RUNS_LATER,
             deny=["Edit(!./**)"],
         )
@@ -140,9 +142,3 @@ class Policy(Given):
         from .._rules.rules import Rules
 
         return Rules(allow=self.allow, ask=self.ask, deny=self.deny)
-
-
-def _looking() -> list[str]:
-    from .._rules.rules import READ_ONLY_COMMANDS
-
-    return [*_LOOKING, *READ_ONLY_COMMANDS]
