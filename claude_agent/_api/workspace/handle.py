@@ -1,6 +1,5 @@
 """`Workspace`: its life, and the thread that each of its calls runs in."""
 
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ import anyio
 import anyio.to_thread
 
 from ..._base.exports import public
-from ..._base.log import logger
+from ..._base.log import log
 from ..._base.paths import StrPath, check_path
 from . import merging, opening, writing
 from .errors import WorkspaceError
@@ -118,9 +117,7 @@ class Workspace:
 
         def create(job: Job) -> Record:
             nonlocal home
-            if self._directory:
-                self._directory.mkdir(parents=True, exist_ok=True)
-            home = Path(tempfile.mkdtemp(prefix="workspace-", dir=self._directory)).resolve()
+            home = opening.make_home(self._folder, self._directory)
             return opening.create(job, self._folder, home)
 
         try:
@@ -152,4 +149,4 @@ async def _remove(home: Path) -> None:
         try:
             await anyio.to_thread.run_sync(remove, home)
         except OSError as error:
-            logger.warning("The workspace at %s could not be removed: %s", home, error)
+            log.warning("The workspace at %s could not be removed: %s", home, error)

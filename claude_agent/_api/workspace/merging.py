@@ -82,7 +82,9 @@ def _merge(job: Job, record: Record, change: Change, current: Version | None) ->
     if not (base and current and changed) or Kind.LINK in (base.kind, current.kind, changed.kind):
         raise _Conflict
     kind = current.kind if changed.kind == base.kind else changed.kind
-    return Version(kind, _merge_contents(job, record, current.content, base.content, changed.content))
+    return Version(
+        kind, _merge_contents(job, record, current.content, base.content, changed.content)
+    )
 
 
 def _translate(version: Version | None, name: str, source: Path, to: Path) -> Version | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,16 +33,23 @@ node_modules/
 """
 
 
-def create(job: Job, folder: Path, home: Path) -> Record:
-    """Fill the empty folder `home` with a workspace for `folder`."""
-    original = folder.resolve()
-    if not original.is_dir():
+def make_home(folder: Path, directory: Path | None) -> Path:
+    """An empty folder, for the user alone, in which to make a workspace of `folder`."""
+    if not folder.is_dir():
         raise WorkspaceError(f"{folder} is not a folder, so a workspace cannot be made of it.")
-    if home.is_relative_to(original):
+    directory = Path(directory or tempfile.gettempdir()).resolve()
+    if directory.is_relative_to(folder.resolve()):
         raise WorkspaceError(
-            f"The copy of {folder} would lie inside it, in {home.parent}. "
+            f"The copy of {folder} would lie inside it, in {directory}. "
             "Pass a `directory` that is outside it."
         )
+    directory.mkdir(parents=True, exist_ok=True)
+    return Path(tempfile.mkdtemp(prefix="workspace-", dir=directory))
+
+
+def create(job: Job, folder: Path, home: Path) -> Record:
+    """Fill `home` with a workspace of `folder`."""
+    original = folder.resolve()
     record = Record(home, original, original.name)
     repository = repositories.enclosing_repository(original)
     job.git("init", "--quiet", "--bare", "--template=", record.git_folder, cwd=home)
@@ -77,9 +85,7 @@ def _write_excludes(record: Record, repository: Path | None) -> None:
 
 def _as_subfolder(job: Job, record: Record, repository: Path) -> Record:
     """Put the copy under the ignore rules of the folders above the original."""
-    place = (f"--git-dir={record.git_folder}", f"--work-tree={repository}")
-    ask = ("check-ignore", "--quiet", "--no-index", f"./{record.original.name}")
-    if job.git(*place, *ask, cwd=record.original.parent, accept=(0, 1)).returncode == 0:
+    if _is_ignored(job, record, repository, record.original):
         # Those rules would hide every change, so the folder is taken by itself.
         _write_excludes(record, None)
         return record
@@ -94,14 +100,23 @@ def _as_subfolder(job: Job, record: Record, repository: Path) -> Record:
 
 def _files_to_watch(job: Job, index: Index, copied: Copied, repository: Path | None) -> set[str]:
     """The files that no rule ignores, and those that a repository tracks in spite of a rule."""
-    original = index.record.original
+    record = index.record
     watched = set(index.untracked_files())
     if repository:
-        watched.update(repositories.tracked_files(job, repository, original))
-    # A repository sorts before those inside it. One with nothing watched in it is ignored whole.
+        watched.update(repositories.tracked_files(job, repository, record.original))
+    # A repository sorts before those inside it, and tracks its submodules under their names.
     for folder in sorted(copied.repositories - {""}):
-        top = original / folder
-        is_watched = any(f"{name}/".startswith(folder) for name in watched)
-        if is_watched and repositories.git_folders(top):
+        top = record.original / folder
+        is_submodule = folder.removesuffix("/") in watched
+        if not is_submodule and _is_ignored(job, record, record.top, record.copy / folder):
+            continue
+        if repositories.git_folders(top):
             watched.update(folder + name for name in repositories.tracked_files(job, top, top))
     return watched & copied.files
+
+
+def _is_ignored(job: Job, record: Record, top: Path, folder: Path) -> bool:
+    """Whether the rules of the tree at `top` ignore one of its folders."""
+    place = (f"--git-dir={record.git_folder}", f"--work-tree={top}")
+    ask = ("check-ignore", "--quiet", "--no-index", f"./{folder.relative_to(top).as_posix()}")
+    return job.git(*place, *ask, cwd=top, accept=(0, 1)).returncode == 0

@@ -24,6 +24,13 @@ from .job import Job, join_names, split_names
 from .links import blocking_parent
 from .record import Record
 
+_SETTINGS = (
+    *("-c", "core.quotePath=false"),
+    *("-c", "core.fsync=none"),
+    # Elsewhere than on Windows, a name such as `git~1` is no other spelling of `.git`.
+    *("-c", f"core.protectNTFS={os.name == 'nt'}"),
+)
+
 # A file above the threshold goes straight into a pack. One uncompressed pack is several times as
 # quick to write as a file for each object.
 _INTO_ONE_PACK = ("-c", "core.bigFileThreshold=1", "-c", "pack.compression=0")
@@ -65,9 +72,8 @@ class Index:
     def git(self, *arguments: str, stdin: bytes = b"") -> bytes:
         record = self.record
         place = (f"--git-dir={record.git_folder}", f"--work-tree={record.top}")
-        settings = ("-c", "core.quotePath=false", "-c", "core.fsync=none")
         return self.job.git(
-            *place, *settings, *arguments, cwd=record.copy, stdin=stdin, index=self.file
+            *place, *_SETTINGS, *arguments, cwd=record.copy, stdin=stdin, index=self.file
         ).stdout
 
     def add(self, names: list[str]) -> None:
