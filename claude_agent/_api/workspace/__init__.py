@@ -9,7 +9,8 @@ Only `handle` is async. The rest blocks, and runs in a worker thread. Read in th
     handle         `Workspace`
     job            one piece of work in a thread: stopping it, locks, and running git
     record         where each thing is on disk
-    opening        making a workspace, with `copying`, `repositories`, `links` and `virtualenvs`
+    opening        making a workspace, with `copying`, `repositories`, `links`,
+                   `virtualenvs` and `pack`
     snapshots      what has changed in the copy
     merging        what that means for the original, as it is now
     writing        changing the original, all or nothing

@@ -11,7 +11,7 @@ from pathlib import Path
 from . import links
 from .job import Job
 
-_SMALL = 256 * 1024
+_SMALL = 64 * 1024
 _BINARY = getattr(os, "O_BINARY", 0)
 
 
@@ -76,10 +76,18 @@ def copy_file(source: str, target: str) -> None:
         if status.st_size > _SMALL:
             shutil.copyfile(source, target)
         else:
-            with open(target, "wb") as writer:
-                while chunk := os.read(reader, _SMALL):
-                    writer.write(chunk)
+            _write(target, reader)
     finally:
         os.close(reader)
     os.chmod(target, status.st_mode & 0o777)
     os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _write(target: str, reader: int) -> None:
+    writer = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | _BINARY, 0o600)
+    try:
+        while chunk := os.read(reader, _SMALL):
+            while chunk:
+                chunk = chunk[os.write(writer, chunk) :]
+    finally:
+        os.close(writer)

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from . import repositories, virtualenvs
+from . import pack, repositories, virtualenvs
 from .copying import Copied, copy_tree
 from .errors import WorkspaceError
 from .job import Job, join_names
@@ -52,7 +53,7 @@ def create(job: Job, folder: Path, home: Path) -> Record:
     original = folder.resolve()
     record = Record(home, original, original.name)
     repository = repositories.enclosing_repository(original)
-    job.git("init", "--quiet", "--bare", "--template=", record.git_folder, cwd=home)
+    job.git("init", "--bare", "--template=", "--object-format=sha1", record.git_folder, cwd=home)
     (record.git_folder / "info").mkdir()
     (record.git_folder / "info" / "attributes").write_text(_ATTRIBUTES, "ascii")
     _write_excludes(record, repository)
@@ -68,7 +69,12 @@ def create(job: Job, folder: Path, home: Path) -> Record:
     ignored = copied.files - watched
     record.ignored_list.write_bytes(join_names(sorted(ignored)))
     virtualenvs.relocate(ignored, {folder, original}, record.copy)
-    index.add(sorted(watched))
+    names = sorted(watched)
+    with ThreadPoolExecutor(1) as beside:
+        # Git notes each file's id and times in the index, while we store the contents.
+        indexed = beside.submit(index.add, names, "--info-only")
+        pack.store(job, record, names)
+        indexed.result()
     index.write_tree()
     record.save()
     return record

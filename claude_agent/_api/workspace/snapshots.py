@@ -31,12 +31,6 @@ _SETTINGS = (
     *("-c", f"core.protectNTFS={os.name == 'nt'}"),
 )
 
-# A file above the threshold goes straight into a pack. One uncompressed pack is several times as
-# quick to write as a file for each object.
-_INTO_ONE_PACK = ("-c", "core.bigFileThreshold=1", "-c", "pack.compression=0")
-_FILES_IN_A_PACK = 2500
-"""Git compares each object with all the others of its pack, so large packs are slow to write."""
-
 
 class Kind(Enum):
     """What git knows of a file's mode."""
@@ -76,11 +70,9 @@ class Index:
             *place, *_SETTINGS, *arguments, cwd=record.copy, stdin=stdin, index=self.file
         ).stdout
 
-    def add(self, names: list[str]) -> None:
-        add = ("update-index", "--add", "--replace", "-z", "--stdin")
-        for start in range(0, len(names), _FILES_IN_A_PACK):
-            batch = names[start : start + _FILES_IN_A_PACK]
-            self.git(*_INTO_ONE_PACK, *add, stdin=join_names(batch))
+    def add(self, names: list[str], *options: str) -> None:
+        add = ("update-index", "--add", "--replace", *options, "-z", "--stdin")
+        self.git(*add, stdin=join_names(names))
 
     def remove(self, names: list[str]) -> None:
         if names:

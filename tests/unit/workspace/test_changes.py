@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from claude_agent import Workspace, WorkspaceError
+from claude_agent._api.workspace import pack
 from tests.support.workspaces import contents, sh
 
 EDITS = {
@@ -27,7 +28,7 @@ EDITS = {
     "committed": ("echo x >> a.txt; git commit -qam x; git checkout -qb other", ["a.txt"]),
     "reset": ("echo x >> a.txt; git reset -q --hard", []),
     "no git": ("rm -rf .git; echo x >> a.txt", ["a.txt"]),
-    "new repositories": ("git init -q n; git init -q n/m; echo x | tee n/x n/m/x", ["n/m/x", "n/x"]),
+    "repositories": ("git init -q n; git init -q n/m; echo x | tee n/x n/m/x", ["n/m/x", "n/x"]),
     "file to repository": ("rm a.txt; git init -q a.txt; cd a.txt; echo x > x; git add x; "
                            "git commit -qm x", ["a.txt", "a.txt/x"]),
 }  # fmt: skip
@@ -40,8 +41,7 @@ async def test_both_the_patch_and_apply_reproduce_the_copy(repo, tmp_path, scrip
     async with Workspace(repo) as space:
         sh(space.path, script)
         assert await space.changed_files() == names
-        sh(patched, "cat > ../patch; true", await space.diff())
-        sh(patched, "git apply --allow-empty ../patch")
+        sh(patched, "git apply --allow-empty", await space.diff())
         await space.apply()
         assert contents(repo) == contents(space.path) == contents(patched)
         assert await space.diff() == ""
@@ -144,6 +144,22 @@ async def test_nothing_is_read_through_a_link(repo, tmp_path):
         with pytest.raises(WorkspaceError, match="replaced by a link"):
             await space.diff()
     assert (tmp_path / "outside/b.txt").exists()
+
+
+@pytest.mark.parametrize("large_offset", [1 << 31, 1000])
+async def test_git_reads_a_base_of_any_sizes_twins_and_links(repo, monkeypatch, large_offset):
+    monkeypatch.setattr(pack, "_LARGE_OFFSET", large_offset)
+    draw = random.Random(0)
+    for size in (0, 1, 15, 16, 2047, 2048, 65_535, 65_536, 65_537, 2**18, 2**20, 2**21 + 1):
+        content = draw.randbytes(size)
+        for twin in range(3):
+            (repo / f"src/{size}-{twin}").write_bytes(content)
+    (repo / "src/link").symlink_to("b.txt")
+    async with Workspace(repo) as space:
+        sh(space.keep(), "git --git-dir=git fsck --full")
+        sh(space.path, "rm -r src")
+        await space.apply()  # A file is deleted only if it equals the base.
+    assert not (repo / "src").exists()
 
 
 @pytest.mark.parametrize("seed", range(5))

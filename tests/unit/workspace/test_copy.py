@@ -76,7 +76,7 @@ async def test_a_folder_that_its_repository_ignores_still_has_changes(repo, name
 
 
 ADD_SUBMODULE = (
-    "git -c protocol.file.allow=always submodule -q add ../library lib; git commit -qm s"
+    "git -c protocol.file.allow=always submodule add ../library lib; git commit -qm s"
 )
 
 
