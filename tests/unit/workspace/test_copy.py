@@ -75,9 +75,7 @@ async def test_a_folder_that_its_repository_ignores_still_has_changes(repo, name
         assert await space.changed_files() == ["new.txt"]
 
 
-ADD_SUBMODULE = (
-    "git -c protocol.file.allow=always submodule add ../library lib; git commit -qm s"
-)
+ADD_SUBMODULE = "git -c protocol.file.allow=always submodule add ../library lib; git commit -qm s"
 
 
 @pytest.mark.parametrize(
