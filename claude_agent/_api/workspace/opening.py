@@ -65,6 +65,7 @@ def create(job: Job, folder: Path, home: Path) -> Record:
         repositories.copy_repository(job, original / name, record.copy / name)
 
     index = Index(job, record, record.base_index)
+    index.git("read-tree", "--empty")  # Or an empty folder would get no index file.
     watched = _files_to_watch(job, index, copied, repository)
     ignored = copied.files - watched
     record.ignored_list.write_bytes(join_names(sorted(ignored)))
@@ -75,7 +76,6 @@ def create(job: Job, folder: Path, home: Path) -> Record:
         indexed = beside.submit(index.add, names, "--info-only")
         pack.store(job, record, names)
         indexed.result()
-    index.write_tree()
     record.save()
     return record
 

@@ -78,8 +78,14 @@ class Index:
         if names:
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=join_names(names))
 
-    def write_tree(self) -> str:
-        return self.git("write-tree").decode().strip()
+    def tree_of(self, names: set[str], scratch: Path) -> str:
+        """A git tree with only these entries. A tree of all would cost a file for each folder."""
+        entries = split_names(self.git("ls-files", "--stage", "--full-name", "-z"))
+        paths = {Path(self.record.subfolder, name).as_posix() for name in names}
+        entries = [entry for entry in entries if entry.partition("\t")[2] in paths]
+        part = Index(self.job, self.record, scratch)
+        part.git("update-index", "-z", "--index-info", stdin=join_names(entries))
+        return part.git("write-tree").decode().strip()
 
     def untracked_files(self) -> list[str]:
         """The files that are neither in the index nor ignored, those of nested repositories too.
@@ -106,10 +112,11 @@ class Index:
 
 @dataclass
 class Snapshot:
-    """The copy at one moment, beside the tree of the base."""
+    """The copy at one moment. Two git trees hold the files that may differ from the base."""
 
     index: Index
-    base: str
+    before: str
+    after: str
 
     def patch(self) -> str:
         patch = self._compare("--patch", "--binary", "--find-renames")
@@ -138,7 +145,7 @@ class Snapshot:
         os.replace(self.index.file, self.index.record.base_index)
 
     def _compare(self, *how: str) -> bytes:
-        return self.index.git("diff-index", "--cached", "--relative", *how, self.base, "--")
+        return self.index.git("diff-tree", "-r", "--relative", *how, self.before, self.after, "--")
 
     def _read_objects(self, ids: set[str]) -> dict[str, bytes]:
         request = "".join(f"{id_}\n" for id_ in ids).encode()
@@ -162,8 +169,8 @@ def take_snapshot(job: Job, record: Record) -> Iterator[Snapshot]:
         index = Index(job, record, Path(scratch, "index"))
         # Git needs the index's own time to know which files are too new to judge by theirs.
         shutil.copy2(record.base_index, index.file)
-        base = index.write_tree()
         touched = split_names(index.git("diff-files", "--relative", "--name-only", "-z"))
+        before = index.tree_of(set(touched), Path(scratch, "before"))
         index.remove(touched)
         names = set(index.untracked_files())
         if names:
@@ -171,7 +178,7 @@ def take_snapshot(job: Job, record: Record) -> Iterator[Snapshot]:
             names.difference_update(split_names(record.ignored_list.read_bytes()))
         names.update(name for name in touched if _is_file_or_link(record.copy, name))
         index.add(sorted(names))
-        yield Snapshot(index, base)
+        yield Snapshot(index, before, index.tree_of(names, Path(scratch, "after")))
 
 
 def _is_file_or_link(top: Path, name: str) -> bool:
