@@ -106,6 +106,8 @@ if TYPE_CHECKING:
     from ._api.batch import Batch, BatchItem, BatchProgress, BatchPrompt
     from ._api.client import Client
     from ._api.pool import Pool
+    from ._api.workspace.errors import WorkspaceError
+    from ._api.workspace.handle import Workspace
     from ._backends.claude.settings import ResolvedSettings, resolve_settings
     from ._history.local import (
         delete_session,
@@ -254,6 +256,8 @@ __all__ = [
     "UnsupportedCapabilityError",
     "UserDialogRequest",
     "UserMessage",
+    "Workspace",
+    "WorkspaceError",
     "create_sdk_mcp_server",
     "delete_session",
     "fork_session",
@@ -292,6 +296,8 @@ _LAZY = {
     ],
     "._api.batch": ["Batch", "BatchItem", "BatchProgress", "BatchPrompt"],
     "._api.pool": ["Pool"],
+    "._api.workspace.handle": ["Workspace"],
+    "._api.workspace.errors": ["WorkspaceError"],
     "._backends.claude.settings": ["resolve_settings", "ResolvedSettings"],
     "._api.agent": ["Agent"],
     "._options.memory_file": ["FileMemoryStore"],

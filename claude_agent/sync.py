@@ -9,6 +9,7 @@ from __future__ import annotations
 import functools
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sized
 from functools import partial
+from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
@@ -19,6 +20,7 @@ from ._api.pool import Pool as AsyncPool
 from ._api.query import query as async_query
 from ._api.series import as_async_prompt
 from ._api.turn import Turn as AsyncTurn
+from ._api.workspace.handle import Workspace as AsyncWorkspace
 from ._base.paths import StrPath
 from ._base.portal import Portal, current_portal
 from ._options.options import Options
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
     from ._types.decisions import Decision
     from .events import Event
 
-__all__ = ["Batch", "Client", "Pool", "Turn", "query", "resume_approval"]
+__all__ = ["Batch", "Client", "Pool", "Turn", "Workspace", "query", "resume_approval"]
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -277,6 +279,39 @@ class Pool(_Handle, Generic[OutputT]):
     def close(self) -> None:
         """Stop every turn and batch, and wait for the processes to end."""
         self._portal.close(self._async.aclose)
+
+
+class Workspace(_Handle):
+    """A private copy of a repository or folder. `with` makes it, and removes it unless kept."""
+
+    _async: AsyncWorkspace
+
+    def __init__(self, repo: StrPath, *, directory: StrPath | None = None) -> None:
+        self._async = AsyncWorkspace(repo, directory=directory)
+
+    @classmethod
+    def reopen(cls, location: StrPath) -> Self:
+        """The workspace whose `keep` returned `location`, for `with`. It is still kept."""
+        space = cls.__new__(cls)
+        space._async = AsyncWorkspace.reopen(location)
+        return space
+
+    @property
+    def path(self) -> Path:
+        """The copy. Give it to the agent as `Options.cwd`."""
+        return self._async.path
+
+    def keep(self) -> str:
+        """Leave the workspace on disk when the block ends. Returns its location, for `reopen`."""
+        return self._async.keep()
+
+    def discard(self) -> None:
+        """Undo `keep`: remove the workspace when the block ends."""
+        self._async.discard()
+
+    diff = _blocking(AsyncWorkspace.diff)
+    changed_files = _blocking(AsyncWorkspace.changed_files)
+    apply = _blocking(AsyncWorkspace.apply)
 
     def __repr__(self) -> str:
         return repr(self._async)

@@ -23,9 +23,11 @@ ClaudeAgentError
 │   └── SessionConflictError
 ├── ApprovalError
 ├── BudgetExceededError
+├── WorkspaceError
 └── ToolError
 
 `ResultError` and `UnsupportedCapabilityError` are in `_types/`, beside the values they hold.
+`WorkspaceError` is in `_api/workspace/`.
 """
 
 import builtins

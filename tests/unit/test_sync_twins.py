@@ -26,7 +26,7 @@ def parameters(member):
     return [(p.name, p.kind, p.default) for p in inspect.signature(member).parameters.values()]
 
 
-@pytest.mark.parametrize("name", ["Batch", "Client", "Pool", "Turn"])
+@pytest.mark.parametrize("name", ["Batch", "Client", "Pool", "Turn", "Workspace"])
 def test_each_member_has_a_twin_with_the_same_parameters(name):
     theirs, ours = public(getattr(claude_agent, name)), public(getattr(sync, name))
     wanted = {key.replace("aclose", "close"): parameters(value) for key, value in theirs.items()}
