@@ -11,10 +11,13 @@ pending or as done. Whoever sees either can go on from the transcript.
 
 from __future__ import annotations
 
+import copy
 import difflib
+import os
 
 import anyio
 
+from .._base.calls import call_within
 from .._base.errors import ApprovalError, SessionStoreError, invalid
 from .._base.json import JsonObject, dumps
 from .._base.log import log
@@ -32,7 +35,8 @@ from .._records.ledger import ApprovalStatus, Ledger
 from .._records.retrying import Retrying
 from .._records.store import SessionStore
 from .._rules.matching import names_tool
-from .._rules.names import BUILT_IN, LOCAL_PREFIX, QUESTION_TOOL
+from .._rules.names import BUILT_IN, LOCAL_PREFIX, OUTPUT_TOOL, QUESTION_TOOL, name_in, rule_parts
+from .._rules.rules import Rules
 from .._rules.shell import entering_folder
 from .._tools.server import SdkMcpServer
 from .._types.approval import PendingApproval
@@ -41,6 +45,8 @@ from .._types.interaction import questions_in, with_answers
 from .._types.messages import SystemMessage
 from .._types.result import ResultMessage, TerminationReason
 
+_A_FUNCTION = "(function)"
+"""Stands for the functions in `require_approval` in a stored request, which cannot hold them."""
 _CANNOT_WAIT = (
     "This call needs a person's approval, which only the main conversation can wait for while "
     "it answers a prompt. It did not run. Report that, so that it can be made from there."
@@ -85,7 +91,8 @@ class ApprovalsFeature(Feature):
     ) -> None:
         _refuse_near_misses(options)
         self._store = store
-        self._patterns = list(options.require_approval)
+        self._functions = [item for item in options.require_approval if callable(item)]
+        self._use_patterns([item for item in options.require_approval if isinstance(item, str)])
         self._decided = decided
         self._claim: _Claim | None = None
         self._starting = decided is not None
@@ -101,7 +108,7 @@ class ApprovalsFeature(Feature):
 
     async def open(self, host: Host, options: Options) -> Options:
         self._host = host
-        if self._patterns or self._decided is not None:
+        if self._patterns or self._functions or self._decided is not None:
             self.checkpoints = frozenset({Checkpoint.TOOL})
             self.needs = frozenset({"require_approval"})
         if self._decided is not None:
@@ -145,7 +152,7 @@ class ApprovalsFeature(Feature):
             # The CLI asks as it starts, and must not go on before it has the session's changes.
             await self._host.ready()
             return self._verdict_at_start(call, turn)
-        if not names_tool(self._patterns, call.name):
+        if not await self._needs_approval(call):
             return None
         if call.in_skill:
             return Deny("A skill's shell command cannot wait for the approval that Bash needs.")
@@ -170,6 +177,37 @@ class ApprovalsFeature(Feature):
         with anyio.move_on_after(5):
             await self._settle("failed")
 
+    # Which calls are held.
+
+    def _use_patterns(self, patterns: list[str]) -> None:
+        # A bare name means that tool alone. To the engine, `Edit` would mean `Write` too.
+        self._patterns = list(dict.fromkeys(patterns))
+        self._names = [name_in(rule) for rule in patterns if rule_parts(rule)[1] is None]
+        self._rules = Rules(ask=[rule for rule in patterns if rule_parts(rule)[1] is not None])
+
+    async def _needs_approval(self, call: ToolUse) -> bool:
+        """If this raises, the gate denies the call."""
+        if names_tool(self._names, call.name):
+            return True
+        options = self._host.options
+        ruling = self._rules.judge(
+            call.name,
+            call.input,
+            root=os.fspath(options.cwd or self._root),
+            cwd=call.folder,
+            home=options.env.get("HOME"),
+        )
+        if len(self._names) < len(self._patterns) and (ruling.decision or not ruling.understood):
+            return True
+        for function in self._functions if call.name != OUTPUT_TOOL else ():
+            name, arguments = call.name.removeprefix(LOCAL_PREFIX), copy.deepcopy(call.input)
+            answer = await call_within(options.callback_timeout, function, name, arguments)
+            if not isinstance(answer, bool):
+                raise TypeError(f"A function in require_approval returned {answer!r}, not a bool.")
+            if answer:
+                return True
+        return False
+
     # Holding a call.
 
     async def _record_pending(self, result: ResultMessage, turn: TurnView) -> None:
@@ -189,7 +227,8 @@ class ApprovalsFeature(Feature):
             self._pending_ledger = Ledger(self._store, session_id, pending.tool_use_id)
             self._loaded_before_claim = True
             changes = self._host.save_changes()
-            await self._pending_ledger.open(pending.model_dump(), self._patterns, changes)
+            patterns = [*self._patterns, _A_FUNCTION] if self._functions else self._patterns
+            await self._pending_ledger.open(pending.model_dump(), patterns, changes)
         except SessionStoreError as error:
             turn.error = turn.error or error
             return
@@ -225,6 +264,8 @@ class ApprovalsFeature(Feature):
         offered = [LOCAL_PREFIX + tool.name for tool in python_tools(options)]
         if pending.tool_name.startswith(LOCAL_PREFIX) and pending.tool_name not in offered:
             raise invalid("tools", f"must hold {pending.tool_name}, whose call is pending")
+        if _A_FUNCTION in request["require_approval"] and not self._functions:
+            raise invalid("require_approval", "must have the function that the turn began with")
         claim = _Claim(ledger, *_meaning_of(decision, pending))
         self._host.restore_changes(request.get("changes", {}))
 
@@ -236,7 +277,8 @@ class ApprovalsFeature(Feature):
             raise await _unavailable(pending, ledger)
         self._claim = claim
         # The turn goes on under the patterns that it began with, whatever the new options say.
-        self._patterns = list(dict.fromkeys([*self._patterns, *request["require_approval"]]))
+        stored = (pattern for pattern in request["require_approval"] if pattern != _A_FUNCTION)
+        self._use_patterns([*self._patterns, *stored])
         self._host.spawn(self._send_heartbeats)
 
     def _verdict_at_start(self, call: ToolUse, turn: TurnView | None) -> Verdict:
@@ -313,6 +355,8 @@ def _refuse_near_misses(options: Options) -> None:
     known = [*BUILT_IN, *(tool.name for tool in python_tools(options))]
     known += options.memory._tool_names if options.memory else ()
     for pattern in options.require_approval:
+        if not isinstance(pattern, str) or "(" in pattern:
+            continue
         name = pattern.removeprefix(LOCAL_PREFIX)
         if name in known or "*" in name or (options.mcp_servers and name == pattern):
             continue

@@ -26,8 +26,8 @@ PERIOD = 10.0
 _MISSED_PERIODS = 3
 _FORMAT = 1
 _FORMAT_WITH_CHANGES = 2
-"""A request that also has `changes`. A release that would ignore them refuses this format, so it is
-written only where there are some."""
+"""A request that also has `changes`, or rules with content. A release that would ignore them refuses
+this format, so it is written only where there are some."""
 
 
 class Ledger:
@@ -39,7 +39,7 @@ class Ledger:
 
     async def open(self, pending: JsonObject, rules: Sequence[str], changes: JsonObject) -> None:
         request: JsonObject = {"pending": pending, "require_approval": list(rules)}
-        if changes:
+        if changes or any("(" in rule for rule in rules):
             request |= {"version": _FORMAT_WITH_CHANGES, "changes": changes}
         await self._records.write("request", **request)
 

@@ -1,4 +1,4 @@
-"""One call as rules see it: the files that it touches, and for a shell the commands that it runs."""
+"""One call as rules see it: the files that it touches, and the commands that it runs."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .._base.json import JsonObject
 from .paths import Place, Site
-from .programs import SideDoor, files_of, side_doors
+from .programs import SideDoor, files_of, may_write, side_doors
 from .rule_list import EDITORS
-from .words import Glob, Unknown, is_literal, program_of
+from .words import Glob, Unknown, program_of
 
 if TYPE_CHECKING:
     from .lines import Command, Folders, Line
@@ -75,14 +75,12 @@ class ShellCall:
         return [self._touch(r.target, r.folders, r.writes) for r in self.line.redirections]
 
     @cached_property
-    def touches(self) -> list[Touch]:
-        """The redirections, and the files of well-known commands."""
-        touches = list(self.redirections)
-        for command in self.line.commands:
-            for path, writes, descends in files_of(command.words) if command.words else ():
-                if path != "/dev/null":
-                    touches.append(self._touch(path, command.folders, writes, descends))
-        return touches
+    def reads(self) -> list[Touch]:
+        return list(self._touches(writes=False))
+
+    @cached_property
+    def writes(self) -> list[Touch]:
+        return list(self._touches(writes=True))
 
     @cached_property
     def mentions(self) -> list[Touch]:
@@ -95,6 +93,19 @@ class ShellCall:
                 if "=" in word or "@" in word or ":" in word:  # `--file=a`, `@a` and `HEAD:a`.
                     named[re.split("[=@:]", word)[-1], command.folders] = None
         return [self._touch(path, folders, writes=False) for path, folders in named]
+
+    def _touches(self, *, writes: bool) -> Iterator[Touch]:
+        """The redirections, and the files of well-known commands."""
+        yield from (touch for touch in self.redirections if touch.writes == writes)
+        for command in self.line.commands:
+            if not command.words or (writes and not may_write(program_of(command.words))):
+                continue
+            for use in files_of(command.words):
+                if use.writes == writes and use.path != "/dev/null":
+                    touch = self._touch(use.path, command.folders, writes, use.descends)
+                    folders = (os.path.dirname(place.real) for place in touch.places)
+                    if not use.needs_folder or any(map(os.path.isdir, folders)):
+                        yield touch
 
     def _touch(self, path: str, folders: Folders, writes: bool, descends: bool = False) -> Touch:
         if not _is_path(path):
@@ -133,10 +144,6 @@ def contents(folder: Place, site: Site) -> Iterator[Place]:
     for parent, folders, files in os.walk(folder.real):
         for name in files + folders:
             yield site.place(name, parent)
-
-
-def is_plain(command: Command) -> bool:
-    return not command.assignments and all(map(is_literal, command.words))
 
 
 def _is_path(text: str) -> bool:

@@ -62,7 +62,7 @@ class CommandPattern:
 
     def catches_line(self, line: str) -> bool:
         if self._across is None:
-            return self._fits_loosely(line.strip())
+            return False
         tokens = _tokens(line)
         without_folders = " ".join(token.rpartition("/")[2] for token in tokens.split())
         return self._across(f" {tokens} ") or self._across(f" {without_folders} ")
@@ -71,6 +71,8 @@ class CommandPattern:
         if self._fits_loosely(_spaced(words)):
             return Match.YES
         if not fnmatchcase(program_of(words), self.program):
+            return Match.NO
+        if not self._could_be_in(words):
             return Match.NO
         options, operands = _parts(words)
         has_options = all(_is_among(option, options) for option in self._options)
@@ -81,6 +83,13 @@ class CommandPattern:
             return found
         could_gain = any(isinstance(word, Unknown) for word in words)
         return min(found, Match.MAYBE) if could_gain else Match.NO
+
+    def _could_be_in(self, words: Sequence[str]) -> bool:
+        """A quick test that spares most commands the full one: `git status` has no `push`."""
+        subcommand = self._operands[0].word if self._operands else ""
+        if not subcommand.isalpha() or not all(map(is_literal, words)):
+            return True
+        return subcommand in " ".join(words)
 
     def _match_operands(self, operands: Sequence[_Operand]) -> Match:
         wanted = [operand.word for operand in self._operands]

@@ -14,6 +14,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -56,34 +57,16 @@ class Line:
 
 _BASH = Language(tree_sitter_bash.language())
 
-_GROUPS = frozenset(
-    [
-        "program",
-        "list",
-        "pipeline",
-        "subshell",
-        "compound_statement",
-        "negated_command",
-        "if_statement",
-        "elif_clause",
-        "else_clause",
-        "while_statement",
-        "do_group",
-        "command_substitution",
-        "process_substitution",
-    ]
-)
+_GROUPS = frozenset([
+    "program", "list", "pipeline", "subshell", "compound_statement", "negated_command",
+    "if_statement", "elif_clause", "else_clause", "while_statement", "do_group",
+    "command_substitution", "process_substitution",
+])  # fmt: skip
 _ENDS_IN_COMMAND = ("list", "pipeline", "negated_command")
-_SIMPLE = frozenset(
-    [
-        "command",
-        "declaration_command",
-        "unset_command",
-        "variable_assignment",
-        "variable_assignments",
-        "test_command",
-    ]
-)
+_SIMPLE = frozenset([
+    "command", "declaration_command", "unset_command", "variable_assignment",
+    "variable_assignments", "test_command",
+])  # fmt: skip
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _PUNCTUATION = frozenset([";", "&", "&&", "||", "|", "|&", "(", ")", "$(", "<(", ">(", "`"])
@@ -159,7 +142,7 @@ class _Reader:
             # The grammar gives the redirection in `a && b > c` to the whole list. It is b's.
             self._group(node, node.start_byte, node.end_byte, redirects)
         else:
-            if any([self._redirect(redirect) for redirect in redirects]):
+            if [word for redirect in redirects for word in self._redirect(redirect)]:
                 self._give_up_on(node)
             if kind == "for_statement":
                 self._for(node)
@@ -363,7 +346,7 @@ class _Reader:
         return SUBSTITUTION.encode().join([*pieces, self._source[start : word.end_byte]])
 
     def _check_spaces(self, parts: Sequence[Node]) -> None:
-        for left, right in zip(parts, parts[1:], strict=False):
+        for left, right in pairwise(parts):
             touch = left.end_byte == right.start_byte and right.type not in _REDIRECTS
             if touch or not _SPACE.fullmatch(self._source, left.end_byte, right.start_byte):
                 self._give_up_on(left.parent or left)

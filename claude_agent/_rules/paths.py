@@ -13,24 +13,10 @@ from typing import NamedTuple
 
 _ANCHOR = re.compile(r"(//|/|\./|~/|~$)?(.*)", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-_PROTECTED = frozenset(
-    [
-        ".git",
-        ".gitconfig",
-        ".gitmodules",
-        ".pi",
-        ".claude",
-        ".mcp.json",
-        ".vscode",
-        ".idea",
-        ".husky",
-        ".bashrc",
-        ".bash_profile",
-        ".zshrc",
-        ".zprofile",
-        ".profile",
-    ]
-)
+_PROTECTED = frozenset([
+    ".git", ".gitconfig", ".gitmodules", ".pi", ".claude", ".mcp.json", ".vscode", ".idea",
+    ".husky", ".bashrc", ".bash_profile", ".zshrc", ".zprofile", ".profile",
+])  # fmt: skip
 """To edit one of these is as good as to run a command."""
 
 
@@ -81,7 +67,9 @@ class Site:
     def places(self, path: str, folder: str) -> list[Place]:
         """For a program that may cancel a `..` against a link, where the system would follow it."""
         place = self.place(path, folder)
-        return list(dict.fromkeys([place, Place(place.written, self.real(place.written))]))
+        if ".." not in path and ".." not in folder:
+            return [place]
+        return [place, Place(place.written, self.real(place.written))]
 
     def protected_names(self, place: Place) -> set[str]:
         ways = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from .words import Unknown, is_literal, is_one_of, may_be_option, program_of, split_options
@@ -17,6 +18,8 @@ class FileUse(NamedTuple):
     writes: bool = False
     descends: bool = False
     """Whether it also reads or changes what a folder holds."""
+    needs_folder: bool = False
+    """Whether it only applies if the path's folder exists, as `b/a` does for `cp a b`."""
 
 
 @dataclass(frozen=True)
@@ -41,39 +44,13 @@ _GREP = _Files(
     recursive="-r -R -d --recursive --dereference-recursive --directories",
     script="-e -f --regexp --file",
 )
+_ONLY_READ = (
+    ".", "base64", "cat", "cmp", "comm", "du", "file", "find", "hexdump", "less", "ls", "md5sum",
+    "more", "nl", "od", "paste", "readlink", "realpath", "sha1sum", "sha256sum", "source", "stat",
+    "strings", "tac", "tree", "wc", "xxd",
+)  # fmt: skip
 _FILES = {
-    **dict.fromkeys(
-        [
-            ".",
-            "base64",
-            "cat",
-            "cmp",
-            "comm",
-            "du",
-            "file",
-            "find",
-            "hexdump",
-            "less",
-            "ls",
-            "md5sum",
-            "more",
-            "nl",
-            "od",
-            "paste",
-            "readlink",
-            "realpath",
-            "sha1sum",
-            "sha256sum",
-            "source",
-            "stat",
-            "strings",
-            "tac",
-            "tree",
-            "wc",
-            "xxd",
-        ],
-        _Files(inputs="--files0-from"),
-    ),
+    **dict.fromkeys(_ONLY_READ, _Files(inputs="--files0-from")),
     **dict.fromkeys(["grep", "egrep", "fgrep"], _GREP),
     **dict.fromkeys(["head", "tail"], _Files(valued="-n -c")),
     **dict.fromkeys(["mkdir", "rmdir", "shred", "tee", "unlink"], _Files(_ALL)),
@@ -110,6 +87,12 @@ def takes_files(program: str) -> bool:
     return program in _FILES
 
 
+def may_write(program: str) -> bool:
+    if files := _FILES.get(program):
+        return bool(files.writes or files.outputs) or program in ("find", "perl", "sed")
+    return program in ("dd", "git")
+
+
 def files_of(words: Sequence[str]) -> Iterator[FileUse]:
     """The files that a command is known to read or change."""
     name, arguments = program_of(words), words[1:]
@@ -119,7 +102,7 @@ def files_of(words: Sequence[str]) -> Iterator[FileUse]:
                 yield FileUse(type(word)(word.split("=", 1)[-1]), not word.startswith("if="))
     elif name == "find":
         yield from _files_of_find(arguments)
-    elif name == "git":
+    elif name == "git" and "--output" in " ".join(arguments):
         options, _ = split_options(arguments, ("--output",))
         yield from (FileUse(path, True) for option, path in options if option == "--output")
     elif name in _FILES:
@@ -158,7 +141,9 @@ def _files_by_table(name: str, files: _Files, arguments: Sequence[str]) -> Itera
         yield FileUse(path, changes, descends and not (changes and writes is _LAST))
     if writes is _LAST and len(operands) > 1 and is_literal(folder := operands[-1]):
         for path in filter(is_literal, operands[:-1]):  # The last one may be a folder.
-            yield FileUse(f"{folder}/{path.rstrip('/').rpartition('/')[2]}", True)
+            yield FileUse(
+                f"{folder}/{path.rstrip('/').rpartition('/')[2]}", True, needs_folder=True
+            )
 
 
 def _files_of_find(arguments: Sequence[str]) -> Iterator[FileUse]:
@@ -170,7 +155,7 @@ def _files_of_find(arguments: Sequence[str]) -> Iterator[FileUse]:
             starts.append(word)
     deletes = "-delete" in arguments
     yield from (FileUse(path, deletes, deletes) for path in starts or ["."])
-    for option, path in zip(arguments, arguments[1:], strict=False):
+    for option, path in pairwise(arguments):
         if option in _FIND_WRITES:
             yield FileUse(path, True)
 
@@ -213,22 +198,10 @@ _WRITES = {
     "tree": "-o",
 }
 _FIND_DOORS = ("-delete", "-exec", "-execdir", "-ok", "-okdir", *_FIND_WRITES)
-_TAKE_NAMES = frozenset(
-    [
-        "declare",
-        "export",
-        "getopts",
-        "let",
-        "local",
-        "mapfile",
-        "read",
-        "readarray",
-        "readonly",
-        "typeset",
-        "unset",
-        "wait",
-    ]
-)
+_TAKE_NAMES = frozenset([
+    "declare", "export", "getopts", "let", "local", "mapfile", "read", "readarray", "readonly",
+    "typeset", "unset", "wait",
+])  # fmt: skip
 _GIT_VALUED = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _HARMLESS_GIT_SETTING = re.compile(
     r"(user\.(name|email)|color\.\w+|advice\.\w+|init\.defaultbranch|core\.quotepath)=", re.I
@@ -246,13 +219,14 @@ _NAMES_PROGRAM = re.compile(
 
 
 def side_doors(words: Sequence[str], assignments: Sequence[str]) -> Iterator[SideDoor]:
-    yield from _in_assignments(assignments)
+    if assignments:
+        yield from _in_assignments(assignments)
     if not words:
         return
     name, arguments = program_of(words), words[1:]
     if name == "git":
         own, arguments = git_options(arguments)
-        for option, value in zip(own, [*own[1:], ""], strict=False):
+        for option, value in pairwise([*own, ""]):
             is_setting = option == "-c" and not _HARMLESS_GIT_SETTING.match(value)
             if is_setting or option.startswith(("--config-env", "--exec-path=")):
                 yield SideDoor(option, runs_program=True)

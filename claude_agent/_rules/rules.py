@@ -32,6 +32,7 @@ class Ruling:
     """False if part of the call could not be read, so that a deny or ask rule may apply to it."""
 
 
+_Test = Callable[[list[str]], bool]
 _Finding = tuple[Match, str, str]
 """How surely a deny or ask rule applies, the rule, and the part of the call that it is about."""
 
@@ -135,7 +136,7 @@ class Rules:
             return ruling
 
         call = ShellCall(text, site)
-        allowed = whole or self._allow_line(tool, call)
+        allowed = whole or self.allow_line(tool, call)
         unclear = call.line.unclear
         if unclear is None and (whole or allowed.decision is None):
             doors = (door for _, doors in call.doors for door in doors if door.runs_program)
@@ -144,15 +145,16 @@ class Rules:
             unclear = None  # A rule has the very text of the line, and no other can object.
         return self._guard(tool, lambda rules: _find_in_line(rules, call), unclear) or allowed
 
-    def _allow_line(self, tool: str, call: ShellCall) -> Ruling:
-        ruling = self._allow_each_part(tool, call)
+    def allow_line(self, tool: str, call: ShellCall, is_harmless: _Test | None = None) -> Ruling:
+        """What the allow rules alone say. A command that `is_harmless` needs none."""
+        ruling = self._allow_each_part(tool, call, is_harmless)
         if ruling.decision is None:
             for rule in self._allow.commands:
                 if rule.tool in (tool, "Bash") and rule.pattern.is_whole(call.line.text):
                     return _allowed([rule.text])
         return ruling
 
-    def _allow_each_part(self, tool: str, call: ShellCall) -> Ruling:
+    def _allow_each_part(self, tool: str, call: ShellCall, is_harmless: _Test | None) -> Ruling:
         if call.line.unclear:
             return _uncovered(call.line.unclear)
         used = []
@@ -160,6 +162,9 @@ class Rules:
             if not (command.needs_rule and command.words):
                 if doors and command.assignments:
                     return _uncovered(f"setting {_shown([doors[0].word])}")
+                continue
+            if is_harmless and not doors and is_harmless(command.words):
+                used.append("for harmless commands")
                 continue
             written = [*command.assignments, *command.words] if doors else command.words
             for text, name, pattern in self._allow.for_program(program_of(command.words)):
@@ -193,8 +198,11 @@ def _find_in_line(rules: RuleList, call: ShellCall) -> Iterator[_Finding]:
             for text, _, pattern in rules.for_program(program):
                 if match := pattern.catches(words):
                     yield match, text, _shown(command.words)
+                elif command.assignments and pattern.allows([*command.assignments, *words]):
+                    yield Match.YES, text, _shown([*command.assignments, *words])
     if rules.paths:
-        yield from _find_paths(rules, call.touches, call.site)
+        reads = any(rule.tool in READERS for rule in rules.paths)
+        yield from _find_paths(rules, call.writes + call.reads if reads else call.writes, call.site)
     for rule in rules.paths:
         if rule.tool in READERS and not (rule.is_bare or rule.pattern.is_negated):
             for touch in call.mentions:

@@ -24,6 +24,7 @@ SUBSTITUTION = "\0"
 # Only a plain variable is listed. Other expansions, such as `${a[i]}` and `$((i))`, can run code
 # that is held in a variable's value.
 _EXPANSION = r"\0|\$[A-Za-z0-9_?$!#@*]|\$\{\w+\}"
+_PLAIN = re.compile(r"[\w@%+:,./-]+")
 _BARE = r"""[^ \t\n'"\\$`;&|<>()\0]"""
 _QUOTED = rf'"(?:[^"\\$`]|\\.|{_EXPANSION}|\$(?=[ "/|)]))*+"'
 _WORD = re.compile(rf"(?:{_BARE}|\\.|'[^']*'|{_QUOTED}|{_EXPANSION}|\$\Z)++", re.DOTALL)
@@ -37,6 +38,8 @@ _HOME = re.compile(r"^\$(HOME\b|\{HOME\})")
 
 def read_word(written: str) -> str | None:
     """What one word of a line means, or None if it is not one word of a kind that is known."""
+    if _PLAIN.fullmatch(written):
+        return written
     if not _WORD.fullmatch(written) or written.startswith("#"):
         return None
     text = unquoted(written)

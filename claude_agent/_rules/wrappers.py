@@ -40,54 +40,16 @@ _WRAPPERS = {
 }
 _NEED_NO_RULE = frozenset(["command", "env", "nice", "nohup", "stdbuf", "time", "timeout"])
 _SHELLS = frozenset(["ash", "bash", "dash", "ksh", "sh", "zsh"])
-_OPAQUE = frozenset(
-    [
-        "chroot",
-        "chrt",
-        "coproc",
-        "csh",
-        "fish",
-        "flock",
-        "ltrace",
-        "nsenter",
-        "parallel",
-        "pkexec",
-        "pwsh",
-        "runuser",
-        "script",
-        "strace",
-        "su",
-        "taskset",
-        "tcsh",
-        "trap",
-        "unshare",
-        "watch",
-        "alias",
-    ]
-)
+_OPAQUE = frozenset([
+    "chroot", "chrt", "coproc", "csh", "fish", "flock", "ltrace", "nsenter", "parallel", "pkexec",
+    "pwsh", "runuser", "script", "strace", "su", "taskset", "tcsh", "trap", "unshare", "watch",
+    "alias",
+])  # fmt: skip
 """These run a command too, but it takes more than a table to say which."""
-_RUNNERS = frozenset(
-    [
-        "bundle",
-        "bunx",
-        "conda",
-        "direnv",
-        "docker",
-        "hatch",
-        "mise",
-        "npx",
-        "pdm",
-        "pipenv",
-        "pipx",
-        "pnpm",
-        "podman",
-        "poetry",
-        "ssh",
-        "uv",
-        "uvx",
-        "yarn",
-    ]
-)
+_RUNNERS = frozenset([
+    "bundle", "bunx", "conda", "direnv", "docker", "hatch", "mise", "npx", "pdm", "pipenv", "pipx",
+    "pnpm", "podman", "poetry", "ssh", "uv", "uvx", "yarn",
+])  # fmt: skip
 """Whoever allows `uv run:*` means whatever it runs, so only deny and ask rules look further."""
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _PYTHON = re.compile(r"python[\d.]*")
@@ -118,7 +80,7 @@ def wrapped_by(words: list[str]) -> Wrapped | None:
     if name == "eval":
         return Wrapped(script=" ".join(arguments), unclear=not all(map(is_literal, arguments)))
     if name in ("source", "."):
-        return Wrapped(unclear=not arguments or not _is_file(arguments[0]))
+        return _from_file(arguments)
     if name == "find":
         starts = (at for at, word in enumerate(words, 1) if word in _FIND_ACTIONS)
         return Wrapped(guesses=[_action(words[at:]) for at in starts])
@@ -167,12 +129,13 @@ def _in_shell(arguments: list[str]) -> Wrapped:
         return Wrapped(unclear=arguments != ["--version"])  # It may run what it reads from a pipe.
     if has_script:
         return Wrapped(script=arguments[at], unclear=not all(map(is_literal, arguments[: at + 1])))
-    return Wrapped(unclear=not _is_file(arguments[at]))
+    return _from_file(arguments[at:])
 
 
-def _is_file(script: str) -> bool:
+def _from_file(words: list[str]) -> Wrapped:
     """A script in a file is a program like any other: rules see its name, and not its text."""
-    return is_literal(script) and re.search(r"(^|/)(dev|proc)/", script) is None
+    is_file = words and is_literal(words[0]) and not re.search(r"(^|/)(dev|proc)/", words[0])
+    return Wrapped(guesses=[words], unclear=not is_file)
 
 
 def _action(words: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import uuid
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 
 from ..._base.cautions import warn_of_option
@@ -25,10 +26,11 @@ from ..._rules.names import LOCAL_SERVER
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from . import launch, support
+from .permissions import Permissions
 from .questions import Questions
 from .rpc import RpcBackend, Then
 
-_BY_EXTENSION = ("set_model", "set_permission_mode", "set_label", "navigate_tree")
+_BY_EXTENSION = ("set_model", "set_label", "navigate_tree")
 _GREETING_ID = "initialize"
 
 
@@ -58,6 +60,11 @@ class PiBackend(RpcBackend):
         self._questions = Questions(setup.options, send, emit)
         self._extension_loaded = False
         self._state: JsonObject = {}
+
+    @cached_property
+    def _permissions(self) -> Permissions:
+        """Made once `check` has refused the rules that cannot be used."""
+        return Permissions.of(self.setup)
 
     @classmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:
@@ -116,7 +123,10 @@ class PiBackend(RpcBackend):
             self.require("cycle_model.restricted", "With a provider or a budget, use set_model.")
         if subtype == "set_model" and "modelId" in body:
             body = {"model": f"{body.get('provider')}/{body['modelId']}"}
-        if subtype == "get_usage":
+        if subtype == "set_permission_mode":
+            self._permissions.mode = body["mode"]
+            self.emit(reports.Reply(request_id, {}))
+        elif subtype == "get_usage":
             self.emit(
                 reports.Reply(request_id, {"session": {"total_cost_usd": self.tally.total_cost}})
             )
@@ -130,7 +140,8 @@ class PiBackend(RpcBackend):
         self._questions.withdraw_all()
 
     def answer(self, request: Request, answer: Answer) -> None:
-        for update in getattr(answer, "updated_permissions", None) or ():
+        updates = getattr(answer, "updated_permissions", None) or ()
+        for update in updates:
             if update.destination != "session":
                 self.require(f"updated_permissions.{update.destination}", "Use the session's own.")
             if update.mode is not None:
@@ -139,6 +150,9 @@ class PiBackend(RpcBackend):
                 support.check_rule(rule._to_wire(), self.require)
         if getattr(answer, "permission_decision", None) == "defer":
             self.require("defer")
+        if self._questions.is_open(request):
+            for update in updates:
+                self._permissions.update(update)
         self._questions.answer(request, answer)
 
     def decline(self, request: Request, error: str) -> None:
@@ -155,7 +169,7 @@ class PiBackend(RpcBackend):
             super().receive(frame)
         elif frame.get("title") == self._channel:
             question = loads(frame["placeholder"].encode())
-            self._questions.ask(frame["id"], question["subtype"], question["body"])
+            self._on_question(frame["id"], question["subtype"], question["body"])
         elif str(frame.get("message")).startswith(self._channel):
             notice = loads(frame["message"].removeprefix(self._channel).encode())
             self._on_notice(notice["kind"], notice["body"])
@@ -165,6 +179,20 @@ class PiBackend(RpcBackend):
     def on_settled(self, *, aborted: bool) -> None:
         self._questions.withdraw_all()
         super().on_settled(aborted=aborted)
+
+    def _on_question(self, dialog: str, kind: str, body: JsonObject) -> None:
+        permissions = self._permissions
+        match kind:
+            case "judge":
+                self._questions.reply(dialog, lambda: permissions.judge(body))
+            case "forbids":
+                self._questions.reply(dialog, lambda: permissions.forbids(body))
+            case "offered":
+                self._questions.reply(dialog, lambda: [*filter(permissions.offers, body["names"])])
+            case "hooks":
+                self._questions.ask(dialog, kind, body | {"permission_mode": permissions.mode})
+            case _:
+                self._questions.ask(dialog, kind, body)
 
     def _on_notice(self, kind: str, body: JsonObject) -> None:
         match kind:

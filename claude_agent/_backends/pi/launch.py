@@ -16,7 +16,8 @@ from ..._protocol.hook_requests import events_to_gate, hooks_to_register
 from ..._protocol.setup import Setup
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
-from .support import PI, built_ins, rule_of
+from .permissions import Permissions
+from .support import PI, built_ins
 
 Flags = Iterator[tuple[str, object]]
 
@@ -102,17 +103,12 @@ def _thinking(options: Options) -> str | None:
 
 def _config(setup: Setup, channel: str) -> JsonObject:
     options = setup.options
-    rules = {"allow": options.allowed_tools, "ask": (), "deny": options.disallowed_tools}
     gated = events_to_gate(setup, Capabilities(None, PI))
     config: JsonObject = {
         "channel": channel,
-        "tools": built_ins(options),
+        "tools": list(filter(Permissions.of(setup).offers, built_ins(options))),
         "servers": list(hosted(servers_of(options))),
         "hookEvents": [*gated, *(hook.event for hook in hooks_to_register(options))],
-        "policy": {
-            "mode": options.permission_mode or "default",
-            "directories": [str(folder) for folder in options.add_dirs],
-        },
         "maxTurns": options.max_turns,
         "maxBudget": options.max_budget_usd,
         "needsPrice": needs_price(options),
@@ -121,9 +117,6 @@ def _config(setup: Setup, channel: str) -> JsonObject:
         "thinking": _thinking(options),
         "title": options.title,
     }
-    for behavior, given in rules.items():
-        restored = (rule._to_wire() for rule in setup.rules.get(behavior, ()))
-        config["policy"][behavior] = [*map(rule_of, given), *restored]
     if provider := options.provider:
         # pi would read a `$` as a variable, and run what follows a leading `!`.
         key = provider._key.replace("$", "$$").replace("!", "$!")

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from ..._base.json import JsonObject, dumps, listing, mapping
+from ..._base.log import log
 from ..._options.options import Options
 from ..._protocol.hook_requests import GATE, GATED_EVENTS, hook_request, hooks_to_register
 from ..._protocol.reports import Report, Withdrawn
@@ -53,6 +54,19 @@ class Questions:
         for request in requests:
             self._dialogs[request.id] = dialog
             self._emit(request)
+
+    def reply(self, dialog: str, decide: Callable[[], object]) -> None:
+        """Answer a question about the rules, which needs nobody else. A fault blocks the call."""
+        answer: JsonObject
+        try:
+            answer = {"value": decide()}
+        except Exception as error:
+            log.exception("The rules could not judge a call")
+            answer = {"error": f"The check of the rules failed with {type(error).__name__}."}
+        self._close(dialog, answer)
+
+    def is_open(self, request: Request) -> bool:
+        return request.id in self._dialogs
 
     def _hooks_for(self, event: str, tool: str | None) -> list[str]:
         if event in GATED_EVENTS:

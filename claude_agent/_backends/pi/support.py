@@ -93,10 +93,16 @@ def rule_of(text: str) -> JsonObject:
 
 def check_rule(rule: JsonObject, require: Require) -> None:
     name, content = rule["toolName"], rule.get("ruleContent")
-    if content is None or name == "Bash":
+    if not content:
+        return
+    if name in TOOLS and not content.strip(" :*" if content.endswith((":*", " *")) else " \t\n"):
+        require(f"{name}({content})", f"To mean every call, write {name}.")
+    if name == "Bash":
         return
     # A rule for a tool that pi does not have can miss nothing.
-    unread = re.search(r"[\[\]{}\\]|^!|(^|/)\.\.(/|$)", content) if name in TOOLS else None
+    unread = (
+        re.search(r"[\[\]{}\\]|^\s*(!|~[^/])|(^|/)\.\.(/|$)", content) if name in TOOLS else None
+    )
     if unread or "*" in name or name.startswith("mcp__"):
         remedy = "A rule can narrow Bash by command, and a file tool by a path with * ** and ?."
         require(f"{name}({content})", remedy)

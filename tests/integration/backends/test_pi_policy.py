@@ -1,28 +1,12 @@
-"""The extension's rules, put to it directly: a turn for each row would take minutes."""
-
-import json
-import shutil
-import subprocess
-from importlib.resources import files
+"""The rules on pi, put to its backend directly: a turn for each row would take minutes."""
 
 import pytest
 
-from claude_agent._backends.pi.support import rule_of
-from tests.support.pi import use_pi
-
-JUDGE = """
-import { readFileSync } from "node:fs";
-const { Policy } = await import(process.argv[1]);
-const [given, cwd, calls] = JSON.parse(readFileSync(0, "utf8"));
-const policy = new Policy(given);
-const judge = ([name, value]) => policy.judge(name, { command: value, file_path: value }, cwd);
-console.log(JSON.stringify(calls.map(judge)));
-"""
+from claude_agent._backends.pi.permissions import Permissions
 
 
 @pytest.fixture
-def check(tmp_path, monkeypatch):
-    use_pi(monkeypatch)
+def check(tmp_path):
     (cwd := tmp_path / "work").mkdir()
     (tmp_path / "outside/deep").mkdir(parents=True)
     (cwd / "out").symlink_to(tmp_path / "outside/deep")
@@ -36,14 +20,12 @@ def check(tmp_path, monkeypatch):
             ("Bash", call) if isinstance(call, str) else (call[0], str(cwd / call[1]))
             for _, call in rows
         ]
-        rules = {"allow": list(map(rule_of, allowing)), "deny": list(map(rule_of, denying))}
-        given = [{"mode": mode, "directories": directories, **rules}, str(cwd), calls]
-        module = (files("claude_agent._backends.pi") / "extension/policy.mjs").as_uri()
-        argv = [shutil.which("node"), "--input-type=module", "-e", JUDGE, module]
-        env = {"HOME": str(tmp_path / "home")}
-        verdicts = json.loads(
-            subprocess.check_output(argv, input=json.dumps(given), env=env, text=True)
-        )
+        permissions = Permissions(mode, {"allow": allowing, "deny": denying}, directories)
+        place = {"cwd": str(cwd), "home": str(tmp_path / "home")}
+        verdicts = [
+            permissions.judge({"tool_name": name, "input": {"command": v, "file_path": v}, **place})
+            for name, v in calls
+        ]
         assert [(v, call) for v, (_, call) in zip(verdicts, rows, strict=True)] == rows
 
     return check

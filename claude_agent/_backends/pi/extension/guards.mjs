@@ -1,8 +1,7 @@
 // Hooks, permission checks and limits, at the points of a run where pi waits for an extension.
 
 import { ask, config, tell, text, textOf } from "./host.mjs";
-import { OUTPUT } from "./policy.mjs";
-import { anchored, toContent, uncoerced } from "./tools.mjs";
+import { OUTPUT, anchored, located, toContent, uncoerced } from "./tools.mjs";
 
 const NUDGE = `You have not given your answer yet. Call the ${OUTPUT} tool now.`;
 
@@ -18,7 +17,6 @@ function freeze(value) {
 }
 
 export function guard(pi, state) {
-  const { policy } = state;
   const fresh = () => ({
     replies: 0,
     misses: 0,
@@ -41,7 +39,6 @@ export function guard(pi, state) {
       session_id: ctx.sessionManager.getSessionId(),
       transcript_path: ctx.sessionManager.getSessionFile() ?? "",
       cwd: ctx.cwd,
-      permission_mode: policy.mode,
       ...fields,
     });
     const last = outputs.find((output) => output.continue === false);
@@ -68,16 +65,15 @@ export function guard(pi, state) {
     input = anchored(tool_name, specific(outputs, "updatedInput").at(-1) ?? input, ctx.cwd);
 
     const refusal = new Error(`Permission to use ${tool_name} has been denied.`);
-    const verdict = policy.judge(tool_name, input, ctx.cwd, hooked);
+    const verdict = await ask(ctx, "judge", { ...located(tool_name, input, ctx.cwd), hooked });
     if (verdict === "allow") return input;
     if (verdict !== "ask") throw refusal;
     const answer = await ask(ctx, "can_use_tool", { tool_name, input, tool_use_id });
     if (answer.interrupt) end(ctx, "aborted_tools");
     if (answer.interrupt) ctx.abort();
     if (answer.behavior !== "allow") throw new Error(answer.message);
-    for (const update of answer.updatedPermissions ?? []) policy.update(update);
     input = anchored(tool_name, answer.updatedInput, ctx.cwd);
-    if (policy.forbids(tool_name, input, ctx.cwd)) throw refusal;
+    if (await ask(ctx, "forbids", located(tool_name, input, ctx.cwd))) throw refusal;
     return input;
   }
 

@@ -1,9 +1,8 @@
 // Sets each session up as the host asked, and serves the requests that pi has no command for.
 
 import { guard } from "./guards.mjs";
-import { config, tell } from "./host.mjs";
+import { ask, config, tell } from "./host.mjs";
 import { real } from "./paths.mjs";
-import { Policy } from "./policy.mjs";
 import { builtIn, checkNames, hosted, output } from "./tools.mjs";
 
 const PROVIDER = config.providerName;
@@ -11,18 +10,12 @@ const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
 
 export function extend(pi, library) {
   // pi loads its extensions afresh for each new or forked session. This must outlast them.
-  const state = (globalThis[config.channel] ??= {
-    policy: new Policy(config.policy),
-    spent: 0,
-    hosted: [],
-  });
-
-  const isOffered = ({ name }) => state.policy.offers(name);
+  const state = (globalThis[config.channel] ??= { spent: 0, hosted: [] });
 
   function offerTools() {
     const own = config.tools.map((name) => builtIn(name, pi, library));
     const answer = config.outputSchema ? [output(config.outputSchema)] : [];
-    const tools = [...own, ...state.hosted, ...answer].filter(isOffered);
+    const tools = [...own, ...state.hosted, ...answer];
     for (const tool of tools) pi.registerTool(tool);
     return pi.getActiveTools();
   }
@@ -53,7 +46,7 @@ export function extend(pi, library) {
     if (!model) throw new Error(`Model not found: ${name}`);
     if (state.first && config.needsPrice && !model.cost.output)
       throw new Error(`${name} has no known price, so no budget can be kept.`);
-    checkNames(state.hosted.filter(isOffered), model.api);
+    checkNames(state.hosted, model.api);
     if (!(await pi.setModel(model))) throw new Error(`No API key for ${name}`);
     if (config.thinking) pi.setThinkingLevel(config.thinking);
     state.model = name;
@@ -65,14 +58,15 @@ export function extend(pi, library) {
       // pi would work in the folder that a resumed session was begun in, and not in the host's.
       if (real(ctx.cwd) !== process.cwd())
         throw new Error(`The session works in ${ctx.cwd}. Give that as cwd, or set fork_session.`);
-      state.hosted = await hosted(ctx);
-      checkNames(state.hosted.filter(isOffered), ctx.model?.api);
+      const tools = await hosted(ctx);
+      const offered = await ask(ctx, "offered", { names: tools.map(({ name }) => name) });
+      state.hosted = tools.filter(({ name }) => offered.includes(name));
+      checkNames(state.hosted, ctx.model?.api);
       state.first = state.model ?? `${ctx.model?.provider}/${ctx.model?.id}`;
       if (config.title) pi.setSessionName(config.title);
       return { tools: offerTools(), cwd: ctx.cwd };
     },
     set_model: ({ model }, ctx) => useModel(ctx, String(model ?? state.first)),
-    set_permission_mode: ({ mode }) => state.policy.update({ type: "setMode", mode }),
     set_label: ({ entryId, label }) => pi.setLabel(entryId, label ?? undefined),
     navigate_tree: ({ entryId, ...how }, ctx) => ctx.navigateTree(entryId, how),
   };

@@ -2,10 +2,15 @@
 // messages and the guards all see one and the same call.
 
 import { accessSync } from "node:fs";
+import { homedir } from "node:os";
 import { pathToFileURL } from "node:url";
 import { ask, config, text } from "./host.mjs";
-import { absolute } from "./paths.mjs";
-import { OUTPUT, spelt } from "./policy.mjs";
+import { absolute, real } from "./paths.mjs";
+
+export const OUTPUT = "StructuredOutput";
+
+/** A tool's name in the characters that the model APIs take, as Claude Code spells it. */
+const spelt = (name) => name.replace(/[^\w-]/g, "_");
 
 const string = (description) => ({ type: "string", description });
 const number = (description) => ({ type: "number", description });
@@ -65,6 +70,12 @@ const BUILT_IN = {
 export function anchored(name, input, cwd) {
   const named = BUILT_IN[name]?.required.file_path && typeof input.file_path === "string";
   return named ? { ...input, file_path: absolute(input.file_path, cwd) } : input;
+}
+
+/** A call with all that the host's rules need to know of this machine. */
+export function located(tool_name, input, cwd) {
+  const leadsTo = BUILT_IN[tool_name]?.required.file_path && real(input.file_path);
+  return { tool_name, input, cwd, home: homedir(), real: leadsTo };
 }
 
 /** pi makes arguments fit their schema: a null becomes 0 or "null", and 1.7 becomes 1. */
