@@ -14,7 +14,25 @@ DENY = [
     "Read(./.env)", "Edit(!./**)", "Edit(./lock)",
 ]  # fmt: skip
 
-PROGRAMS = ["cat", "cp", "curl", "find", "git", "grep", "kubectl", "ls", "make", "npm", "pytest", "rm", "sed", "sort", "sudo", "tee", "uv"]
+PROGRAMS = [
+    "cat",
+    "cp",
+    "curl",
+    "find",
+    "git",
+    "grep",
+    "kubectl",
+    "ls",
+    "make",
+    "npm",
+    "pytest",
+    "rm",
+    "sed",
+    "sort",
+    "sudo",
+    "tee",
+    "uv",
+]
 
 ALLOWED = [
     "ls", "ls -la src", "git status", "git log | sort", "make test", "npm run a b --silent",
@@ -65,7 +83,7 @@ NOT_UNDERSTOOD = [
     "$PROGRAM", "git $ACTION", "git pu*", "git {push,a}", "$(echo git) status", "rm $FLAGS src",
     "cat $FILE", "ls > $FILE", "echo a | sh", 'eval "$A"', "PATH=. ls", "GIT_PAGER=make git log",
     "git -c alias.p=make p", "sort --compress-program=make src/a", "echo $((a))", "echo ${a@P}",
-    "[ -v 'a[1]' ]", "cd $A && cat a", "grep -r a .", "ls 'a", "ls\rmake", "ls() { make; }",
+    "[ -v 'a[1]' ]", "cd $A && cat a", "grep -r a .", "ls 'a", "[[ -f a ]]", "ls() { make; }",
 ]  # fmt: skip
 
 VERDICTS = {

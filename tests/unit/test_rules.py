@@ -92,6 +92,7 @@ def test_read_only_commands_have_no_side_doors(root, line):
         ("PowerShell", "ls"),
         ("Bash", None),
         ("Bash", "ls \0"),
+        ("Bash", "ls\rmake"),
         ("Bash", "ls \ud800"),
         pytest.param("Bash", "ls " + "a" * 300_000, id="long"),
         pytest.param("Bash", "echo " + "$(echo " * 2000 + ")" * 2000, id="deep"),
