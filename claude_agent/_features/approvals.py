@@ -190,15 +190,11 @@ class ApprovalsFeature(Feature):
         if names_tool(self._names, call.name):
             return True
         options = self._host.options
-        ruling = self._rules.judge(
-            call.name,
-            call.input,
-            root=os.fspath(options.cwd or self._root),
-            cwd=call.folder,
-            home=options.env.get("HOME"),
-        )
-        if len(self._names) < len(self._patterns) and (ruling.decision or not ruling.understood):
-            return True
+        if len(self._names) < len(self._patterns):
+            root, home = os.fspath(options.cwd or self._root), options.env.get("HOME")
+            ruling = self._rules.judge(call.name, call.input, root=root, cwd=call.folder, home=home)
+            if ruling.decision or not ruling.understood:
+                return True
         for function in self._functions if call.name != OUTPUT_TOOL else ():
             name, arguments = call.name.removeprefix(LOCAL_PREFIX), copy.deepcopy(call.input)
             answer = await call_within(options.callback_timeout, function, name, arguments)

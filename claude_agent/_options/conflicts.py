@@ -56,8 +56,13 @@ def conflicts(given: Mapping[str, Any]) -> Iterator[Issue]:
 def _approvals(given: Mapping[str, Any]) -> Iterator[Issue]:
     names = _items(given.get("require_approval"))
     for name in names:
-        if "(" in str(name):
-            yield Issue("require_approval", f"takes names of tools, and no rule such as {name!r}")
+        if isinstance(name, str) and "(" in name:
+            from .._rules.rules import Rules
+
+            try:
+                Rules(ask=[name])
+            except ValueError as error:
+                yield Issue("require_approval", f"takes no rule such as this: {error}")
     store = given.get("session_store")
     if names and store is not None and not keeps_records(store):
         yield Issue("require_approval", "needs a session_store that has claim and get_record")

@@ -7,7 +7,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -170,6 +170,23 @@ def takes(*names: str) -> AfterValidator:
         return function
 
     return AfterValidator(check)
+
+
+def _rules_or_functions(value: object) -> tuple[object, ...]:
+    if not isinstance(value, list | tuple):
+        raise ValueError(f"expected a list, not {type(value).__name__}")
+    for item in value:
+        if not isinstance(item, str) and not (callable(item) and accepts(item, 2)):
+            raise ValueError(f"{item!r} is not a rule, or a function of (tool_name, tool_input)")
+        if isinstance(item, Tool):
+            raise ValueError(f"takes a tool by its name; write {item.name!r}")
+    return tuple(well_formed([item])[0] if isinstance(item, str) else item for item in value)
+
+
+ApprovalRules = Annotated[
+    Sequence[str | Callable[[str, dict[str, Any]], bool | Awaitable[bool]]],
+    checked_by(_rules_or_functions),
+]
 
 
 def instance_of(kind: type) -> GetPydanticSchema:

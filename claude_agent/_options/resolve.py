@@ -74,7 +74,10 @@ def host_tools(options: Options) -> Options:
             return matcher
         return matcher.model_copy(update={"matcher": "|".join(full(matcher._names))})
 
-    local, held = full([tool.name for tool in tools]), full(options.require_approval)
+    local = full([tool.name for tool in tools])
+    held = tuple(
+        full_name(x, options) if isinstance(x, str) else x for x in options.require_approval
+    )
     server = {"type": "sdk", "instance": create_sdk_mcp_server(LOCAL_SERVER, tools=tools)}
     return options._with(
         tools=tuple(item for item in options.tools if not isinstance(item, Tool)),

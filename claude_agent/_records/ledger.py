@@ -26,8 +26,8 @@ PERIOD = 10.0
 _MISSED_PERIODS = 3
 _FORMAT = 1
 _FORMAT_WITH_CHANGES = 2
-"""A request that also has `changes`, or rules with content. A release that would ignore them refuses
-this format, so it is written only where there are some."""
+"""A request that also has `changes`, or rules with content. A release that would ignore them
+refuses this format, so it is written only where there are some."""
 
 
 class Ledger:

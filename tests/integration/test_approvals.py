@@ -274,7 +274,7 @@ async def test_mistakes_cost_nothing_before_the_claim_and_the_approval_after(mod
 
 async def test_what_cannot_be_enforced_is_refused(model, options):
     with pytest.raises(OptionsValidationError, match="no rule such as"):
-        query("Go", options.replace(require_approval=["Bash(rm:*)"]))
+        query("Go", options.replace(require_approval=["WebSearch(rm:*)"]))
     with pytest.raises(OptionsValidationError, match="has claim"):
         query("Go", options.replace(session_store=Recordless()))
     with pytest.raises(OptionsValidationError, match="did you mean 'Write'"):

@@ -175,7 +175,7 @@ async def test_refusal_names_the_option_that_the_user_set(fields, option):
         ({"output_format": {"type": "objet"}}, "output_format"),
         ({"output_format": {"type": "json_schema"}}, "output_format"),
         (
-            {"require_approval": ["Bash(rm:*)"], "session_store": InMemorySessionStore()},
+            {"require_approval": ["WebSearch(rm:*)"], "session_store": InMemorySessionStore()},
             "require_approval",
         ),
         ({"backend": "pi", "credentials": CredentialPool(["key"])}, "credentials"),
