@@ -72,6 +72,31 @@ class TurnView(Protocol):
         """A block that is cancelled when the turn is told to stop."""
 
 
+class Work(Protocol):
+    """What the CLI has under way, for any turn. A report is entered before features observe it."""
+
+    @property
+    def has_open_call(self) -> bool:
+        """Whether the main agent has made a call that has no result yet."""
+
+    @property
+    def has_background_task(self) -> bool: ...
+
+    @property
+    def is_wake_due(self) -> bool:
+        """Whether such a task has ended, so that the CLI may begin a turn to tell the model."""
+
+
+class Approvals(Protocol):
+    """Durable approvals, for another feature that wants a person to decide a call."""
+
+    def hold(self, call: ToolUse, turn: TurnView | None) -> Verdict:
+        """The verdict that holds this call, or that denies it if it cannot wait."""
+
+    def is_decided(self, call: ToolUse) -> bool:
+        """Whether this is the held call whose decision the session is carrying out."""
+
+
 class Host(Protocol):
     """A session, as a feature sees it."""
 
@@ -85,6 +110,8 @@ class Host(Protocol):
     """
     lease: StoreLease | None
     """Its lease in the store, if that has leases. The lease's feature sets it in `open`."""
+    approvals: Approvals | None
+    """If its store can keep approvals, their feature sets this in `open`."""
 
     @property
     def capabilities(self) -> Capabilities: ...
@@ -94,6 +121,13 @@ class Host(Protocol):
 
     @property
     def closing(self) -> bool: ...
+
+    @property
+    def work(self) -> Work: ...
+
+    @property
+    def has_prompt(self) -> bool:
+        """Whether a turn is ready to begin. A series may take hours to give its first prompt."""
 
     @property
     def can_halt(self) -> bool:
