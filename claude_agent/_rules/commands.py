@@ -81,7 +81,9 @@ class CommandPattern:
         found = self._match_operands(operands)
         if has_options:
             return found
-        could_gain = any(isinstance(word, Unknown) for word in words)
+        could_gain = any(
+            isinstance(w, Unknown) or (isinstance(w, Glob) and w[0] == "-") for w in words
+        )
         return min(found, Match.MAYBE) if could_gain else Match.NO
 
     def _could_be_in(self, words: Sequence[str]) -> bool:

@@ -23,6 +23,7 @@ from .words import SUBSTITUTION, Unknown, is_literal, program_of, read_word, unq
 from .wrappers import ASSIGNMENT, endings, wrapped_by
 
 LONGEST_LINE = 200_000
+_MOST_COMMANDS = 1_000
 _DEEPEST_WRAPPING = 16
 _MOST_FOLDERS = 16
 
@@ -226,6 +227,9 @@ class _Reader:
         self._run(self._words(nodes[count:]), self._words(nodes[:count]))
 
     def _run(self, words: list[str], assignments: Sequence[str] = ()) -> None:
+        if len(self.line.commands) >= _MOST_COMMANDS:
+            self.give_up(f"a line of more than {_MOST_COMMANDS:,} commands")
+            return
         command = Command(words, self._here, assignments)
         self.line.commands.append(command)
         if not words:

@@ -213,7 +213,7 @@ _HARMLESS_VARIABLE = re.compile(
     r"|(?![a-z]*path\b)[a-z][a-z0-9]*)="
 )
 _NAMES_PROGRAM = re.compile(
-    r"(PATH|ENV|SHELL|VISUAL|BROWSER|PS\d|(BASH|LD|DYLD)_\w+|GIT_(?!AUTHOR|COMMITTER)\w+"
+    r"((CD)?PATH|ENV|SHELL|VISUAL|BROWSER|PS\d|(BASH|LD|DYLD)_\w+|GIT_(?!AUTHOR|COMMITTER)\w+"
     r"|\w*(PAGER|EDITOR|COMMAND|ASKPASS))\+?="
 )
 

@@ -31,8 +31,8 @@ _WORD = re.compile(rf"(?:{_BARE}|\\.|'[^']*'|{_QUOTED}|{_EXPANSION}|\$\Z)++", re
 _QUOTING = re.compile(r"""\\(.)|'([^']*)'|"((?:[^"\\]|\\.)*+)\"""", re.DOTALL)
 _ESCAPE_IN_QUOTES = re.compile(r'\\([$`"\\])|\\\n')
 _EXPANDS = re.compile(_EXPANSION)
-_BRACES_OR_TILDE = re.compile(r"\{.*(,|\.\.)|^~[^/]|[=:]~|^=\w", re.DOTALL)
-_WILDCARD = re.compile(r"[*?]|\[.*\]", re.DOTALL)
+_BRACES_OR_TILDE = re.compile(r"^[^{]*+\{.*(,|\.\.)|^~[^/]|[=:]~|^=\w", re.DOTALL)
+_WILDCARD = re.compile(r"[*?]|^[^\[]*+\[.*\]", re.DOTALL)
 _HOME = re.compile(r"^\$(HOME\b|\{HOME\})")
 
 

@@ -51,6 +51,7 @@ _RUNNERS = frozenset([
     "pnpm", "podman", "poetry", "ssh", "uv", "uvx", "yarn",
 ])  # fmt: skip
 """Whoever allows `uv run:*` means whatever it runs, so only deny and ask rules look further."""
+_MOST_GUESSES = 24
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _PYTHON = re.compile(r"python[\d.]*")
 _SHELL_OPTION = re.compile(r"-[ceflnuvx]*o?|--(login|noprofile|norc|posix)")
@@ -82,8 +83,9 @@ def wrapped_by(words: list[str]) -> Wrapped | None:
     if name in ("source", "."):
         return _from_file(arguments)
     if name == "find":
-        starts = (at for at, word in enumerate(words, 1) if word in _FIND_ACTIONS)
-        return Wrapped(guesses=[_action(words[at:]) for at in starts])
+        starts = [at for at, word in enumerate(words, 1) if word in _FIND_ACTIONS]
+        actions = [_action(words[at:]) for at in starts[:_MOST_GUESSES]]
+        return Wrapped(guesses=actions, unclear=len(starts) > _MOST_GUESSES)
     if name in _OPAQUE:
         return Wrapped(unclear=True)
     if name in _RUNNERS or (name == "npm" and arguments[:1] in (["exec"], ["x"])):
@@ -95,7 +97,7 @@ def wrapped_by(words: list[str]) -> Wrapped | None:
 
 def endings(words: list[str]) -> list[list[str]]:
     """The commands that may start at one of the first words."""
-    starts = (at for at, word in enumerate(words[:24]) if is_literal(word))
+    starts = (at for at, word in enumerate(words[:_MOST_GUESSES]) if is_literal(word))
     return [words[at:] for at in starts if not words[at].startswith("-")]
 
 

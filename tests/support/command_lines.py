@@ -81,7 +81,8 @@ UNCOVERED = [
 
 NOT_UNDERSTOOD = [
     "$PROGRAM", "git $ACTION", "git pu*", "git {push,a}", "$(echo git) status", "rm $FLAGS src",
-    "cat $FILE", "ls > $FILE", "echo a | sh", 'eval "$A"', "PATH=. ls", "GIT_PAGER=make git log",
+    "cat $FILE", "rm -r? src", "ls > $FILE", "echo a | sh", 'eval "$A"', "PATH=. ls",
+    "GIT_PAGER=make git log",
     "git -c alias.p=make p", "sort --compress-program=make src/a", "echo $((a))", "echo ${a@P}",
     "[ -v 'a[1]' ]", "cd $A && cat a", "grep -r a .", "ls 'a", "[[ -f a ]]", "ls() { make; }",
 ]  # fmt: skip

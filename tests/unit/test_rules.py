@@ -40,6 +40,7 @@ def test_the_table_of_command_lines(root):
         ("Read(.env)", "Read", {"file_path": "alias"}, True, True),
         ("Bash(git * main)", "Monitor", {"command": "git merge -q main"}, True, True),
         ("Bash(git push -f:*)", "Bash", {"command": "git push a --force"}, False, True),
+        ("Bash(git push -f:*)", "Bash", {"command": "git push a +main"}, False, True),
         ("Bash(A=1 make:*)", "Bash", {"command": "A=1 make a"}, True, True),
         ("WebFetch(domain:a.test)", "WebFetch", {"url": "https://A.test.:8/x"}, True, True),
         ("WebFetch(domain:a.test)", "WebFetch", {"url": "https://a.test@b.test"}, False, False),
@@ -91,6 +92,8 @@ def test_read_only_commands_have_no_side_doors(root, line):
     [
         ("PowerShell", "ls"),
         ("Bash", None),
+        ("Bash", "CDPATH=.. cd a"),
+        pytest.param("Bash", "ls;" * 1001, id="many"),
         ("Bash", "ls \0"),
         ("Bash", "ls\rmake"),
         ("Bash", "ls \ud800"),

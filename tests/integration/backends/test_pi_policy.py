@@ -150,3 +150,12 @@ def test_names(check):
     expected["deny"].append(("mcp__c__read__and_drop", ""))
     allowing = ["mcp__a", "mcp__b__get*", "mcp__c__read"]
     check(expected, mode="dontAsk", allowing=allowing, denying=["mcp__a__drop", "Bash(*)"])
+
+
+def test_a_link_that_only_pi_can_see_is_followed(tmp_path):
+    permissions = Permissions("acceptEdits", {"deny": ["Read(.env)"]})
+    call = {"tool_name": "Write", "cwd": str(tmp_path), "home": str(tmp_path)}
+    call["input"] = {"file_path": str(tmp_path / "link")}
+    targets = [tmp_path / "a", tmp_path.parent / "a", tmp_path / ".env"]
+    verdicts = [permissions.judge(call | {"real": str(target)}) for target in targets]
+    assert verdicts == ["allow", "ask", "deny"]
