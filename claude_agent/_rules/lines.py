@@ -14,6 +14,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -22,6 +23,7 @@ from .words import SUBSTITUTION, Unknown, is_literal, program_of, read_word, unq
 from .wrappers import ASSIGNMENT, endings, wrapped_by
 
 LONGEST_LINE = 200_000
+_MOST_COMMANDS = 1_000
 _DEEPEST_WRAPPING = 16
 _MOST_FOLDERS = 16
 
@@ -56,34 +58,16 @@ class Line:
 
 _BASH = Language(tree_sitter_bash.language())
 
-_GROUPS = frozenset(
-    [
-        "program",
-        "list",
-        "pipeline",
-        "subshell",
-        "compound_statement",
-        "negated_command",
-        "if_statement",
-        "elif_clause",
-        "else_clause",
-        "while_statement",
-        "do_group",
-        "command_substitution",
-        "process_substitution",
-    ]
-)
+_GROUPS = frozenset([
+    "program", "list", "pipeline", "subshell", "compound_statement", "negated_command",
+    "if_statement", "elif_clause", "else_clause", "while_statement", "do_group",
+    "command_substitution", "process_substitution",
+])  # fmt: skip
 _ENDS_IN_COMMAND = ("list", "pipeline", "negated_command")
-_SIMPLE = frozenset(
-    [
-        "command",
-        "declaration_command",
-        "unset_command",
-        "variable_assignment",
-        "variable_assignments",
-        "test_command",
-    ]
-)
+_SIMPLE = frozenset([
+    "command", "declaration_command", "unset_command", "variable_assignment",
+    "variable_assignments", "test_command",
+])  # fmt: skip
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _PUNCTUATION = frozenset([";", "&", "&&", "||", "|", "|&", "(", ")", "$(", "<(", ">(", "`"])
@@ -159,7 +143,7 @@ class _Reader:
             # The grammar gives the redirection in `a && b > c` to the whole list. It is b's.
             self._group(node, node.start_byte, node.end_byte, redirects)
         else:
-            if any([self._redirect(redirect) for redirect in redirects]):
+            if [word for redirect in redirects for word in self._redirect(redirect)]:
                 self._give_up_on(node)
             if kind == "for_statement":
                 self._for(node)
@@ -243,6 +227,9 @@ class _Reader:
         self._run(self._words(nodes[count:]), self._words(nodes[:count]))
 
     def _run(self, words: list[str], assignments: Sequence[str] = ()) -> None:
+        if len(self.line.commands) >= _MOST_COMMANDS:
+            self.give_up(f"a line of more than {_MOST_COMMANDS:,} commands")
+            return
         command = Command(words, self._here, assignments)
         self.line.commands.append(command)
         if not words:
@@ -363,7 +350,7 @@ class _Reader:
         return SUBSTITUTION.encode().join([*pieces, self._source[start : word.end_byte]])
 
     def _check_spaces(self, parts: Sequence[Node]) -> None:
-        for left, right in zip(parts, parts[1:], strict=False):
+        for left, right in pairwise(parts):
             touch = left.end_byte == right.start_byte and right.type not in _REDIRECTS
             if touch or not _SPACE.fullmatch(self._source, left.end_byte, right.start_byte):
                 self._give_up_on(left.parent or left)
