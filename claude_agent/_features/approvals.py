@@ -108,6 +108,7 @@ class ApprovalsFeature(Feature):
 
     async def open(self, host: Host, options: Options) -> Options:
         self._host = host
+        host.approvals = self
         if self._patterns or self._functions or self._decided is not None:
             self.checkpoints = frozenset({Checkpoint.TOOL})
             self.needs = frozenset({"require_approval"})
@@ -154,6 +155,12 @@ class ApprovalsFeature(Feature):
             return self._verdict_at_start(call, turn)
         if not await self._needs_approval(call):
             return None
+        return self.hold(call, turn)
+
+    def is_decided(self, call: ToolUse) -> bool:
+        return self._starting and not call.in_skill
+
+    def hold(self, call: ToolUse, turn: TurnView | None) -> Verdict:
         if call.in_skill:
             return Deny("A skill's shell command cannot wait for the approval that Bash needs.")
         if call.agent_id or turn is None or turn.finished:

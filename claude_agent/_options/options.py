@@ -138,8 +138,8 @@ class Options(Given):
     """Decides each call that needs permission. Without it, those calls are denied."""
     ask_every_tool: StrictBool = False
     """Send every call to `can_use_tool`, even those that the CLI would approve by itself."""
-    require_approval: ToolRules = ()
-    """Tools whose calls end the turn as `awaiting_approval`, to be decided in any later process."""
+    require_approval: f.ApprovalRules = ()
+    """Names, rules or functions that pick the calls which end the turn as `awaiting_approval`."""
     allow_unguarded: StrictBool = False
     """Permits a backend on which no guard can be enforced, so that every call simply runs."""
     permission_prompt_tool_name: Word | None = None
