@@ -95,6 +95,10 @@ class Retrying:
         renew = cast(LeasingStore, self._store).renew_lease
         return await self._try(WRITE_LIMIT, renew, check_id(session_id), holder, seconds)
 
+    async def call(self, method: Callable[..., Awaitable[T]], *args: object) -> T:
+        """Call a method of one of the optional protocols. The caller has checked the arguments."""
+        return await self._try(WRITE_LIMIT, method, *args)
+
     async def _try(self, limit: float, method: Callable[..., Awaitable[T]], *args: object) -> T:
         deadline = anyio.current_time() + (PATIENCE if self._patience is None else self._patience)
         pause = 0.05

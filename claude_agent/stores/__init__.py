@@ -3,6 +3,7 @@
 from .._base.exports import publish
 from .._history.history import History
 from .._history.summary import summarize
+from .._records.chats import ChatStore, StoredChat
 from .._records.store import LeasingStore, SessionStore, StoredSession
 from ._conformance import check_store
 from ._files import LocalFsSessionStore
@@ -12,6 +13,7 @@ from ._redis import RedisSessionStore
 from ._sqlite import SQLiteSessionStore
 
 __all__ = [
+    "ChatStore",
     "History",
     "InMemorySessionStore",
     "LeasingStore",
@@ -20,6 +22,7 @@ __all__ = [
     "RedisSessionStore",
     "SQLiteSessionStore",
     "SessionStore",
+    "StoredChat",
     "StoredSession",
     "check_store",
     "summarize",

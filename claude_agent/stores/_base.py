@@ -132,7 +132,10 @@ class BlockingStore(ABC):
         except ClaudeAgentError:
             raise
         except Exception as error:
-            raise SessionStoreError(f"{self!r} failed: {type(error).__name__}: {error}") from error
+            raise self._failure(error) from error
+
+    def _failure(self, error: Exception) -> SessionStoreError:
+        return SessionStoreError(f"{self!r} failed: {type(error).__name__}: {error}")
 
     def _hold(self, session_id: str, holder: str, seconds: float, *, may_take_over: bool) -> bool:
         """Read, and then swap. No lock spans the two, so a stall between them blocks nobody."""

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Sequence
 
 from .._base.json import JsonObject
 from .._records.store import StoredSession
-from ._base import Batch, BlockingStore, parse
+from ._base import Batch, parse
 from ._leases import LEASE, check_fence
+from ._memory_chats import MemoryChats
 
 
-class InMemorySessionStore(BlockingStore):
+class InMemorySessionStore(MemoryChats):
     """For tests, and for one process that needs nothing to outlive it."""
 
     _locks_in_process = True
 
     def __init__(self) -> None:
         super().__init__()
-        self._lock = threading.Lock()
         self._sessions: dict[str, StoredSession] = {}
         """In the order of their last change."""
         self._batches: dict[str, dict[tuple[str, str], str]] = {}
