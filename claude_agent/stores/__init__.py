@@ -4,6 +4,7 @@ from .._base.exports import publish
 from .._history.history import History
 from .._history.summary import summarize
 from .._records.chats import ChatStore, StoredChat
+from .._records.spending import BudgetStore
 from .._records.store import LeasingStore, SessionStore, StoredSession
 from ._conformance import check_store
 from ._files import LocalFsSessionStore
@@ -13,6 +14,7 @@ from ._redis import RedisSessionStore
 from ._sqlite import SQLiteSessionStore
 
 __all__ = [
+    "BudgetStore",
     "ChatStore",
     "History",
     "InMemorySessionStore",

@@ -6,13 +6,15 @@ import time
 from collections.abc import Sequence
 
 from .._base.json import JsonObject
+from .._records.spending import CHARGES_KEPT
 from .._records.store import StoredSession
 from ._base import Batch, parse
+from ._budgets import BlockingBudgets
 from ._leases import LEASE, check_fence
 from ._memory_chats import MemoryChats
 
 
-class InMemorySessionStore(MemoryChats):
+class InMemorySessionStore(MemoryChats, BlockingBudgets):
     """For tests, and for one process that needs nothing to outlive it."""
 
     _locks_in_process = True
@@ -23,6 +25,9 @@ class InMemorySessionStore(MemoryChats):
         """In the order of their last change."""
         self._batches: dict[str, dict[tuple[str, str], str]] = {}
         self._records: dict[str, dict[str, str]] = {}
+        self._totals: dict[str, int] = {}
+        self._charges: dict[str, dict[str, float]] = {}
+        """For each budget, when its recent charges were made, oldest first."""
 
     def _append(self, batch: Batch) -> None:
         with self._lock:
@@ -79,3 +84,22 @@ class InMemorySessionStore(MemoryChats):
     def _get(self, session_id: str, name: str) -> str | None:
         with self._lock:
             return self._records.get(session_id, {}).get(name)
+
+    def _spent(self, key: str) -> int:
+        with self._lock:
+            return self._totals.get(key, 0)
+
+    def _charge(self, key: str, charge_id: str, amount: int) -> int:
+        with self._lock:
+            charges, now = self._charges.setdefault(key, {}), time.time()
+            if charge_id not in charges:
+                charges[charge_id] = now
+                self._totals[key] = self._totals.get(key, 0) + amount
+            while charges and charges[oldest := next(iter(charges))] < now - CHARGES_KEPT:
+                del charges[oldest]
+            return self._totals[key]
+
+    def _delete_budget(self, key: str) -> None:
+        with self._lock:
+            self._totals.pop(key, None)
+            self._charges.pop(key, None)

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Callable
 from typing import Any
 
 from .._base.errors import invalid
 from .._records.store import UnusableStoreError, check_url
-from ._sql import Execute, SqlStore
+from ._chats import ANY_CHANGE
+from ._sql import Execute
+from ._sql_budgets import SqlBudgets
+from ._sql_chats import SqlChats
 
 # Without these, a server that has vanished would hold a thread for a quarter of an hour.
 _DEFAULTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 30}
+# All the schemas of a database share its channels, so the name is made from the schema's.
+_CHANNEL = "'claude_agent_chats_' || to_hex(hashtext(current_schema()))"
 
 
-class PostgresSessionStore(SqlStore):
+class PostgresSessionStore(SqlChats, SqlBudgets):
     """Keeps sessions in the database at `dsn`. Needs the `postgres` extra."""
 
     _placeholder = "%s"
@@ -22,6 +29,8 @@ class PostgresSessionStore(SqlStore):
         "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'"
     )
     _lock_row = "FOR UPDATE"
+    _clock = "extract(epoch FROM statement_timestamp())::float8"
+    _by_bytes = 'COLLATE "C"'
 
     def __init__(self, dsn: str) -> None:
         try:
@@ -47,10 +56,19 @@ class PostgresSessionStore(SqlStore):
     def _now(self) -> float:
         return float(self._rows("SELECT extract(epoch FROM clock_timestamp())")[0][0])
 
-    def _has_schema(self, execute: Execute) -> bool:
+    def _has_table(self, execute: Execute, name: str) -> bool:
         execute("SELECT pg_advisory_xact_lock(hashtext('claude_agent_format'))")
-        query = (
-            "SELECT 1 FROM pg_tables"
-            " WHERE tablename = 'claude_agent_format' AND schemaname = current_schema()"
-        )
-        return bool(execute(query).fetchall())
+        query = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()"
+        return bool(execute(query, name).fetchall())
+
+    def _announce(self, execute: Execute, text: str) -> None:
+        execute(f"SELECT pg_notify({_CHANNEL}, ?)", text)
+
+    def _listen(self, deliver: Callable[[str], None], stop: threading.Event) -> None:
+        with self._connect() as connection:
+            (channel,) = connection.execute(f"SELECT {_CHANNEL}").fetchone()
+            connection.execute(f"LISTEN {channel}")
+            deliver(ANY_CHANGE)
+            while not stop.is_set():
+                for notification in connection.notifies(timeout=0.5):
+                    deliver(notification.payload)

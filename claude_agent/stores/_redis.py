@@ -9,14 +9,14 @@ from typing import Any
 
 from .._base.errors import invalid
 from .._base.json import JsonObject, dumps
-from .._records.store import StoredSession, UnusableStoreError, check_format, check_url
-from ._base import Batch, BlockingStore, parse
+from .._records.store import StoredSession, UnusableStoreError, check_url
+from ._base import Batch, parse
 from ._leases import check_fence, read_lease
+from ._redis_budgets import RedisBudgets
+from ._redis_chats import RedisChats
 
-_FORMAT = 1
 
-
-class RedisSessionStore(BlockingStore):
+class RedisSessionStore(RedisChats, RedisBudgets):
     """Keeps sessions at `url`, in keys that begin with `prefix`. Needs the `redis` extra."""
 
     def __init__(self, url: str, *, prefix: str = "claude_agent") -> None:
@@ -27,14 +27,12 @@ class RedisSessionStore(BlockingStore):
             raise UnusableStoreError(f"RedisSessionStore needs redis-py. {remedy}") from error
         check_url(url, "url")
         try:
-            self._client: Any = redis.Redis.from_url(url, socket_timeout=10, decode_responses=True)
+            client = redis.Redis.from_url(url, socket_timeout=10, decode_responses=True)
         except (ValueError, TypeError, AttributeError):  # Its text may quote the password.
             raise invalid("url", "expected a URL such as redis://host:6379/0") from None
         if not isinstance(prefix, str):
             raise invalid("prefix", f"expected text, not {type(prefix).__name__}")
-        super().__init__()
-        self._prefix = prefix
-        self._checked = False
+        super().__init__(client, prefix)
         weakref.finalize(self, self._client.close)
 
     def _append(self, batch: Batch) -> None:
@@ -60,7 +58,7 @@ class RedisSessionStore(BlockingStore):
             pipe.zadd(self._key("newest"), {session_id: now})
             pipe.zadd(self._key("newest", directory), {session_id: now})
 
-        self._for_writing().transaction(add, session, self._key("holders", session_id))
+        self._redis(writes=True).transaction(add, session, self._key("holders", session_id))
 
     def _load(self, session_id: str, subpath: str) -> list[JsonObject]:
         texts = self._redis().lrange(self._key("entries", session_id, subpath), 0, -1)
@@ -106,7 +104,7 @@ class RedisSessionStore(BlockingStore):
             remove(self._redis(), in_transaction=False)
 
     def _put_once(self, session_id: str, name: str, text: str) -> None:
-        self._for_writing().hsetnx(self._key("records", session_id), name, text)
+        self._redis(writes=True).hsetnx(self._key("records", session_id), name, text)
 
     def _get(self, session_id: str, name: str) -> str | None:
         text: str | None = self._redis().hget(self._key("records", session_id), name)
@@ -130,14 +128,11 @@ class RedisSessionStore(BlockingStore):
                 pipe.incr(self._key("holders", session_id))
             return True
 
-        return bool(self._for_writing().transaction(swap, key, value_from_callable=True))
+        return bool(self._redis(writes=True).transaction(swap, key, value_from_callable=True))
 
     def _now(self) -> float:
         seconds, microseconds = self._redis().time()
         return float(seconds + microseconds / 1e6)
-
-    def _close(self) -> None:
-        self._client.close()
 
     def _sessions(self, session_ids: list[str]) -> list[StoredSession]:
         with self._redis().pipeline(transaction=False) as pipe:
@@ -151,19 +146,3 @@ class RedisSessionStore(BlockingStore):
             for name, s in found
             if s
         ]
-
-    def _key(self, *parts: str) -> str:
-        return ":".join((self._prefix, *parts))
-
-    def _redis(self) -> Any:
-        """The client, once the format has been checked. A store with no format is empty."""
-        if not self._checked and (found := self._client.get(self._key("format"))) is not None:
-            check_format(found, _FORMAT, self)
-            self._checked = True
-        return self._client
-
-    def _for_writing(self) -> Any:
-        """Only a write marks the format, since a full server would refuse the mark."""
-        if not self._checked:
-            self._client.set(self._key("format"), _FORMAT, nx=True)
-        return self._redis()

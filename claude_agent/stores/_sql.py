@@ -9,7 +9,7 @@ from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from .._base.json import JsonObject, dumps
 from .._records.store import StoredSession, check_format
@@ -42,12 +42,19 @@ CREATE TABLE claude_agent_records (
     name TEXT NOT NULL,
     value TEXT NOT NULL,
     PRIMARY KEY (session_id, name)
-);
-CREATE TABLE claude_agent_format (version INTEGER NOT NULL)
+)
 """
 _SESSIONS = "SELECT session_id, directory, modified, size, summary FROM claude_agent_sessions"
 _RECORD = "SELECT value FROM claude_agent_records WHERE session_id = ? AND name = ?"
 _NO_LIMIT = 1 << 62
+
+
+class Part(NamedTuple):
+    """Tables that are added to the schema when they are first used, with a format of their own."""
+
+    name: str
+    version: int
+    schema: str
 
 
 class SqlStore(BlockingStore):
@@ -55,11 +62,17 @@ class SqlStore(BlockingStore):
     _serial: ClassVar[str]
     _begin_writing: ClassVar[str]
     _lock_row: ClassVar[str]
+    _clock: ClassVar[str]
+    """An expression for the database's time, in seconds since the epoch."""
+    _by_bytes: ClassVar[str]
+    """What makes a column of text sort by its bytes."""
 
     def __init__(self) -> None:
         super().__init__()
         self._idle: dict[int, list[Any]] = defaultdict(list)
         """Connections by process. After a fork, the child must not use or close the parent's."""
+        self._parts: set[str] = set()
+        """Those that have been found, in a format that is known."""
         weakref.finalize(self, _close_all, self._idle)
 
     @abstractmethod
@@ -67,8 +80,8 @@ class SqlStore(BlockingStore):
         """A new connection, on which each statement commits by itself."""
 
     @abstractmethod
-    def _has_schema(self, execute: Execute) -> bool:
-        """Say if the schema is there. Within a transaction, also keep others from creating it."""
+    def _has_table(self, execute: Execute, name: str) -> bool:
+        """Say if a table is there. Within a transaction, also keep others from creating any."""
 
     def _append(self, batch: Batch) -> None:
         with self._connection() as execute:
@@ -160,7 +173,7 @@ class SqlStore(BlockingStore):
             return list(execute(query, *values).fetchall())
 
     @contextmanager
-    def _connection(self) -> Iterator[Execute]:
+    def _connection(self, part: Part | None = None) -> Iterator[Execute]:
         def execute(query: str, *values: object) -> Any:
             return connection.execute(query.replace("?", self._placeholder), values)
 
@@ -172,6 +185,10 @@ class SqlStore(BlockingStore):
         try:
             if fresh:
                 self._prepare(execute)
+            if part is not None and part.name not in self._parts:
+                table, where = f"claude_agent_{part.name}_format", f"{self!r}, in its {part.name},"
+                self._ensure(execute, table, part.version, part.schema, where)
+                self._parts.add(part.name)
             yield execute
         except BaseException:
             connection.close()  # That rolls back.
@@ -180,15 +197,23 @@ class SqlStore(BlockingStore):
         idle.append(connection)
 
     def _prepare(self, execute: Execute) -> None:
-        if not self._has_schema(execute):  # Otherwise, reading needs no right or turn to write.
+        self._ensure(execute, "claude_agent_format", _FORMAT, _SCHEMA, self)
+
+    def _ensure(
+        self, execute: Execute, table: str, version: int, schema: str, where: object
+    ) -> None:
+        """Create a schema, unless the `table` with its version is there. Refuse a newer one."""
+        if not self._has_table(execute, table):  # Otherwise, reading needs no right to write.
             execute(self._begin_writing)
-            if not self._has_schema(execute):
-                for statement in _SCHEMA.format(serial=self._serial).split(";"):
+            if not self._has_table(execute, table):
+                schema = schema.format(serial=self._serial, by_bytes=self._by_bytes)
+                for statement in schema.split(";"):
                     execute(statement)
-                execute("INSERT INTO claude_agent_format VALUES (?)", _FORMAT)
+                execute(f"CREATE TABLE {table} (version INTEGER NOT NULL)")
+                execute(f"INSERT INTO {table} VALUES (?)", version)
             execute("COMMIT")
-        (found,) = execute("SELECT max(version) FROM claude_agent_format").fetchone()
-        check_format(found, _FORMAT, self)
+        (found,) = execute(f"SELECT max(version) FROM {table}").fetchone()
+        check_format(found, version, where)
 
 
 def _session(

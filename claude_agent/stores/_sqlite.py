@@ -5,23 +5,38 @@ from __future__ import annotations
 import os
 import sqlite3
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from .._base.errors import invalid
 from .._base.jsonl import make_folder
 from .._base.paths import check_path
-from ._sql import Execute, SqlStore
+from ._chats import ANY_CHANGE
+from ._forking import fork_guard
+from ._sql import Execute
+from ._sql_budgets import SqlBudgets
+from ._sql_chats import TABLES, SqlChats
 
 _creating = threading.Lock()
 
+# SQLite cannot tell one process of another's write. So each write to a chat adds a row here, and
+# watchers look for new rows.
+_NOTICES = "CREATE TABLE claude_agent_chat_notices (id INTEGER PRIMARY KEY, notice TEXT NOT NULL)"
+_NOTICES_KEPT = 1000
+_LOOK_INTERVAL = 0.05
 
-class SQLiteSessionStore(SqlStore):
+
+class SQLiteSessionStore(SqlChats, SqlBudgets):
     """Keeps sessions in the database at `path`, for the processes of one machine."""
 
     _placeholder = "?"
     _serial = "INTEGER"
     _begin_writing = "BEGIN IMMEDIATE"
     _lock_row = ""
+    _clock = "((julianday('now') - 2440587.5) * 86400)"
+    _by_bytes = ""
+    _chats = SqlChats._chats._replace(schema=f"{TABLES};\n{_NOTICES}")
     _locks_in_process = True
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -50,6 +65,22 @@ class SQLiteSessionStore(SqlStore):
         execute("PRAGMA synchronous = FULL")  # Some builds relax it in WAL mode.
         super()._prepare(execute)
 
-    def _has_schema(self, execute: Execute) -> bool:
-        query = "SELECT 1 FROM sqlite_master WHERE name = 'claude_agent_format'"
-        return bool(execute(query).fetchall())
+    def _has_table(self, execute: Execute, name: str) -> bool:
+        return bool(execute("SELECT 1 FROM sqlite_master WHERE name = ?", name).fetchall())
+
+    def _announce(self, execute: Execute, text: str) -> None:
+        added = execute("INSERT INTO claude_agent_chat_notices (notice) VALUES (?)", text).lastrowid
+        execute("DELETE FROM claude_agent_chat_notices WHERE id <= ?", added - _NOTICES_KEPT)
+
+    def _listen(self, deliver: Callable[[str], None], stop: threading.Event) -> None:
+        def look(query: str, *values: object) -> list[Any]:
+            with fork_guard.using(self), self._connection(self._chats) as execute:
+                return list(execute(query, *values).fetchall())
+
+        ((seen,),) = look("SELECT coalesce(max(id), 0) FROM claude_agent_chat_notices")
+        deliver(ANY_CHANGE)
+        newer = "SELECT id, notice FROM claude_agent_chat_notices WHERE id > ? ORDER BY id"
+        while not stop.wait(_LOOK_INTERVAL):
+            for number, text in look(newer, seen):
+                deliver(text if number == seen + 1 else ANY_CHANGE)
+                seen = number

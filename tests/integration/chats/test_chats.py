@@ -26,7 +26,7 @@ from claude_agent.events import EventsExpiredError
 from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import HttpError, Pause, Text, ToolCall
 from tests.support.chats import append_to, asked, said, say, text_of, turn_of, until
-from tests.support.clis import both_loops
+from tests.support.clis import both_loops, cli
 
 FORM = {
     "questions": [
@@ -225,7 +225,7 @@ async def test_one_cli_serves_many_chats_and_a_waiting_prompt_can_be_stopped(mod
         return processes[-1]
 
     model.add([pause := Pause(), "A1"], "B1", "A2")
-    async with Chats(model.options(spawn=spawn), max_live=1) as chats:
+    async with Chats(model.options(spawn=spawn, cli_path=cli()), max_live=1) as chats:
         await chats.send("a", "Remember the heron")
         await pause.reached()
         stopped = await chats.send("b", "Never sent")
