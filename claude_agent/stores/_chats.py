@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, TypeVar
 
 from .._base.errors import ClaudeAgentError
 from .._base.json import JsonObject, dumps
@@ -15,6 +15,8 @@ from .._base.loop import Loop
 from .._records.chats import Notify, StoredChat, check_key
 from .._records.workers import Workers
 from ._base import BlockingStore, parse
+
+T = TypeVar("T")
 
 CHATS_FORMAT = 1
 """The format of the tables and keys of chats. They are added when first used, beside those of
@@ -49,7 +51,7 @@ ANY_CHANGE = notice(None, "", True)
 
 class BlockingChats(BlockingStore):
     async def get_chat(self, chat_id: str) -> StoredChat | None:
-        return await self._run(self._get_chat, check_key(chat_id, "chat_id"))
+        return await self._run_on_chats(self._get_chat, check_key(chat_id, "chat_id"))
 
     async def put_chat(
         self,
@@ -66,32 +68,34 @@ class BlockingChats(BlockingStore):
             return self._put_chat(ChatWrite(chat, dumps(chat.state), replaces, timer, logs, expire))
 
         check_key(chat.chat_id, "chat_id")
-        return await self._run(put)
+        return await self._run_on_chats(put)
 
     async def add_chat_events(
         self, chat_id: str, revision: str, events: Sequence[JsonObject]
     ) -> bool:
         check_key(chat_id, "chat_id")
-        return await self._run(lambda: self._add_events(chat_id, revision, _entries(events)))
+        return await self._run_on_chats(
+            lambda: self._add_events(chat_id, revision, _entries(events))
+        )
 
     async def read_chat_log(
         self, chat_id: str, log: Literal["events", "turns"], *, after: int, limit: int
     ) -> list[JsonObject]:
         asked = check_key(chat_id, "chat_id"), log, after, limit
-        return await self._run(lambda: [parse(text) for text in self._read_log(*asked)])
+        return await self._run_on_chats(lambda: [parse(text) for text in self._read_log(*asked)])
 
     async def list_chats(self, prefix: str, *, limit: int, offset: int) -> list[StoredChat]:
         prefix = prefix and check_key(prefix, "prefix")
-        return await self._run(self._list_chats, prefix, limit, offset) if limit else []
+        return await self._run_on_chats(self._list_chats, prefix, limit, offset) if limit else []
 
     async def waiting_chats(self, limit: int) -> list[str]:
-        return await self._run(self._waiting_chats, limit)
+        return await self._run_on_chats(self._waiting_chats, limit)
 
     async def overdue_chats(self, limit: int) -> list[str]:
-        return await self._run(self._overdue_chats, limit)
+        return await self._run_on_chats(self._overdue_chats, limit)
 
     async def delete_chat(self, chat_id: str, revision: str) -> None:
-        await self._run(self._delete_chat, check_key(chat_id, "chat_id"), revision)
+        await self._run_on_chats(self._delete_chat, check_key(chat_id, "chat_id"), revision)
 
     async def watch_chats(self, notify: Notify) -> None:
         loop, stop = Loop(), threading.Event()
@@ -109,6 +113,9 @@ class BlockingChats(BlockingStore):
             raise self._failure(error) from error
         finally:
             stop.set()
+
+    async def _run_on_chats(self, function: Callable[..., T], *args: object) -> T:
+        return await self._run(function, *args)
 
     @abstractmethod
     def _get_chat(self, chat_id: str) -> StoredChat | None: ...

@@ -10,10 +10,16 @@ from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from operator import itemgetter
+from typing import TypeVar
+
+import anyio.lowlevel
 
 from .._records.chats import StoredChat
 from ._base import parse
 from ._chats import ANY_CHANGE, BlockingChats, ChatWrite, Entries, notice
+from ._forking import fork_guard
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -39,6 +45,12 @@ class MemoryChats(BlockingChats):
         self._waiting: dict[str, float] = {}
         self._timers: dict[str, float] = {}
         self._watchers: list[Callable[[str], None]] = []
+
+    async def _run_on_chats(self, function: Callable[..., T], *args: object) -> T:
+        """Several of these calls lie between a prompt and its answer. A thread would slow each."""
+        await anyio.lowlevel.checkpoint()
+        with fork_guard.using(self):
+            return function(*args)
 
     def _get_chat(self, chat_id: str) -> StoredChat | None:
         with self._lock:

@@ -74,13 +74,14 @@ class Follower:
         elif state.created != self._created:
             raise not_found(self._link.chat_id)
 
-        events = await self._link.read("events", self._last_read)
+        at_hand = self._link.just_added(self._last_read)
+        events = at_hand or await self._link.read("events", self._last_read)
         oldest_id = events[0]["id"] if events else state.expired_id + 1
         if oldest_id > self._last_read + 1:
             raise EventsExpiredError(oldest_id)
         for event in events:
             self._take(event, oldest_id)
-        if len(events) == PAGE or self._is_done:
+        if at_hand or len(events) == PAGE or self._is_done:
             return
         if self._prompt_id is None or state.has_job(self._prompt_id):
             self._caught_up = changed

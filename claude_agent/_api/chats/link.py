@@ -44,6 +44,8 @@ class Link:
         self._state: ChatState | None = None
         self._announced: set[str] = set()
         """The revisions that have been heard of since the last read."""
+        self._just_added: Sequence[JsonObject] = ()
+        """The events that this worker last wrote, unless it has read the state since."""
         self._lock = anyio.Lock(fast_acquire=True)
 
     # Reading.
@@ -84,6 +86,12 @@ class Link:
         read = partial(self._store.read_chat_log, after=after, limit=limit)
         return await self._call(read, self.chat_id, name)
 
+    def just_added(self, after: int) -> Sequence[JsonObject]:
+        """The events that come next, if this worker has just written them. There may be more."""
+        return (
+            self._just_added if self._just_added and self._just_added[0]["id"] == after + 1 else ()
+        )
+
     async def read_all(self, name: Literal["events", "turns"], after: int) -> list[JsonObject]:
         entries = page = await self.read(name, after)
         while len(page) == PAGE:
@@ -117,6 +125,7 @@ class Link:
                     if await self._call(
                         self._store.add_chat_events, self.chat_id, revision, events
                     ):
+                        self._just_added = events
                         return self._wake()
                     await self._load()
                     self._wake()
@@ -184,7 +193,7 @@ class Link:
             expire=state.expired_id if has_expired else 0,
         )
         if is_written := await self._call(put, stored):
-            self._stored, self._state = stored, state
+            self._stored, self._state, self._just_added = stored, state, edit.events
             self._announced.discard(revision)
             self._wake()
         return is_written
@@ -197,6 +206,7 @@ class Link:
             self._announced |= heard
             raise
         self._state = ChatState.of(stored) if stored else None
+        self._just_added = ()
         self._stored, self.is_overdue = stored, stored is not None and stored.is_overdue
 
     @property

@@ -21,7 +21,7 @@ from ..._types.prompts import Content, _Attachment
 from ..turn import Turn
 from .answers import WaitingCall
 from .link import Link, patiently
-from .state import ASKING, Edit, Job, Request, ending, join_to, numbered
+from .state import ASKING, Edit, Job, LostChatError, Request, ending, join_to, numbered
 
 _WRITE_INTERVAL = 0.02
 """Seconds from one write of events to the next. The deltas that come meanwhile are joined."""
@@ -75,6 +75,8 @@ class ChatTurn:
                 commands.start_soon(self._steer)
                 try:
                     self._last = await self._play(start)
+                except LostChatError:
+                    raise
                 except Exception as error:
                     if not isinstance(error, ClaudeAgentError):
                         log.exception("A turn of the chat %r failed", self._link.chat_id)
@@ -110,7 +112,8 @@ class ChatTurn:
                 turn._messages.clear()  # Nobody reads them.
                 if event.type == "turn_finished":
                     last = event.model_dump(mode="json")
-                elif event.type != "turn_started":
+                    break
+                if event.type != "turn_started":
                     self._take(event.model_dump(mode="json"))
         finally:
             # The rest of a held turn has a process of its own, which this ends.
@@ -182,9 +185,10 @@ class ChatTurn:
             changed = self._link.changed
             state = await patiently(self._link.state)
             if state is None or state.owner != self._owner or state.running is None:
-                return None  # The owner sees this too, and ends the turn.
+                raise LostChatError
             if state.running.is_stopped or self._is_cut_short:
-                return await self._stop()
+                await self._stop()
+                return
             for asked, call in self._open.values():
                 request = state.requests.get(asked.event["request_id"])
                 if request is not None and request.answer is not None:
@@ -199,8 +203,9 @@ class ChatTurn:
         assert self._turn is not None
         try:
             await self._turn.interrupt()
-        except ClaudeAgentError:
-            self._turn._keep_alive.session.close()  # type: ignore[union-attr]
+        except ClaudeAgentError:  # Closing stops a turn even if its CLI does not answer.
+            with suppress(ClaudeAgentError):
+                await self._turn.aclose()
 
     async def _steer(self) -> None:
         await self._has_started.wait()

@@ -27,6 +27,7 @@ from .state import ChatState, Edit, LostChatError, ending
 _TICK = 1.0
 """Seconds between looks for overdue chats, and for waiting ones that were not announced."""
 _OVERDUE_AT_ONCE = 100
+_SPARE_CANDIDATES = 20
 _STOP_LIMIT = 10.0
 """Seconds after the drain for turns to stop, and for their last events to be written."""
 _CUT = (
@@ -132,8 +133,12 @@ class Worker:
         at_work = sum(owner.idle_since is None for owner in self._owners)
         if (room := self._limits.max_live - at_work) <= 0:
             return False
-        has_claimed = False
-        for chat_id in await Retrying(self._store, BRIEF).call(self._store.waiting_chats, room):
+        claimed = 0
+        # More are looked at than there is room for, since other workers want the same ones.
+        store = Retrying(self._store, BRIEF)
+        for chat_id in await store.call(self._store.waiting_chats, room + _SPARE_CANDIDATES):
+            if claimed == room:
+                break
             link, name = self.link(chat_id), uuid.uuid4().hex
             try:
                 is_claimed = await link.change_patiently(partial(Edit.claim, owner=name))
@@ -145,8 +150,8 @@ class Worker:
                 self._owners[owner] = chat_id
                 tasks.start_soon(self._own, owner)
                 self._make_room()
-                has_claimed = True
-        return has_claimed
+                claimed += 1
+        return claimed > 0
 
     async def _own(self, owner: Owner) -> None:
         try:
@@ -168,9 +173,10 @@ class Worker:
     async def _sweep(self) -> None:
         store = Retrying(self._store, BRIEF)
         find = partial(store.call, self._store.overdue_chats, _OVERDUE_AT_ONCE)
+        overdue: list[str] = []
         while True:
             try:
-                overdue = await find()
+                earlier, overdue = overdue, await find()
             except SessionStoreError:
                 # No owner can have set its timer while the store was down. They get time to.
                 with suppress(SessionStoreError):
@@ -185,7 +191,8 @@ class Worker:
                         pass
                     except Exception as error:
                         log.warning("The chat %r is overdue, and is left so: %r", chat_id, error)
-            await anyio.sleep(_TICK)
+            if len(overdue) < _OVERDUE_AT_ONCE or overdue == earlier:
+                await anyio.sleep(_TICK)
 
     async def _see_to(self, link: Link) -> None:
         state = await link.state(fresh=True)

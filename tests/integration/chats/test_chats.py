@@ -313,7 +313,7 @@ async def test_closing_drains_and_then_stops_and_leaves_the_queue_to_others(mode
     store, quick, slow = InMemorySessionStore(), Pause(), Pause()
     replies = {"quick": [quick, "Done"], "slow": [slow, "Never"], "next": "Taken up"}
     model.default = lambda request: replies[request.prompt]
-    async with Chats(model.options(), store=store, drain=3) as chats:
+    async with Chats(model.options(), store=store, drain=5) as chats:
         for name in ("quick", "slow"):
             await chats.send(name, name)
         left = await chats.send("quick", "next")
@@ -343,3 +343,31 @@ async def test_with_no_store_closing_runs_what_was_accepted(model):
         for chat_id, prompt in (("a", "1"), ("a", "2"), ("b", "3")):
             await chats.send(chat_id, prompt)
     assert [request.prompt for request in model.requests] == ["1", "2", "3"]
+
+
+async def test_stop_while_the_cli_starts_runs_nothing(model):
+    launched = anyio.Event()
+
+    async def spawn(launch):
+        if "--version" not in launch.argv:
+            launched.set()
+        return launch
+
+    options = model.options(
+        require_approval=["Bash"], session_store=InMemorySessionStore(), spawn=spawn, cli_path=cli()
+    )
+    model.add(append_to("log"), "Fine")
+    async with Chats(options) as chats:
+
+        async def stop(prompt_id):
+            await launched.wait()
+            await chats.interrupt("c")
+            assert (await turn_of(chats, "c", prompt_id))[-1].termination_reason == "interrupted"
+
+        await stop(await chats.send("c", "Never sent"))
+        request = (await say(chats, "c", "Go"))[-2]
+        launched = anyio.Event()
+        await stop(await chats.answer("c", request.request_id, Approve()))
+        assert text_of(await say(chats, "c", "Leave it")) == "Fine"
+    assert [request.prompt for request in model.requests] == ["Go", "Leave it"]
+    assert not (model.cwd / "log").exists()
