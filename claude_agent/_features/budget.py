@@ -3,13 +3,15 @@
 The CLI's own limit is fixed at launch, knows nothing of other runs, and throws away an answer
 that passes it. So before each request to the model, this feature reads the CLI's running total,
 charges what is new, and ends the turn if nothing is left. Each result then settles the account.
+
+A budget in a store is written and read at the same points. If the store fails, spending stops.
 """
 
 from __future__ import annotations
 
 from functools import partial
 
-from .._base.errors import ClaudeAgentError, invalid
+from .._base.errors import ClaudeAgentError, SessionStoreError, invalid
 from .._options.budget import Budget
 from .._options.options import Options
 from .._protocol.controls import GetTotalCost
@@ -38,6 +40,7 @@ class BudgetFeature(Feature):
         """Why the cost cannot be known, so that nothing more may be spent."""
 
     async def open(self, host: Host, options: Options) -> Options:
+        await self._budget.refresh()
         self._budget._check()
         self._host = host
         return options
@@ -47,8 +50,14 @@ class BudgetFeature(Feature):
             raise self._failure
         self._stopped, self._halted, self._failure = False, False, None
         if turn.blocks:  # Otherwise the CLI has begun by itself, and the gate will stop it.
+            with turn.until_stopped():
+                await self._budget.refresh()
             self._budget._check()
-        result = await proceed()
+        try:
+            result = await proceed()
+        finally:
+            if self._budget._has_unsent_charges:
+                await self._settle()
         was_interrupted = result.termination_reason is TerminationReason.INTERRUPTED
         is_ours = was_interrupted and self._halted and not turn.stopping and turn.error is None
         if is_ours or (self._stopped and result.termination_reason is TerminationReason.BLOCKED):
@@ -76,12 +85,30 @@ class BudgetFeature(Feature):
             self._advance = max(0.0, self._advance - report.cost_usd)
             self._charged_up_to = report.total_cost_usd + self._advance
             self._results += 1
+            if (turn is None or turn.finished) and self._budget._has_unsent_charges:
+                self._host.spawn(self._settle)  # The CLI began this turn by itself.
         elif isinstance(report, Continuing) and turn is not None:
             self._host.spawn(partial(self._stop_continuation, turn))
         elif isinstance(report, Unpriced):
             self._failure = _unpriced(report.model)
         elif isinstance(report, Ready):  # A new process, with a total of its own.
             self._charged_up_to, self._advance = None, 0.0
+
+    async def aclose(self) -> None:
+        if self._budget._has_unsent_charges and not self._has_store_failed:
+            await self._budget.refresh()
+
+    @property
+    def _has_store_failed(self) -> bool:
+        """If so, this turn has waited long enough for it. The next turn sends what it lacks."""
+        return isinstance(self._failure, SessionStoreError)
+
+    async def _settle(self) -> None:
+        try:
+            if not self._has_store_failed:
+                await self._budget.refresh()
+        except SessionStoreError as error:
+            self._failure = error
 
     async def _stop_continuation(self, turn: TurnView) -> None:
         """The CLI waits for no gate here, so its request has begun, and can only be cut short."""
@@ -92,6 +119,10 @@ class BudgetFeature(Feature):
             self._host.halt(None)
 
     async def _charge_running_total(self) -> None:
+        await self._count_running_total()
+        await self._settle()
+
+    async def _count_running_total(self) -> None:
         results = self._results
         try:
             total = await self._host.control(GetTotalCost())

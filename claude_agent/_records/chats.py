@@ -4,18 +4,12 @@ To a store, a chat is one JSON object that is replaced only by whoever has seen 
 two numbered logs, and a timer. `_api/chats/` builds the rest on that.
 """
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeGuard, runtime_checkable
 
-from .._base.errors import invalid
 from .._base.json import JsonObject
 from .store import LeasingStore, has_leases
-
-AFTER_ALL = "\U0010ffff"
-"""No key has this character. So those that begin with a prefix sort before the prefix plus this."""
-_KEY = re.compile(f"[^\0-\x1f\x7f\ud800-\udfff{AFTER_ALL}]{{1,400}}")
 
 Notify = Callable[[str | None, str, bool], None]
 """Is given a chat's id, its revision, and whether it is waiting for a worker."""
@@ -93,10 +87,3 @@ class ChatStore(LeasingStore, Protocol):
 
 def has_chats(store: object) -> TypeGuard[ChatStore]:
     return has_leases(store) and isinstance(store, ChatStore)
-
-
-def check_key(key: str, argument: str) -> str:
-    """A chat's id or a budget's key is the user's own text. No store makes a path of it."""
-    if not isinstance(key, str) or not _KEY.fullmatch(key):
-        raise invalid(argument, "expected text of 1 to 400 characters, with no control character")
-    return key

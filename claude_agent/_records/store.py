@@ -13,6 +13,9 @@ from .._base.json import JsonObject
 _SEGMENT = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]*")
 _STRAY_AT = re.compile(r"[\w+]+://(?!/)([^?]*[@/#][^?]*|[^?]*\?[^=]*)@")
 _LONGEST_NAME = 200
+AFTER_ALL = "\U0010ffff"
+"""No key has this character. So those that begin with a prefix sort before the prefix plus this."""
+_NOT_IN_KEYS = re.compile(f"[\0-\x1f\x7f\ud800-\udfff{AFTER_ALL}]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,6 +140,13 @@ def check_name(name: str, argument: str) -> str:
     if not short or not all(_SEGMENT.fullmatch(part) for part in name.split("/")):
         raise invalid(argument, f"{name!r} is not a short relative name such as 'a/b-1'")
     return name
+
+
+def check_key(key: str, argument: str) -> str:
+    """A chat's id or a budget's key is the user's own text. No store makes a path of it."""
+    if not isinstance(key, str) or not 1 <= len(key) <= 400 or _NOT_IN_KEYS.search(key):
+        raise invalid(argument, "expected text of 1 to 400 characters, with no control character")
+    return key
 
 
 def check_subpath(subpath: str) -> str:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 
 from .._base.errors import invalid
-from .._records.chats import check_key
-from .._records.store import check_name
+from .._records.store import check_key, check_name
 from ._base import BlockingStore
 
 BUDGETS_FORMAT = 1

@@ -12,7 +12,8 @@ from typing import Literal, TypeVar
 from .._base.errors import ClaudeAgentError
 from .._base.json import JsonObject, dumps
 from .._base.loop import Loop
-from .._records.chats import Notify, StoredChat, check_key
+from .._records.chats import Notify, StoredChat
+from .._records.store import check_key
 from .._records.workers import Workers
 from ._base import BlockingStore, parse
 

@@ -9,7 +9,8 @@ import math
 import threading
 from collections.abc import Callable
 
-from .._records.chats import AFTER_ALL, StoredChat
+from .._records.chats import StoredChat
+from .._records.store import AFTER_ALL
 from ._base import parse
 from ._chats import ANY_CHANGE, CHATS_FORMAT, BlockingChats, ChatWrite, Entries, notice
 from ._redis_client import RedisClient

@@ -6,7 +6,8 @@ import math
 from abc import abstractmethod
 from typing import Any
 
-from .._records.chats import AFTER_ALL, StoredChat
+from .._records.chats import StoredChat
+from .._records.store import AFTER_ALL
 from ._base import parse
 from ._chats import CHATS_FORMAT, BlockingChats, ChatWrite, Entries, notice
 from ._sql import Execute, Part, SqlStore

@@ -9,6 +9,7 @@ import anyio
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from claude_agent import Approve, Budget, Chats, Options, tool
+from tests.support.costs import PRICED
 from tests.support.store_host import open_store
 
 
@@ -43,7 +44,8 @@ def chats_on(fields, store, budget=None):
 
 def fields_of(model):
     options = model.options()
-    return {"cwd": str(options.cwd), "env": dict(options.env), "inherit_env": False}
+    fields = {"cwd": str(options.cwd), "env": dict(options.env), "inherit_env": False}
+    return fields | {"model": PRICED}
 
 
 class Remote:

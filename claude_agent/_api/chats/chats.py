@@ -18,9 +18,9 @@ from ..._base.errors import CLIConnectionError, invalid
 from ..._base.exports import public
 from ..._base.json import JsonObject, dumps
 from ..._options.options import Options
-from ..._records.chats import ChatStore, check_key
+from ..._records.chats import ChatStore
 from ..._records.retrying import BRIEF, Retrying
-from ..._records.store import check_page
+from ..._records.store import check_key, check_page
 from ..._session.waits import SHORT_WAIT
 from ..._types.prompts import Content, to_blocks
 from ...events import Event
