@@ -35,6 +35,7 @@ from ._options.budget import Budget
 from ._options.credentials import CredentialPool
 from ._options.memory import Memory, MemoryStore
 from ._options.options import Options
+from ._options.policy import Policy
 from ._options.provider import Provider
 from ._options.skills import Skill
 from ._options.values import (
@@ -102,7 +103,7 @@ from ._types.result import ModelUsage, ResultError, ResultMessage, TerminationRe
 if TYPE_CHECKING:
     from ._api.agent import Agent
     from ._api.approvals import resume_approval
-    from ._api.batch import Batch, BatchItem, BatchProgress
+    from ._api.batch import Batch, BatchItem, BatchProgress, BatchPrompt
     from ._api.client import Client
     from ._api.pool import Pool
     from ._backends.claude.settings import ResolvedSettings, resolve_settings
@@ -152,6 +153,7 @@ __all__ = [
     "Batch",
     "BatchItem",
     "BatchProgress",
+    "BatchPrompt",
     "Budget",
     "BudgetExceededError",
     "CLIConnectionError",
@@ -195,6 +197,7 @@ __all__ = [
     "PermissionResultDeny",
     "PermissionRuleValue",
     "PermissionUpdate",
+    "Policy",
     "Pool",
     "ProcessError",
     "ProtocolError",
@@ -287,7 +290,7 @@ _LAZY = {
         "RewindFilesResult",
         "SlashCommand",
     ],
-    "._api.batch": ["Batch", "BatchItem", "BatchProgress"],
+    "._api.batch": ["Batch", "BatchItem", "BatchProgress", "BatchPrompt"],
     "._api.pool": ["Pool"],
     "._backends.claude.settings": ["resolve_settings", "ResolvedSettings"],
     "._api.agent": ["Agent"],
