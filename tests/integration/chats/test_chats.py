@@ -1,6 +1,7 @@
 """`Chats` on one worker, with the real CLI."""
 
 import contextvars
+import gc
 from dataclasses import dataclass
 
 import anyio
@@ -17,6 +18,7 @@ from claude_agent import (
     ChatsClosedError,
     OptionsValidationError,
     PermissionResultAllow,
+    Policy,
     Reject,
     Respond,
     ToolContext,
@@ -371,3 +373,44 @@ async def test_stop_while_the_cli_starts_runs_nothing(model):
         assert text_of(await say(chats, "c", "Leave it")) == "Fine"
     assert [request.prompt for request in model.requests] == ["Go", "Leave it"]
     assert not (model.cwd / "log").exists()
+
+
+async def test_policy_that_asks_waits_for_a_person_in_the_same_turn(model):
+    model.add(ToolCall("Bash", {"command": "touch asked"}), "Done")
+    async with Chats(model.options(policy=Policy(ask=["Bash(touch:*)"]))) as chats:
+        prompt_id = await chats.send("c", "Go")
+        request = await asked(chats, "c", prompt_id)
+        assert await chats.answer("c", request.request_id, Approve()) == prompt_id
+        assert text_of(await turn_of(chats, "c", prompt_id)) == "Done"
+    assert (model.cwd / "asked").exists()
+
+
+async def test_chats_that_have_been_let_go_leave_nothing_in_the_worker(model):
+    model.default = "Yes"
+    async with Chats(model.options(), max_idle=0) as chats:
+        await say(chats, "c", "Hello")
+        while chats._worker._owners:
+            await anyio.sleep(0.05)
+        gc.collect()
+        assert not chats._worker._links
+
+
+async def test_steer_that_comes_too_late_for_its_turn_is_the_next_prompt(model):
+    entered, fail = anyio.Event(), anyio.Event()
+
+    async def options(chat_id, context):
+        if not entered.is_set():
+            entered.set()
+            await fail.wait()
+            raise RuntimeError("No options yet.")
+        return model.options()
+
+    model.add("Heard")
+    async with Chats(options) as chats:
+        await chats.send("c", "Go")
+        await entered.wait()
+        await chats.steer("c", "In French")
+        fail.set()
+        await until(events := chats.follow("c"), "turn_finished")
+        second = await until(events, "turn_finished")
+    assert (second[0].prompt, text_of(second)) == ("In French", "Heard")
