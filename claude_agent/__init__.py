@@ -104,6 +104,17 @@ if TYPE_CHECKING:
     from ._api.agent import Agent
     from ._api.approvals import resume_approval
     from ._api.batch import Batch, BatchItem, BatchProgress, BatchPrompt
+    from ._api.chats.chats import Chats
+    from ._api.chats.values import (
+        ChatBubble,
+        ChatHistory,
+        ChatInfo,
+        ChatNotFoundError,
+        ChatQueueFullError,
+        ChatsClosedError,
+        ChatText,
+        ChatToolCall,
+    )
     from ._api.client import Client
     from ._api.pool import Pool
     from ._api.workspace.errors import WorkspaceError
@@ -162,6 +173,15 @@ __all__ = [
     "CLINotFoundError",
     "CLIVersionError",
     "Capabilities",
+    "ChatBubble",
+    "ChatHistory",
+    "ChatInfo",
+    "ChatNotFoundError",
+    "ChatQueueFullError",
+    "ChatText",
+    "ChatToolCall",
+    "Chats",
+    "ChatsClosedError",
     "ClaudeAgentError",
     "Client",
     "CompactBoundaryMessage",
@@ -282,6 +302,17 @@ register_moved_modules()
 
 # What a plain query does not need loads on first use.
 _LAZY = {
+    "._api.chats.chats": ["Chats"],
+    "._api.chats.values": [
+        "ChatBubble",
+        "ChatHistory",
+        "ChatInfo",
+        "ChatNotFoundError",
+        "ChatQueueFullError",
+        "ChatText",
+        "ChatToolCall",
+        "ChatsClosedError",
+    ],
     "._api.client": ["Client"],
     "._types.replies": [
         "AccountInfo",

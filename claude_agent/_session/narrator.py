@@ -56,6 +56,10 @@ class Narrator:
         event = {"type": "turn_started", "prompt_id": prompt_id, "prompt": prompt}
         self._log.add(event, len(prompt))
 
+    def steered(self, blocks: list[JsonObject]) -> None:
+        text = "\n\n".join(block["text"] for block in blocks if "text" in block)
+        self._log.add({"type": "steered", "text": text}, len(text))
+
     def on_result(self, result: ResultMessage) -> None:
         """A prompt has its last result. A turn with a series of prompts has several."""
         self._cost_usd += result.cost_usd

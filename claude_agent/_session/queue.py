@@ -86,6 +86,7 @@ class TurnQueue:
             exchange.steer(blocks)
         else:
             turn.steers.append(blocks)
+        turn.narrator.steered(blocks)
 
     def stop(self, turn: TurnState, *, interrupt: bool = True) -> None:
         if turn.finished:

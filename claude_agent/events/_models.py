@@ -33,6 +33,13 @@ class TurnStartedEvent(_Event):
     """The text of the prompt. It is empty for a series of prompts, and for `resume_approval`."""
 
 
+class SteeredEvent(_Event):
+    """`steer` has added to the prompt."""
+
+    type: Literal["steered"] = "steered"
+    text: str
+
+
 class TextEvent(_Event):
     """More of a reply: a delta under `include_partial_messages`, and else a whole block."""
 
@@ -128,6 +135,7 @@ class TurnFinishedEvent(_Event):
 
 Event = Annotated[
     TurnStartedEvent
+    | SteeredEvent
     | TextEvent
     | ThinkingEvent
     | RetractedEvent

@@ -15,6 +15,7 @@ and each rule is then checked against that record. Read the files in this order:
     app.py            the program under test: its tools, hooks and callback
     play.py           its users
     shared_client.py  the `Client` that they share
+    shared_chat.py    or the chat, on two workers
     machine.py        the processes that are killed, and the files that are read at the end
     checks.py         the rules
     run.py            one seed, or thousands

@@ -168,7 +168,8 @@ class App:
 
     def _sighting(self, by, call, given, user):
         when = self._record.note(f"the {by} has {call} for {user}: {given.get('text', '')}")
-        return Sighting(by, when, dict(given), (user, USER.get()))
+        users = (user,) if self._record.has("chats") else (user, USER.get())
+        return Sighting(by, when, dict(given), users)
 
     async def _meet_mishap(self, call, place):
         prompt = call.reply.prompt

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 
 from claude_agent import AssistantMessage
+from claude_agent.events import TextEvent, ToolStartedEvent
 from tests.promises.app import CARD, KEYS, GuardError
 from tests.promises.model import ANSWER, PRICE
 from tests.promises.record import NEVER
@@ -31,10 +32,11 @@ def faults_in(record):
 def a_turn_has_only_its_own_messages(record):
     for attempt in record.attempts:
         for message in attempt.messages:
-            if isinstance(message, AssistantMessage):
-                owners = set(re.findall(r"answer:(p\d+)|(p\d+)_call", str(message.content)))
+            if isinstance(message, AssistantMessage | TextEvent | ToolStartedEvent):
+                said = str(getattr(message, "content", message))
+                owners = set(re.findall(r"answer:(p\d+)|(p\d+)_call", said))
                 if {one or other for one, other in owners} - {attempt.prompt.name}:
-                    yield f"{attempt} was given {message.content}"
+                    yield f"{attempt} was given {said}"
 
 
 @rule
@@ -280,6 +282,10 @@ def history_has_every_turn(record):
         history = record.histories.get(attempt.result.session_id, "")
         if missing := [text for text in said_in(attempt) if text not in history]:
             yield f"the history of {attempt} lacks {missing}"
+        if record.has("chats") and not all(
+            text in record.chat_history for text in said_in(attempt)
+        ):
+            yield f"the chat's history lacks some of {attempt}"
 
 
 @rule

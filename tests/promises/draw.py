@@ -14,6 +14,10 @@ from tests.promises.steps import STEPS
 
 USERS = ("ada", "bo", "cy")
 DECISIONS = {"approve": 4, "approve twice": 1, "edit": 2, "reject": 2, "ignore": 1}
+# `Chats` takes no `output_type`, shows no turn that the CLI begins, and passes on no context
+# variable, which the server and the check read.
+NOT_WITH_CHATS = ("typed output", "background", "server", "check")
+WITH_CHATS = {"store": True} | dict.fromkeys(NOT_WITH_CHATS, False)
 
 
 class Dice:
@@ -38,14 +42,16 @@ class Dice:
 
 def draw(seed):
     dice = Dice(seed)
-    handle = dice.pick("handle", {"client": 5, "query": 3, "pool": 1.5})
+    handle = dice.pick("handle", {"client": 5, "query": 3, "pool": 1.5, "chats": 1.5})
     features = []
     for name, feature in FEATURES.items():
-        if can_draw(feature, {handle, *features}) and dice.chance(name, feature.chance):
+        if handle == "chats" and name in WITH_CHATS:
+            features += [name] * WITH_CHATS[name]
+        elif can_draw(feature, {handle, *features}) and dice.chance(name, feature.chance):
             features.append(name)
 
     prompts = []
-    count = dice.pick("prompts", (3, 4, 5) if handle == "client" else (2, 3))
+    count = dice.pick("prompts", (3, 4, 5) if handle in ("client", "chats") else (2, 3))
     for number in range(1, count + 1):
         name = f"p{number}"
         prompts.append(draw_prompt(dice.about(name), name, {handle, *features}, prompts))
@@ -74,12 +80,22 @@ def draw_prompt(dice, name, has, earlier):
         prompt = replace(prompt, decision=dice.pick("decision", DECISIONS))
     if dice.chance("mishap", 0.55):
         prompt = draw_mishap(dice, prompt, has)
-    return prompt
+    return for_a_chat(prompt, earlier) if "chats" in has else prompt
+
+
+def for_a_chat(prompt, earlier):
+    """A chat's turn outlives its reader, and a command goes to whichever turn is the oldest."""
+    if prompt.mishap == "cancel":
+        prompt = replace(prompt, mishap="interrupt")
+    if (prompt.mishap, prompt.place) == ("steer", "start"):  # It may come too late for the turn.
+        prompt = replace(prompt, place="reply")
+    is_plain = not any(each.mishap or each.decision for each in (*earlier[-1:], prompt))
+    return replace(prompt, overlaps=prompt.overlaps and is_plain)
 
 
 def draw_timing(dice, prompt, has, earlier):
     """Decide how a prompt follows the earlier ones."""
-    if "pool" in has:
+    if "pool" in has or "chats" in has:
         return replace(prompt, overlaps=dice.chance("overlaps", 0.6))
     if "query" in has:
         # The first prompt must have ended, for there to be a conversation to resume.

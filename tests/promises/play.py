@@ -22,6 +22,7 @@ from tests.promises.machine import Machine
 from tests.promises.mishaps import INTERLUDES, MISHAPS
 from tests.promises.model import Model
 from tests.promises.record import Attempt, Change
+from tests.promises.shared_chat import SharedChat
 from tests.promises.shared_client import SharedClient
 
 HANG = 120
@@ -54,6 +55,7 @@ class Player:
         self._machine = machine
         self._shared = shared
         self._pool = None
+        self._chat = SharedChat(record, app) if record.has("chats") else None
         self._session_id = None
         """The scenario's one conversation, once a turn of it has finished. A pool has none."""
 
@@ -68,6 +70,8 @@ class Player:
             if self._record.has("pool"):
                 pool = Pool(app.options, size=1, max_running=2, output_type=app.output_type)
                 self._pool = await stack.enter_async_context(pool)
+            if self._chat is not None:
+                await self._chat.open(stack)
             try:
                 for group in self._groups():
                     await self._play_group(group)
@@ -124,6 +128,8 @@ class Player:
         async def send():
             if on_client:
                 return await self.client.query(text, context=prompt.user)
+            if self._chat is not None:
+                return await self._chat.send(text, prompt.user)
             if self._pool is not None:
                 return self._pool.query(text, context=prompt.user)
             resuming = options.replace(resume=self._session_id)
@@ -145,6 +151,8 @@ class Player:
             call.approved, decision = pending.tool_input, Approve()
 
         async def send():
+            if self._chat is not None:
+                return await self._chat.answer(pending, decision)
             options, output_type = self._app.options, self._app.output_type
             return resume_approval(
                 pending, decision, options, output_type=output_type, context=prompt.user
@@ -190,6 +198,11 @@ class Player:
 
     async def _read(self, attempt):
         turn = attempt.turn
+        if self._chat is not None:
+            if self._record.strikes(attempt.prompt, 0, "start"):
+                self._holds.reached[attempt].set()
+            await self._chat.read(attempt)
+            return
         with anyio.CancelScope() as attempt.scope:
             async with turn:
                 if self._record.strikes(attempt.prompt, 0, "start"):

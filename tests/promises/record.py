@@ -136,6 +136,7 @@ class Record:
     spent: float = 0.0
     histories: dict[str, str] = field(default_factory=dict)
     """Each conversation as it is read back at the end, by its session id."""
+    chat_history: str = ""
     stored: str = ""
     """Every entry in the store."""
     logged: list = field(default_factory=list)

@@ -41,7 +41,7 @@ class Prompt:
 class Scenario:
     seed: int
     handle: str
-    """`query` and `client` keep one conversation going. With `pool`, each prompt has its own."""
+    """With `pool`, each prompt has a conversation of its own. The others keep one going."""
     loop: str
     features: tuple[str, ...]
     prompts: tuple[Prompt, ...]

@@ -31,7 +31,7 @@ CHOSEN = {
     873: ["budget of 1 replies", "two subagents"],
 }
 # With these, every row of every table is drawn.
-OTHERS = [1, 9, 12, 14, 16, 47, 121, 381, 445, 480]
+OTHERS = [1, 9, 12, 14, 16, 43, 47, 121, 381, 445, 480]
 SEEDS = [*CHOSEN, *OTHERS]
 
 
