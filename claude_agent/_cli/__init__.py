@@ -13,6 +13,15 @@ from .exits import Exit, exit_for
 from .parser import build_parser
 from .text import inert
 
+_EXTRAS = {
+    "rich": ("rich", "cli"),
+    "markdown_it": ("rich", "cli"),
+    "starlette": ("starlette", "web"),
+    "sse_starlette": ("sse-starlette", "web"),
+    "uvicorn": ("uvicorn", "web"),
+}
+"""For each module that a verb may lack, the package to install and the extra that has it."""
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
@@ -51,10 +60,11 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     except ClaudeAgentError as error:
         return _refuse(str(error), exit_for(error))
     except ModuleNotFoundError as error:
-        if str(error.name).partition(".")[0] not in ("rich", "markdown_it"):
+        if (need := _EXTRAS.get(str(error.name).partition(".")[0])) is None:
             raise
-        remedy = "Install this package with its extra [cli], or run `pip install rich`."
-        return _refuse(f"this command needs rich. {remedy}", Exit.FAILED)
+        package, extra = need
+        remedy = f"Install this package with its extra [{extra}], or run `pip install {package}`."
+        return _refuse(f"this command needs {package}. {remedy}", Exit.FAILED)
 
 
 def _refuse(message: str, code: Exit) -> Exit:
