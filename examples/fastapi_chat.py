@@ -1,139 +1,81 @@
-"""A chat back end: a client for each user, streamed answers, and approvals in a later request.
+"""A chat back end in FastAPI: many users, streamed answers, and approvals in a later request.
 
-It needs no lock or queue. A client answers its prompts in order, `connect()` does nothing when
-the CLI is running and resumes it after a crash, and leaving a turn's block stops that turn.
+The application is the part above the line. Give it a PostgreSQL or Redis store, and it runs on any
+number of workers. It serves `useChat` at /agent/ai-sdk and AG-UI at /agent/ag-ui; see docs/web.md.
 
-Run this file for a demonstration; it needs fastapi, uvicorn and httpx. To serve a real model:
-`uvicorn --factory fastapi_chat:create_app`. Take `user` from your own login, not from the path.
+Run this file for a demonstration; it needs the extra `web`, fastapi and httpx. To serve a real
+model: `uvicorn --factory fastapi_chat:create_app`.
 """
 
 import asyncio
 import json
 import socket
-from collections import defaultdict
-from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated
 
 import httpx
 import uvicorn
-from fastapi import Body, Depends, FastAPI, HTTPException
+from fastapi import FastAPI, Request
 
-from claude_agent import (
-    AssistantMessage,
-    ClaudeAgentError,
-    Client,
-    Options,
-    PermissionResultAllow,
-    PermissionResultDeny,
-    StreamEvent,
-    Turn,
-    tool,
-)
+from claude_agent import Chats, Options, ToolContext, tool
+from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import ScriptedModel, ToolCall
+from claude_agent.web import chat_app
 
 
 @tool
-def refund(order_id: str) -> str:
+def refund(ctx: ToolContext[str], order_id: str) -> str:
     """Refund an order."""
-    return f"Order {order_id} is refunded."
+    return f"Order {order_id} is refunded to {ctx.value}."
 
 
-class Chat:
-    """One user's conversation, and that user's decisions by the id of the tool call."""
-
-    def __init__(self, options: Options) -> None:
-        self.decisions: dict[str, asyncio.Future[bool]] = defaultdict(asyncio.Future)
-        self.client = Client(
-            options.replace(
-                tools=[refund],
-                can_use_tool=self.ask,
-                ask_every_tool=True,
-                include_partial_messages=True,
-            )
-        )
-
-    async def ask(self, name, arguments, context):
-        # If the turn is stopped, this is cancelled, and the future with it.
-        if await self.decisions[context.tool_use_id]:
-            return PermissionResultAllow()
-        return PermissionResultDeny(message="The user declined.")
+def user_of(request: Request) -> str | None:
+    return request.headers.get("x-user")  # Anyone can send this. Use your own login instead.
 
 
 def create_app(options: Options | None = None) -> FastAPI:
-    chats: dict[str, Chat] = defaultdict(lambda: Chat(options or Options()))
+    options = (options or Options()).replace(
+        tools=[refund], require_approval=["refund"], session_store=InMemorySessionStore()
+    )
+    chats = Chats(options)
 
     @asynccontextmanager
-    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        yield
-        await asyncio.gather(*(chat.client.disconnect() for chat in chats.values()))
-
-    async def begin_turn(
-        user: str, text: Annotated[str, Body(embed=True, pattern=r"\S")]
-    ) -> AsyncIterator[Turn]:
-        """A dependency, so that the turn ends with its request, even if the caller hangs up."""
-        client = chats[user].client
-        await client.connect()
-        async with await client.query(text) as turn:
-            yield turn
+    async def lifespan(app: FastAPI):
+        async with chats:
+            yield
 
     app = FastAPI(lifespan=lifespan)
-
-    @app.post("/{user}/messages")
-    async def send(user: str, turn: Annotated[Turn, Depends(begin_turn)]) -> AsyncIterable[dict]:
-        """Stream the answer as JSON lines."""
-        decisions, asked = chats[user].decisions, []
-        try:
-            async for message in turn:
-                if isinstance(message, StreamEvent) and message.text:
-                    yield {"text": message.text}
-                elif isinstance(message, AssistantMessage):
-                    for call in message.tool_uses:
-                        decisions.setdefault(call.id, asyncio.Future())
-                        asked.append(call.id)
-                        yield {"approval": call.id, "tool": call.name, "input": call.input}
-        except ClaudeAgentError as error:
-            yield {"error": type(error).__name__}
-        finally:
-            for call_id in asked:
-                decisions.pop(call_id, None)
-
-    @app.post("/{user}/approvals/{call_id}")
-    async def decide(user: str, call_id: str, allow: Annotated[bool, Body(embed=True)]) -> None:
-        decision = chats[user].decisions.get(call_id)
-        if decision is None or decision.done():
-            raise HTTPException(404, "No such call awaits approval.")
-        decision.set_result(allow)
-
+    app.mount("/agent", chat_app(chats, identify=user_of))
     return app
 
 
-@asynccontextmanager
-async def serving(app: FastAPI) -> AsyncIterator[httpx.AsyncClient]:
-    """Run the app on a free loopback port, and give an HTTP client for it."""
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        running = asyncio.create_task(server.serve([listener]))
-        try:
-            async with httpx.AsyncClient(base_url=url, timeout=None, trust_env=False) as http:
-                yield http
-        finally:
-            server.should_exit = True
-            await running
+# ---- The demonstration: a scripted model, a server on loopback, and a user who approves. ----
+
+
+async def talk(http: httpx.AsyncClient) -> None:
+    await http.post("/send", json={"prompt": "Refund A12"})
+    async with http.stream("GET", "/events") as events:
+        async for line in events.aiter_lines():
+            if line.startswith("data: "):
+                print(event := json.loads(line.removeprefix("data: ")))
+                if event["type"] == "approval_asked":
+                    answer = {"request_id": event["request_id"], "approved": True}
+                    await http.post("/answer", json=answer)
+                elif event.get("termination_reason") not in (None, "awaiting_approval"):
+                    return
 
 
 async def main() -> None:
     script = [ToolCall("refund", {"order_id": "A12"}), lambda asked: asked.tool_results[0].text]
-    async with (
-        ScriptedModel(script) as model,
-        serving(create_app(model.options())) as http,
-        http.stream("POST", "/ada/messages", json={"text": "Refund A12"}) as answer,
-    ):
-        async for line in answer.aiter_lines():
-            print(event := json.loads(line))
-            if "approval" in event:
-                await http.post(f"/ada/approvals/{event['approval']}", json={"allow": True})
+    with ScriptedModel(script) as model, socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(create_app(model.options()), log_level="warning"))
+        serving = asyncio.create_task(server.serve([listener]))
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/agent/chats/first"
+        async with httpx.AsyncClient(
+            base_url=url, headers={"x-user": "ada"}, timeout=None, trust_env=False
+        ) as http:
+            await talk(http)
+        server.should_exit = True
+        await serving
 
 
 if __name__ == "__main__":

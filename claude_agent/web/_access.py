@@ -21,8 +21,8 @@ from .._api.chats.chats import Chats
 from .._api.chats.values import ChatHistory, ChatNotFoundError
 from .._base.calls import call
 from .._base.errors import JSONDecodeError, invalid
-from .._base.json import loads
 from .._base.fields import Limit
+from .._base.json import loads
 from .._base.models import Given
 from .._types.prompts import Content
 from ..events import TurnFinishedEvent

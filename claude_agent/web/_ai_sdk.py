@@ -14,7 +14,7 @@ from starlette.responses import Response
 
 from .._api.chats.values import ChatBubble, ChatHistory, ChatText, ChatToolCall
 from .._base.errors import ApprovalError, invalid
-from .._base.json import JsonObject, dumps
+from .._base.json import JsonObject
 from .._types.prompts import Document, Image
 from ._access import Visit
 from ._ai_sdk_stream import KINDS, NO_RESULT, AiSdkStream, metadata_of

@@ -1,4 +1,4 @@
-"""The chat example, through a real server on loopback, with callers that hang up."""
+"""A web back end on bare clients, through a real server on loopback, with callers that hang up."""
 
 import json
 from contextlib import aclosing, asynccontextmanager
@@ -7,7 +7,7 @@ import anyio
 import pytest
 
 from claude_agent.testing import Pause, ToolCall
-from examples.fastapi_chat import create_app, serving
+from tests.support.client_chat import create_app, serving
 from tests.support.faults import echo
 
 REFUND = ToolCall("refund", {"order_id": "A12"})
