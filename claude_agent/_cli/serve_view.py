@@ -21,6 +21,7 @@ from .text import dollars, inert, pretty, subject
 
 _ENDINGS = {
     "completed": "",
+    "plan_ready": "",
     "awaiting_approval": "",
     "interrupted": "Stopped",
     "turn_limit": "Stopped at the limit of --max-turns",

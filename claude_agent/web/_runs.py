@@ -22,6 +22,7 @@ from .._base.errors import ClaudeAgentError
 from .._base.json import JsonObject, dumps
 from .._base.log import log
 from .._types.prompts import Content
+from .._types.result import SUCCESSES
 from ..events import ApprovalAskedEvent, Event, QuestionAskedEvent, TurnFinishedEvent
 from ._access import Visit
 from ._routes import NO_STORE
@@ -118,7 +119,7 @@ class RunResponse(EventSourceResponse):
 
     def _outcome(self, ending: TurnFinishedEvent) -> Chunks:
         reason = ending.termination_reason
-        if reason in ("completed", "interrupted", "awaiting_approval"):
+        if reason in (*SUCCESSES, "interrupted", "awaiting_approval"):
             return self._translator.finish(ending)
         code = ending.error_type or reason.value
         return self._translator.fail(ending.error or f"The turn did not finish: {code}.", code)

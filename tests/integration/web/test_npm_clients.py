@@ -127,7 +127,8 @@ async def test_ai_sdk_with_calls_at_once_a_form_and_a_request_passed_by(model):
 async def test_ai_sdk_resumes_and_hears_of_failures(model):
     model.add(["Once upon ", first := Pause(), "a time"], touch("one"))
     model.add(["It is ", second := Pause(), "done."])
-    model.add(["Delete the", Stop("cut")], "Keep it.", HttpError(400, "The secret path"))
+    model.add(["Delete the", Stop("cut")], "Keep it.")
+    model.default = HttpError(400, "The secret path")
 
     async with client_of("ai", model, durable=True) as (client, http):
         await client("sendUntil", "Tell", "upon")
@@ -185,7 +186,8 @@ async def test_ag_ui_with_a_call_and_an_approval(model, durable):
 
 async def test_ag_ui_with_a_form_void_text_and_a_failure(model):
     model.add(question_call("Which?"), ["Delete the", Stop("cut")], "Keep it.")
-    model.add(touch("one"), "Very well.", HttpError(400, "The secret path"))
+    model.add(touch("one"), "Very well.")
+    model.default = HttpError(400, "The secret path")
     async with client_of("@ag-ui/client", model) as (client, _):
         [interrupt] = (await client("send", "Ask"))["last"]["outcome"]["interrupts"]
         assert (interrupt["reason"], interrupt["message"]) == ("input_required", "Which?")
