@@ -175,15 +175,18 @@ class AiSdkStream:
             self._step_calls.add(call_id)
 
     def _repeat_earlier(self, request_id: str) -> Chunks:
+        """Up to the held call, and the calls that were made along with it."""
+        is_past_held = False
         for number, part in enumerate(self._earlier):
             if isinstance(part, ChatToolCall):
-                is_held = part.request_id == request_id
-                if is_held or part.result is not None:
+                if part.request_id == request_id:
+                    is_past_held = True
                     yield _call(part.tool_use_id, part.tool_name, part.tool_input)
-                if is_held:
-                    return
-                if part.result is not None:
+                elif part.result is not None:
+                    yield _call(part.tool_use_id, part.tool_name, part.tool_input)
                     yield _result(part.tool_use_id, part.result, is_error=part.is_error)
+            elif is_past_held:
+                return
             elif part.parent_tool_use_id is None:
                 kind, part_id = KINDS[part.type], f"earlier-{number}"
                 yield {"type": f"{kind}-start", "id": part_id}

@@ -49,7 +49,7 @@ def installed(package):
 async def client_of(package, model, durable=False):
     env = {"PATH": needs.found(_path_with_node(), needs.NODE)}
     options = model.options(
-        tools=["Bash", "AskUserQuestion", lookup],
+        tools=["Agent", "Bash", "AskUserQuestion", lookup],
         session_store=InMemorySessionStore(),
         require_approval=["Bash"] if durable else [],
     )
@@ -125,7 +125,8 @@ async def test_ai_sdk_with_calls_at_once_a_form_and_a_request_passed_by(model):
 
 
 async def test_ai_sdk_resumes_and_hears_of_failures(model):
-    model.add(["Once upon ", first := Pause(), "a time"], touch("one"))
+    model.add(["Once upon ", first := Pause(), "a time"])
+    model.add([touch("one"), ToolCall("lookup", {"order_id": "A1"})])
     model.add(["It is ", second := Pause(), "done."])
     model.add(["Delete the", Stop("cut")], "Keep it.")
     model.default = HttpError(400, "The secret path")
@@ -147,7 +148,8 @@ async def test_ai_sdk_resumes_and_hears_of_failures(model):
         held = await client("settle")
         assert len(held["messages"]) == 4
         assert parts(held)[0] == ("tool-Bash", "output-available", "one")
-        assert "".join(parts(held)[1:]) == "It is done."
+        assert parts(held)[1] == ("tool-lookup", "output-available", "A1 is ada's")
+        assert "".join(parts(held)[2:]) == "It is done."
 
         file = {"type": "file", "mediaType": "image/png", "url": f"data:image/png;base64,{PICTURE}"}
         assert parts(await client("send", "What now?", [file])) == ["Keep it."]
@@ -205,3 +207,26 @@ async def test_ag_ui_with_a_form_void_text_and_a_failure(model):
         assert (last["type"], last["code"]) == ("RUN_ERROR", "APIError")
         assert "secret" not in last["message"]
     assert not (model.cwd / "log").exists()
+
+
+@pytest.mark.parametrize("package", VERSIONS)
+async def test_a_subagent_asks(model, package):
+    task = {"description": "Log", "prompt": "Log it", "run_in_background": False}
+    model.add(ToolCall("Agent", task), ["Muttering", touch("one")], "Logged.", "It is done.")
+    async with client_of(package, model) as (client, _):
+        await client("send", "Go")
+        if package == "ai":
+            said = parts(await client("approve", True))
+            assert [part[:2] for part in said[:-1]] == [
+                ("tool-Agent", "output-available"),
+                ("tool-Bash", "output-available"),
+            ]
+            assert said[-1] == "It is done."
+        else:
+            said = messages(await client("resolve", {"approved": True}))
+            assert [text for role, text in said if role == "assistant"] == [
+                "Agent",
+                "Bash",
+                "It is done.",
+            ]
+    assert (model.cwd / "log").read_text() == "one\n"

@@ -63,7 +63,8 @@ def test_send_reload_approve_stop_and_reopen(model, command, page):
     notes = model.cwd / "notes.txt"
     write = ToolCall("Write", {"file_path": str(notes), "content": "one\ntwo\n"})
     model.add(["Once **upon** ", pause := Pause(), "a time.", write], "Saved.")
-    model.add(["Counting", never := Pause(), ToolCall("Bash", {"command": "touch late"})], "Other.")
+    model.add(["Counting", never := Pause(), ToolCall("Bash", {"command": "touch late"})])
+    model.add(["Other", Pause()])
     chat, flags = page.get_by_label("Conversation"), ("--store", model.home / "chats.db")
     with serve(command, *flags) as link:
         page.goto(link)
@@ -94,7 +95,9 @@ def test_send_reload_approve_stop_and_reopen(model, command, page):
         button(page, "New chat").click()
         expect(chat).to_contain_text("What shall we work on?")
         say(page, "Something else")
-        expect(chat.locator(".ending")).to_be_visible()
+        expect(chat).to_contain_text("Other")
+        page.keyboard.press("Escape")
+        expect(chat).to_contain_text("Stopped")
 
     expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
     with serve(command, *flags) as link:
