@@ -10,7 +10,7 @@ from typing import Any, NoReturn, get_args
 
 from .. import __version__
 from .._options.options import Options
-from . import demo, install
+from . import demo, install, serve_flags
 from .exits import Exit
 from .text import inert
 
@@ -36,7 +36,7 @@ def build_parser() -> ArgumentParser:
     parser = _Parser(prog="claude-agent", description="Drive an agent CLI.")
     parser.add_argument("--version", action="version", version=__version__)
     verbs = parser.add_subparsers(required=True, title="commands", metavar="COMMAND")
-    for add_to in (demo.add_to, install.add_to, _doctor, _run, _batch, _sessions):
+    for add_to in (demo.add_to, install.add_to, _doctor, _run, _batch, _serve, _sessions):
         add_to(verbs)
     return parser
 
@@ -82,6 +82,12 @@ def _batch(verbs: Any) -> None:
     add("--progress", type=Path, metavar="FILE", help="where to keep it (default: FILE.progress)")
     add("--restart", action="store_true", help="forget the progress, and run every prompt")
     add("--retries", type=_whole, default=0, metavar="N", help="after a failure that may pass")
+    _agent_flags(parser)
+
+
+def _serve(verbs: Any) -> None:
+    parser = _verb(verbs, "serve", "chat with the agent in your browser", "serve.main")
+    serve_flags.add_to(parser)
     _agent_flags(parser)
 
 

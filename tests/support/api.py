@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 SNAPSHOT = ROOT / "tests/unit/public_api.txt"
 REFERENCE = ROOT / "docs/reference.md"
-DOCUMENTED = ("", ".sync", ".events", ".hooks", ".stores", ".testing", ".temporal")
+DOCUMENTED = ("", ".sync", ".events", ".hooks", ".stores", ".testing", ".temporal", ".web")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 MADE_BY_THE_SDK = ("Turn", "Batch", "Tool", "Given")
 """Classes whose `__init__` is no part of the API. That of `Given` takes the fields by name."""
