@@ -121,6 +121,7 @@ class HookResponseMessage(SystemMessage):
 
     _shown = ("hook_name", "exit_code")
     subtype: str = "hook_response"
+    hook_id: str = ""
     hook_name: str = ""
     hook_event: str = ""
     stdout: str = ""
@@ -218,6 +219,6 @@ class ConversationResetMessage(Message):
 
 
 class UnknownMessage(Message):
-    """A message of a type that has no class. Its fields are in `model_extra`."""
+    """A message of a rare or new type. Its fields are in `model_extra`."""
 
     _shown = ("type",)

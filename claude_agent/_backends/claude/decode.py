@@ -6,7 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
+from pydantic import ValidationError
+
 from ..._base.json import JsonObject, listing, mapping
+from ..._base.models import validator_of
 from ..._protocol.reports import Ruled, Transcribed, Unpriced
 from ..._types import messages as m
 from ..._types.result import API_FAILURES, ModelUsage, ResultMessage, TerminationReason, Tokens
@@ -30,6 +33,26 @@ _BY_SUBTYPE: dict[str, type[m.SystemMessage]] = {
     "task_updated": m.TaskUpdatedMessage,
     "task_notification": m.TaskNotificationMessage,
 }
+_RARE = {
+    "system/hook_started": "HookStartedMessage",
+    "system/hook_progress": "HookProgressMessage",
+    "system/permission_denied": "PermissionDeniedMessage",
+    "system/model_refusal_fallback": "ModelRefusalMessage",
+    "system/model_refusal_no_fallback": "ModelRefusalMessage",
+    "system/background_tasks_changed": "BackgroundTasksChangedMessage",
+    "system/thinking_tokens": "ThinkingTokensMessage",
+    "system/informational": "InformationalMessage",
+    "system/notification": "NotificationMessage",
+    "system/local_command_output": "LocalCommandOutputMessage",
+    "system/commands_changed": "CommandsChangedMessage",
+    "system/plugin_install": "PluginInstallMessage",
+    "system/memory_recall": "MemoryRecallMessage",
+    "system/elicitation_complete": "ElicitationCompleteMessage",
+    "system/session_writes_lost": "SessionWritesLostMessage",
+    "tool_use_summary": "ToolUseSummaryMessage",
+    "prompt_suggestion": "PromptSuggestionMessage",
+}
+"""The classes in `notices`, by name, since most programs never need to load them."""
 _REASONS = {
     "error_max_turns": TerminationReason.TURN_LIMIT,
     "error_max_budget_usd": TerminationReason.BUDGET_EXHAUSTED,
@@ -48,12 +71,35 @@ def message(frame: JsonObject) -> m.Message:
     """Any message but a result."""
     kind = str(frame.get("type"))
     if kind == "system":
-        return _BY_SUBTYPE.get(str(frame.get("subtype")), m.SystemMessage)._from_wire(frame)
+        subtype = str(frame.get("subtype"))
+        if subtype in _BY_SUBTYPE:
+            return _BY_SUBTYPE[subtype]._from_wire(frame)
+        return _notice(f"system/{subtype}", frame, m.SystemMessage)
     if kind in ("assistant", "user") and isinstance(frame.get("message"), dict):
         frame = frame.pop("message") | frame
         if "id" in frame:
             frame["message_id"] = frame.pop("id")
-    return _BY_TYPE.get(kind, m.UnknownMessage)._from_wire(frame)
+    if kind in _BY_TYPE:
+        return _BY_TYPE[kind]._from_wire(frame)
+    return _notice(kind, frame, m.UnknownMessage)
+
+
+def _notice(name: str, frame: JsonObject, plain: type[m.Message]) -> m.Message:
+    """A frame that does not fit its class is a `plain` message, which keeps each field as sent."""
+    kind = plain
+    if name == "system/init":
+        from ..._types.init_message import InitMessage
+
+        kind = InitMessage
+    elif name in _RARE:
+        from ... import notices
+
+        kind = getattr(notices, _RARE[name])
+    try:
+        notice: m.Message = validator_of(kind)(frame)
+    except ValidationError:
+        return plain._from_wire(frame)
+    return notice
 
 
 def asks_for_the_rest(note: m.UserMessage) -> bool:
