@@ -58,6 +58,10 @@ class AgentDefinition(CamelGiven):
     background: StrictBool | None = None
     effort: Effort | None = None
     permission_mode: PermissionMode | None = None
+    omit_claude_md: StrictBool | None = None
+    """Keep the user's and the project's `CLAUDE.md` files from it."""
+    auto_compact_window: StrictInt | None = Field(default=None, ge=100_000, le=1_000_000)
+    """A smaller context window, in tokens. Its conversation is summarised as that fills up."""
 
 
 class SandboxNetworkConfig(CamelGiven):

@@ -22,24 +22,44 @@ class BaseHookInput(Received):
     agent_id: str | None = None
     """Set when the event comes from a subagent."""
     agent_type: str | None = None
+    prompt_id: str | None = None
+    """The CLI's own id for the prompt that is being answered."""
+    model: str | None = None
+    effort: dict[str, Any] | None = None
+    """Its `level`, if the model takes one."""
+    context_window: dict[str, Any] | None = None
+    """Its `context_window_size`, in tokens."""
 
 
 class _ToolInput(BaseHookInput):
     tool_name: str = ""
     tool_input: dict[str, Any] = Field(default_factory=dict)
     tool_use_id: str | None = None
+    mcp_server: dict[str, Any] | None = None
+    """For an MCP tool, the `name` of its server and the `source` of that server's config."""
 
 
 class _TaskInput(BaseHookInput):
     task_id: str = ""
     task_subject: str = ""
     task_description: str | None = None
+    teammate_name: str | None = None
+    team_name: str | None = None
 
 
 class _SwitchInput(BaseHookInput):
     from_model: str = ""
     to_model: str = ""
+    requested_model: str | None = None
+    """The name or alias that was asked for."""
     source: str = ""
+    context_tokens: int | None = None
+    prompt_cache_warm: bool | None = None
+    cache_ttl: str | None = None
+    estimated_cache_write_usd: float | None = None
+    """About what it costs to put the conversation in the new model's cache."""
+    pricing: str | None = None
+    """Where the price behind that estimate comes from."""
 
 
 class PreToolUseInput(_ToolInput):
@@ -50,6 +70,7 @@ class PostToolUseInput(_ToolInput):
     """A tool has run."""
 
     tool_response: Any = None
+    duration_ms: float | None = None
 
 
 class PostToolUseFailureInput(_ToolInput):
@@ -57,6 +78,7 @@ class PostToolUseFailureInput(_ToolInput):
 
     error: str = ""
     is_interrupt: bool = False
+    duration_ms: float | None = None
 
 
 class PostToolBatchInput(BaseHookInput):
@@ -69,6 +91,7 @@ class PreSkillShellCommandInput(_ToolInput):
     """A skill or command is about to run a shell command of its own."""
 
     command_name: str = ""
+    command_source: str | None = None
     invoked_by: str = ""
 
 
@@ -88,6 +111,11 @@ class UserPromptSubmitInput(BaseHookInput):
     """A prompt is about to go to the model."""
 
     prompt: str = ""
+    source: str | None = None
+    """Who sent it, which may be the CLI itself."""
+    session_title: str | None = None
+    attachments: list[dict[str, Any]] = Field(default_factory=list)
+    """The `type` and `media_type` of each image and document."""
 
 
 class UserPromptExpansionInput(BaseHookInput):
@@ -95,6 +123,7 @@ class UserPromptExpansionInput(BaseHookInput):
 
     command_name: str = ""
     command_args: str = ""
+    command_source: str | None = None
     expansion_type: str = ""
     prompt: str = ""
 
@@ -103,6 +132,7 @@ class MessageDisplayInput(BaseHookInput):
     """Text from the model is about to be shown."""
 
     delta: str = ""
+    turn_id: str = ""
     message_id: str = ""
     index: int = 0
     final: bool = False
@@ -121,6 +151,10 @@ class StopInput(BaseHookInput):
 
     stop_hook_active: bool = False
     last_assistant_message: str | None = None
+    background_tasks: list[dict[str, Any]] = Field(default_factory=list)
+    """The work that is still running."""
+    session_crons: list[dict[str, Any]] = Field(default_factory=list)
+    """The prompts that are scheduled for later."""
 
 
 class StopFailureInput(BaseHookInput):
@@ -128,6 +162,7 @@ class StopFailureInput(BaseHookInput):
 
     error: str = ""
     error_details: str | None = None
+    last_assistant_message: str | None = None
 
 
 class InterruptInput(BaseHookInput):
@@ -135,12 +170,18 @@ class InterruptInput(BaseHookInput):
 
     source: str = ""
     reason: str = ""
+    via: str | None = None
 
 
 class SessionStartInput(BaseHookInput):
     """The conversation begins again, after `/compact` or `/clear`."""
 
     source: str = ""
+    session_title: str | None = None
+    seconds_since_last_response: float | None = None
+    context_tokens: int | None = None
+    prompt_cache_likely_expired: bool | None = None
+    estimated_cache_write_usd: float | None = None
 
 
 class SessionEndInput(BaseHookInput):
@@ -209,6 +250,7 @@ class ElicitationInput(BaseHookInput):
     message: str = ""
     mode: str | None = None
     url: str | None = None
+    elicitation_id: str | None = None
     requested_schema: dict[str, Any] | None = None
 
 
@@ -216,6 +258,8 @@ class ElicitationResultInput(BaseHookInput):
     """The user's answer is about to go to an MCP server."""
 
     mcp_server_name: str = ""
+    elicitation_id: str | None = None
+    mode: str | None = None
     action: str = ""
     content: dict[str, Any] | None = None
 
@@ -233,6 +277,12 @@ class InstructionsLoadedInput(BaseHookInput):
     file_path: str = ""
     memory_type: str = ""
     load_reason: str = ""
+    globs: list[str] = Field(default_factory=list)
+    """The paths that the file says it is for."""
+    trigger_file_path: str | None = None
+    """The file that the model touched, if that is why this one was read."""
+    parent_file_path: str | None = None
+    """The file that includes this one, if any does."""
 
 
 class CwdChangedInput(BaseHookInput):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from ..._base.errors import invalid
 from ..._options.options import Options
-from ..._options.values import ToolsPreset
+from ..._options.values import AgentDefinition, ToolsPreset
 
 # The CLI keeps only restrictions in managed settings. They go in argv, so this is checked first.
 _RESTRICTION = re.compile(
@@ -38,6 +38,17 @@ def refuse_ignored_values(options: Options) -> None:
     has_preset = any(isinstance(tool, ToolsPreset) for tool in offered)
     if has_preset and any(isinstance(tool, str) for tool in offered):
         raise invalid("tools", "give ToolsPreset() or names of built-in tools, not both")
+    if options.agent in options.agents:
+        for field in subagent_fields(options.agents[options.agent]):
+            raise invalid(
+                f"agents.{options.agent}.{field}",
+                "this applies only to a subagent, and `agent` makes this one the main agent",
+            )
+
+
+def subagent_fields(agent: AgentDefinition) -> list[str]:
+    """Those in use of the fields that only newer versions know, each of which is a capability."""
+    return [field for field in ("omit_claude_md", "auto_compact_window") if getattr(agent, field)]
 
 
 def _cautions(options: Options) -> Iterator[str]:
