@@ -4,12 +4,15 @@ import json
 
 import anyio
 import pytest
-from opentelemetry import trace
+from opentelemetry import metrics, trace
+from opentelemetry.sdk.metrics import MeterProvider
+from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from claude_agent import (
+    Agent,
     AgentDefinition,
     APIError,
     Client,
@@ -18,14 +21,18 @@ from claude_agent import (
     PermissionResultAllow,
     PermissionResultDeny,
     Pool,
+    Provider,
     create_sdk_mcp_server,
     query,
     sync,
     tool,
 )
 from claude_agent._api.assemble import Plan
+from claude_agent._features.tracing import providers
 from claude_agent.testing import HttpError, ToolCall, Usage
 from tests.support.clis import both_loops
+from tests.support.pi import use_pi
+from tests.support.surface import FOREGROUND, bash, delegate, run, say, subtypes
 
 
 class Spans:
@@ -218,3 +225,147 @@ async def test_span_gives_no_cost_for_a_model_without_a_price(model, spans):
     (span,) = spans.named("invoke_agent")
     assert "claude_agent.cost_usd" not in span.attributes
     assert span.attributes["gen_ai.usage.output_tokens"] == 20
+
+
+def chats(spans):
+    found = (s for s in spans.exporter.get_finished_spans() if s.name.split()[0] == "chat")
+    return sorted(found, key=lambda span: span.start_time)
+
+
+def facts(span, *names):
+    return tuple(span.attributes.get(f"gen_ai.{name}") for name in names)
+
+
+COUNTS = ("usage.input_tokens", "usage.output_tokens", "response.finish_reasons")
+
+
+async def test_each_request_has_a_span_with_its_own_tokens(model, spans, every_cli):
+    model.add(["Looking.", bash("echo hi"), Usage(300, 7)], ["private-end", Usage(500, 9)])
+    messages = [each async for each in query("Go", model.options(model="claude-sonnet-4-5"))]
+
+    first, second = chats(spans)
+    assert "invoke_agent > chat claude-sonnet-4-5" in spans.paths()
+    assert facts(first, *COUNTS) == (300, 7, ("tool_use",))
+    assert facts(second, *COUNTS) == (500, 9, ("end_turn",))
+    assert facts(second, "response.id") == (messages[-2].message_id,)
+    [call] = spans.named("execute_tool Bash")
+    assert first.start_time < call.start_time < second.start_time < second.end_time
+    assert "private-" not in spans.text()
+    # The deltas that tracing has asked for are not the user's.
+    assert {each.type for each in messages} == {"system", "assistant", "user", "result"}
+    assert "status" not in subtypes(messages)
+
+
+async def test_each_failed_attempt_has_a_span(model, spans):
+    model.add(HttpError(529), HttpError(500))
+    with pytest.raises(APIError):
+        await query("Go", model.options(max_retries=1)).result()
+    assert [span.attributes["error.type"] for span in chats(spans)] == ["529", "500"]
+    assert not any(span.status.is_ok for span in chats(spans))
+
+
+@pytest.mark.parametrize("forward", [False, True])
+async def test_a_subagents_requests_go_under_its_call(model, spans, forward):
+    script = delegate("general-purpose"), [bash("echo hi"), Usage(40, 5)], "From below."
+    await run(model, *script, env=FOREGROUND, forward_subagent_text=forward)
+
+    [call] = spans.named("execute_tool Agent")
+    below = [span.parent.span_id == call.context.span_id for span in chats(spans)]
+    assert (below, len(model.requests)) == ([False, True, True, False], 4)
+    assert facts(chats(spans)[1], *COUNTS) == (40, None, None)
+
+
+async def test_a_command_makes_no_request(model, spans):
+    async with Client(model.options()) as client:
+        await (await client.command("/context")).result()
+    assert chats(spans) == []
+
+
+async def test_provider_and_requests_on_pi(model, spans, monkeypatch):
+    model.add(["Hi.", Usage(300, 7)], HttpError(400))
+    pi = {"backend": "pi", "cli_path": use_pi(monkeypatch)}
+    async with Client(model.options(**pi, provider=model.provider("openai-chat"))) as client:
+        await say(client)
+        with pytest.raises(APIError):
+            await say(client)
+
+    good, bad = chats(spans)
+    assert facts(good, "provider.name", *COUNTS) == ("openai", 300, 7, ("end_turn",))
+    assert bad.attributes["error.type"] == "400"
+    assert spans.named("invoke_agent")[0].attributes["server.address"] == "127.0.0.1"
+
+
+@pytest.mark.parametrize(
+    ("url", "name", "port"),
+    [
+        ("https://api.groq.com/openai/v1", "groq", 443),
+        ("https://mine.openai.azure.com/v1", "azure.ai.openai", 443),
+        ("http://notgroq.com:8000/v1", "openai", 8000),
+        ("http://example.com:none/v1", "openai", None),
+    ],
+)
+def test_provider_is_named_by_its_host(url, name, port):
+    named = providers.of_provider(Provider(api="openai-chat", base_url=url, model="m"))
+    assert (named["gen_ai.provider.name"], named.get("server.port")) == (name, port)
+
+
+def test_cloud_is_named_from_the_account():
+    info = {"account": {"apiProvider": "bedrock"}}
+    assert providers.of_account(info, "anthropic") == {"gen_ai.provider.name": "aws.bedrock"}
+
+
+def desk(model):
+    clerk = Agent("clerk", options=model.options())
+    model.add([ToolCall("clerk", {"task": "Look"}), Usage(100, 1)])
+    model.add(["Found.", Usage(20, 2)], ["Done.", Usage(300, 3)])
+    return Agent("desk", tools=[clerk.as_tool()], options=model.options())
+
+
+async def test_agents_are_named(model, spans):
+    await desk(model).run("Go")
+    path = "invoke_agent desk > execute_tool mcp__local__clerk > invoke_agent clerk"
+    assert path in spans.paths()
+    assert facts(spans.named("invoke_agent clerk")[0], "agent.name") == ("clerk",)
+
+
+async def test_metrics_need_no_tracer_and_count_each_token_once(model, monkeypatch):
+    provider = MeterProvider([reader := InMemoryMetricReader()])
+    monkeypatch.setattr(metrics, "get_meter_provider", lambda: provider)
+    await desk(model).run("Go")
+
+    [scope] = reader.get_metrics_data().resource_metrics[0].scope_metrics
+    points = {metric.name: metric.data.data_points for metric in scope.metrics}
+    provider.shutdown()
+    tokens, durations = (
+        points[f"gen_ai.client.{n}"] for n in ("token.usage", "operation.duration")
+    )
+    assert {facts(each, "agent.name", "token.type"): each.sum for each in tokens} == {
+        ("desk", "input"): 400,
+        ("desk", "output"): 4,
+        ("clerk", "input"): 20,
+        ("clerk", "output"): 2,
+    }
+    assert {facts(each, "agent.name", "operation.name"): each.count for each in durations} == {
+        ("desk", "invoke_agent"): 1,
+        ("desk", "chat"): 2,
+        ("clerk", "invoke_agent"): 1,
+        ("clerk", "chat"): 1,
+    }
+    assert tokens[0].explicit_bounds[:3] == (1, 4, 16)
+    assert facts(tokens[0], "request.model") == (model.requests[0].model,)
+
+
+async def test_cli_is_given_the_trace_unless_it_is_pooled_or_told_otherwise(model, spans):
+    def options(**env):
+        model.add(bash("echo $TRACEPARENT."), lambda request: request.tool_results[0].text)
+        return model.options(allowed_tools=["Bash"], env=env)
+
+    with spans.span("request") as span:
+        plain = await query("Go", options()).result()
+        chosen = await query("Go", options(TRACEPARENT="mine")).result()
+        async with Pool(options(), size=1) as pool:
+            pooled = await pool.query("Go").result()
+
+    ids = span.get_span_context()
+    assert plain.result.startswith(f"00-{ids.trace_id:032x}-{ids.span_id:016x}-")
+    assert (chosen.result, pooled.result) == ("mine.", ".")

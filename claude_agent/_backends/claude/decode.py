@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from ..._base.json import JsonObject, listing, mapping
 from ..._base.models import validator_of
-from ..._protocol.reports import Ruled, Transcribed, Unpriced
+from ..._protocol.reports import Ruled, Streaming, Transcribed, Unpriced
 from ..._types import messages as m
 from ..._types.result import API_FAILURES, ModelUsage, ResultMessage, TerminationReason, Tokens
 
@@ -100,6 +100,15 @@ def _notice(name: str, frame: JsonObject, plain: type[m.Message]) -> m.Message:
     except ValidationError:
         return plain._from_wire(frame)
     return notice
+
+
+def streaming(frame: JsonObject) -> Streaming:
+    """Only the stream tells why a reply stopped and how long it was. Its messages come before."""
+    event = mapping(frame.get("event"))
+    if event.get("type") != "message_delta" or frame.get("parent_tool_use_id"):
+        return Streaming()
+    counts = {name: n for name, n in mapping(event.get("usage")).items() if n}
+    return Streaming(mapping(event.get("delta")).get("stop_reason"), counts)
 
 
 def asks_for_the_rest(note: m.UserMessage) -> bool:

@@ -1,6 +1,7 @@
 """OpenTelemetry spans, by the GenAI conventions. No span holds text unless `trace_content` is set.
 
 invoke_agent                   a turn, under the span of whoever sent the prompt
+├── chat claude-opus-4-5       a request to the model
 └── execute_tool Write         a call, from the model's request to its result
     ├── permission Write       a decision about it
     └── ...                    the spans of hooks and Python tools, and a subagent's calls
@@ -8,30 +9,56 @@ invoke_agent                   a turn, under the span of whoever sent the prompt
 
 from __future__ import annotations
 
+import sys
 import time
 import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
 
 from opentelemetry import trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from .._base.json import JsonObject, dumps
-from .._base.version import __version__
-from .._options.options import Options
-from .._protocol.feature import Feature, Host, Proceed, TurnView
-from .._protocol.reports import Report, Ruled
-from .._protocol.requests import Answer, PermissionAsked, Request
-from .._protocol.verdicts import ToolUse
-from .._types.messages import (
+from ..._base.json import JsonObject, dumps
+from ..._base.version import __version__
+from ..._options.options import Options
+from ..._protocol.feature import Feature, Host, Proceed, TurnView
+from ..._protocol.reports import Ready, Report, Ruled, Streaming
+from ..._protocol.requests import Answer, PermissionAsked, Request
+from ..._protocol.verdicts import ToolUse
+from ..._rules.names import SUBAGENT_TOOLS
+from ..._types.messages import (
     AssistantMessage,
+    SystemMessage,
     TaskNotificationMessage,
     TaskStartedMessage,
     UserMessage,
 )
-from .._types.permissions import PermissionResultDeny
-from .._types.result import ResultMessage, TerminationReason
+from ..._types.permissions import PermissionResultDeny
+from ..._types.result import ModelUsage, ResultMessage, TerminationReason, Tokens
+from . import providers
+from .model_calls import ModelCall, ModelCalls
+
+if TYPE_CHECKING:
+    from .metrics import Metrics
+
+
+def tracing(
+    agent_name: str | None, *, may_change_launch: bool, is_pooled: bool
+) -> TracingFeature | None:
+    """The feature, if the program has set a provider of tracers or of meters."""
+    tracer, metrics = current_tracer(), None
+    if "opentelemetry.metrics" in sys.modules:
+        from .metrics import current_metrics
+
+        metrics = current_metrics()
+    if tracer is None and metrics is None:
+        return None
+    tracer = tracer or trace.NoOpTracer()
+    return TracingFeature(tracer, metrics, agent_name, may_change_launch, is_pooled)
 
 
 def current_tracer() -> trace.Tracer | None:
@@ -54,8 +81,24 @@ class _Call:
 class TracingFeature(Feature):
     option = "tracing"
 
-    def __init__(self, tracer: trace.Tracer) -> None:
+    def __init__(
+        self,
+        tracer: trace.Tracer,
+        metrics: Metrics | None,
+        agent_name: str | None,
+        may_change_launch: bool,
+        is_pooled: bool,
+    ) -> None:
         self._tracer = tracer
+        self._metrics = metrics
+        self._agent_name = agent_name
+        self._may_change_launch = may_change_launch
+        self._is_pooled = is_pooled
+        self._provider: JsonObject = {}
+        """The attributes that say who serves the model."""
+        self._model: str | None = None
+        """The main agent's, as the CLI last named it."""
+        self._model_calls = ModelCalls(self._record_model_call)
         self._turns: weakref.WeakKeyDictionary[TurnView, Span] = weakref.WeakKeyDictionary()
         """Each turn's span. It stays the parent of work that outlives the turn."""
         self._calls: dict[str, _Call] = {}
@@ -65,16 +108,19 @@ class TracingFeature(Feature):
 
     async def open(self, host: Host, options: Options) -> Options:
         self._host, self._options = host, options
-        return options
+        self._agent_name = self._agent_name or options.agent
+        if not self._may_change_launch:
+            return options
+        has_spans = not isinstance(self._tracer, trace.NoOpTracer)
+        if has_spans and "reply_usage" in host.backend.capabilities_of(None):
+            self.needs = frozenset({"reply_usage"})
+        # A pool starts its processes before it knows whose prompt each will get.
+        return options if self._is_pooled else _with_trace_context(options)
 
     async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
-        agent = self._options.agent
-        attributes = {
-            "gen_ai.operation.name": "invoke_agent",
-            "gen_ai.provider.name": self._host.backend.vendor,
-            "gen_ai.agent.name": agent,
-            "gen_ai.request.model": self._host.options.model,
-        }
+        agent, began = self._agent_name, time.monotonic()
+        attributes = self._attributes("invoke_agent", self._host.options.model)
+        failure: Exception | None = None
         span = self._turns[turn] = self._tracer.start_span(
             f"invoke_agent {agent}" if agent else "invoke_agent",
             kind=SpanKind.CLIENT,
@@ -85,20 +131,26 @@ class TracingFeature(Feature):
             with _current(span):
                 result = await proceed()
             self._report(span, result)
-            if turn.error is not None:
-                self._fail(span, type(turn.error).__name__, turn.error)
-            elif result.termination_reason is TerminationReason.ERROR:
-                self._fail(span, "ResultError", result._error())
+            failure = turn.error
+            if failure is None and result.termination_reason is TerminationReason.ERROR:
+                failure = result._error()
             return result
         except Exception as error:
-            self._fail(span, type(error).__name__, error)
+            failure = error
             raise
         except BaseException:
             span.set_attribute("claude_agent.termination_reason", "interrupted")
             raise
         finally:
+            if failure is not None:
+                attributes["error.type"] = type(failure).__name__
+                self._fail(span, type(failure).__name__, failure)
+            self._model_calls.end(None)
             self._drop_calls(lambda call: call.parent_id not in self._tasks)
             span.end()
+            if self._metrics is not None:
+                attributes["gen_ai.request.model"] = self._model
+                self._metrics.record_duration(time.monotonic() - began, attributes)
 
     async def around_callback(
         self, request: Request, turn: TurnView | None, proceed: Proceed[Answer]
@@ -128,8 +180,21 @@ class TracingFeature(Feature):
         return answer
 
     def observe(self, report: Report, turn: TurnView | None) -> None:
+        if isinstance(report, Streaming) and report.stop_reason is None:
+            return  # One comes for each delta.
+        self._model_calls.observe(report, partial(self._parent_of, turn))
         span = self._span_of(turn)
         match report:
+            case Ready() if provider := self._host.options.provider:
+                self._provider = providers.of_provider(provider)
+            case Ready():
+                self._provider = providers.of_account(report.info, self._host.backend.vendor)
+            case SystemMessage() if report._opens_turn:
+                self._model = getattr(report, "model", None) or None
+            case ResultMessage() if self._metrics is not None and report.tokens != Tokens():
+                # Not yet added to it are the agents that it called, which count their own.
+                attributes = self._attributes("invoke_agent", self._model)
+                self._metrics.record_tokens(attributes | _usage(report.tokens))
             case AssistantMessage():
                 parent_id = report.parent_tool_use_id
                 if parent_id is None and report.error is None and span.is_recording():
@@ -146,25 +211,61 @@ class TracingFeature(Feature):
                 self._end_calls(report)
             case TaskStartedMessage() if call := self._calls.get(report.tool_use_id or ""):
                 self._tasks[report.tool_use_id] = call.span
+                if report.tool_use_id and call.name in SUBAGENT_TOOLS:
+                    self._model_calls.subagent_started(report.tool_use_id, call.span)
             case TaskNotificationMessage() if self._tasks.pop(report.tool_use_id, None):
                 self._drop_calls(lambda call: call.parent_id == report.tool_use_id)
 
     async def aclose(self) -> None:
+        self._model_calls.end_all()
         self._drop_calls(lambda call: True)
 
     def _span_of(self, turn: TurnView | None) -> Span:
         return trace.INVALID_SPAN if turn is None else self._turns.get(turn, trace.INVALID_SPAN)
 
+    def _parent_of(self, turn: TurnView | None, call_id: str | None) -> Span:
+        """The span for the work of the subagent that a call started, or of the main agent."""
+        if call := self._calls.get(call_id or ""):
+            return call.span
+        return self._tasks.get(call_id, self._span_of(turn))
+
+    def _attributes(self, operation: str, model: str | None) -> JsonObject:
+        return self._provider | {
+            "gen_ai.operation.name": operation,
+            "gen_ai.agent.name": self._agent_name,
+            "gen_ai.request.model": model,
+        }
+
+    def _record_model_call(self, call: ModelCall) -> None:
+        attributes = self._attributes("chat", call.request_model) | {
+            "gen_ai.conversation.id": self._host.session_id,
+            "gen_ai.response.id": call.reply_id,
+            "gen_ai.response.model": call.reply_model,
+            "gen_ai.response.finish_reasons": call.stop_reason and [call.stop_reason],
+            "error.type": call.error,
+        }
+        if call.usage:
+            attributes |= _usage(Tokens._of([ModelUsage._from_wire(call.usage)]))
+            if call.stop_reason is None:
+                del attributes["gen_ai.usage.output_tokens"]
+        span = self._tracer.start_span(
+            f"chat {call.request_model}" if call.request_model else "chat",
+            trace.set_span_in_context(call.parent),
+            SpanKind.CLIENT,
+            _known(attributes),
+            start_time=call.began,
+        )
+        if call.error is not None:
+            span.set_status(StatusCode.ERROR)
+        span.end(call.ended)
+        if self._metrics is not None:
+            self._metrics.record_duration((call.ended - call.began) / 1e9, attributes)
+
     def _report(self, span: Span, result: ResultMessage) -> None:
-        tokens = result.tokens
         attributes = {
             "gen_ai.conversation.id": result.session_id,
             "gen_ai.response.finish_reasons": result.stop_reason and [result.stop_reason],
-            # The conventions count cached tokens as input. The model's API does not.
-            "gen_ai.usage.input_tokens": tokens.input + tokens.cache_read + tokens.cache_write,
-            "gen_ai.usage.output_tokens": tokens.output,
-            "gen_ai.usage.cache_read.input_tokens": tokens.cache_read,
-            "gen_ai.usage.cache_creation.input_tokens": tokens.cache_write,
+            **_usage(result.tokens),
             "claude_agent.cost_usd": result._known_cost,
             "claude_agent.termination_reason": result.termination_reason.value,
         }
@@ -177,8 +278,7 @@ class TracingFeature(Feature):
 
     def _begin_call(self, use: ToolUse, turn: TurnView | None) -> _Call | None:
         if use.id is not None and use.id not in self._calls:
-            caller = self._calls.get(use.parent_id or "")
-            parent = caller.span if caller else self._tasks.get(use.parent_id, self._span_of(turn))
+            parent = self._parent_of(turn, use.parent_id)
             began = time.time_ns()
             attributes = {
                 "gen_ai.operation.name": "execute_tool",
@@ -228,6 +328,27 @@ class TracingFeature(Feature):
         span.set_attribute("error.type", kind)
         # The text of an error may quote the prompt or the answer.
         span.set_status(StatusCode.ERROR, str(detail) if self._options.trace_content else None)
+
+
+def _with_trace_context(options: Options) -> Options:
+    """Pass the current span on to the CLI, unless the user has set or removed the variable."""
+    headers: dict[str, str] = {}
+    TraceContextTextMapPropagator().inject(headers)
+    if not headers or "TRACEPARENT" in options.env:
+        return options
+    # With `None`, the state of another trace is not inherited.
+    variables = {"TRACEPARENT": headers["traceparent"], "TRACESTATE": headers.get("tracestate")}
+    return options._with(env=variables | dict(options.env))
+
+
+def _usage(tokens: Tokens) -> JsonObject:
+    return {
+        # The conventions count cached tokens as input. The model's API does not.
+        "gen_ai.usage.input_tokens": tokens.input + tokens.cache_read + tokens.cache_write,
+        "gen_ai.usage.output_tokens": tokens.output,
+        "gen_ai.usage.cache_read.input_tokens": tokens.cache_read,
+        "gen_ai.usage.cache_creation.input_tokens": tokens.cache_write,
+    }
 
 
 def _parts(turn: TurnView) -> list[JsonObject]:
