@@ -27,6 +27,8 @@ HookEvent = Literal[
 _PYTHON_ONLY = re.compile(r"\(\?[^:=!<]|\\[AZ]|[*+?}]\+|\{,")
 _ESCAPED = re.compile(r"\\[^AZ]")
 
+_SDK_CAUSES = {"SessionStart": ("startup", "resume", "fork"), "SessionEnd": ("other",)}
+
 Hook = Callable[..., Any]
 
 
@@ -65,6 +67,16 @@ class HookMatcher(Given):
         if self.matcher and re.fullmatch(r"[\w\s|,-]+", self.matcher):
             return re.findall(r"[\w-]+", self.matcher)
         return []
+
+    def _causes_for_the_sdk(self, event: str) -> list[str]:
+        """The causes that it names, of those for which the SDK runs hooks because no CLI does.
+
+        Naming one is the opt-in. The official SDK runs no such hook, so `compat`, which marks its
+        hooks as `_asks_once`, gets none.
+        """
+        if event not in _SDK_CAUSES or any(hasattr(hook, "_asks_once") for hook in self.hooks):
+            return []
+        return [name for name in self._names if name in _SDK_CAUSES[event]]
 
     def _matches(self, name: str) -> bool:
         if names := self._names:

@@ -174,7 +174,7 @@ class InterruptInput(BaseHookInput):
 
 
 class SessionStartInput(BaseHookInput):
-    """The conversation begins again, after `/compact` or `/clear`."""
+    """A session starts, or its conversation begins again after `/compact` or `/clear`."""
 
     source: str = ""
     session_title: str | None = None
@@ -185,7 +185,7 @@ class SessionStartInput(BaseHookInput):
 
 
 class SessionEndInput(BaseHookInput):
-    """The conversation ends, on `/clear`."""
+    """A session has ended, or its conversation has, on `/clear`."""
 
     reason: str = ""
 

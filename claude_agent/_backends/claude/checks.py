@@ -17,6 +17,10 @@ _RESTRICTION = re.compile(
 )
 _NEVER = ("Setup", "CwdChanged", "FileChanged")
 _LATE = {"SessionStart": ("compact", "clear"), "SessionEnd": ("clear",)}
+_OPT_IN = {
+    "SessionStart": "With 'startup|resume|fork' it runs at the start",
+    "SessionEnd": "With 'other' it runs at the end",
+}
 _UNMATCHED = (
     "UserPromptSubmit", "Stop", "PostToolBatch", "MessageDisplay", "TaskCreated", "TaskCompleted",
     "TeammateIdle", "WorktreeCreate", "WorktreeRemove",
@@ -38,7 +42,7 @@ def refuse_ignored_values(options: Options) -> None:
     has_preset = any(isinstance(tool, ToolsPreset) for tool in offered)
     if has_preset and any(isinstance(tool, str) for tool in offered):
         raise invalid("tools", "give ToolsPreset() or names of built-in tools, not both")
-    if options.agent in options.agents:
+    if options.agent is not None and options.agent in options.agents:
         for field in subagent_fields(options.agents[options.agent]):
             raise invalid(
                 f"agents.{options.agent}.{field}",
@@ -58,11 +62,13 @@ def _cautions(options: Options) -> Iterator[str]:
             if event in _NEVER:
                 yield f"{event} does not reach a Python hook. Use a command hook in settings."
             elif event in _LATE and not any(cause in matcher._names for cause in _LATE[event]):
-                yield (
-                    f"{event} does not reach a Python hook when the CLI starts or exits, but only "
-                    f"on /{' and /'.join(_LATE[event])}. If that is what you want, say so with "
-                    f"matcher={'|'.join(_LATE[event])!r}."
-                )
+                if not matcher._causes_for_the_sdk(event):
+                    yield (
+                        f"{event} does not reach a Python hook when the CLI starts or exits, but "
+                        f"only on /{' and /'.join(_LATE[event])}. If that is what you want, say so "
+                        f"with matcher={'|'.join(_LATE[event])!r}. {_OPT_IN[event]}, except in "
+                        "compat."
+                    )
             elif event in _UNMATCHED and matcher.matcher:
                 yield f"{event} has nothing to match, so its hooks run every time. Drop matcher."
     offered = options.tools if options.on_question else None
