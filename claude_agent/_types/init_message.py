@@ -1,8 +1,10 @@
-"""The message that opens a turn. It is loaded when the first one comes, and not at import."""
+"""The message that opens a turn. It is loaded when the first one comes, and not at import.
+
+Every query has one, and pydantic takes milliseconds to set up this many fields. So they are
+properties, which cost nothing until they are read.
+"""
 
 from typing import Any
-
-from pydantic import Field
 
 from .._base.exports import public
 from .messages import SystemMessage
@@ -14,16 +16,14 @@ class InitMessage(SystemMessage):
 
     _shown = ("subtype", "model")
     subtype: str = "init"
-    model: str = ""
-    cwd: str = ""
-    tools: list[str] = Field(default_factory=list)
-    mcp_servers: list[dict[str, Any]] = Field(default_factory=list)
-    """The `name` and `status` of each."""
-    agents: list[str] = Field(default_factory=list)
-    skills: list[str] = Field(default_factory=list)
-    slash_commands: list[str] = Field(default_factory=list)
-    plugins: list[dict[str, Any]] = Field(default_factory=list)
-    claude_code_version: str | None = None
+
+    @property
+    def model(self) -> str | None:
+        return self.data.get("model")
+
+    @property
+    def cwd(self) -> str | None:
+        return self.data.get("cwd")
 
     @property
     def permission_mode(self) -> str | None:
@@ -32,3 +32,32 @@ class InitMessage(SystemMessage):
     @property
     def api_key_source(self) -> str | None:
         return self.data.get("apiKeySource")
+
+    @property
+    def claude_code_version(self) -> str | None:
+        return self.data.get("claude_code_version")
+
+    @property
+    def tools(self) -> list[str]:
+        return self.data.get("tools") or []
+
+    @property
+    def mcp_servers(self) -> list[dict[str, Any]]:
+        """The `name` and `status` of each."""
+        return self.data.get("mcp_servers") or []
+
+    @property
+    def agents(self) -> list[str]:
+        return self.data.get("agents") or []
+
+    @property
+    def skills(self) -> list[str]:
+        return self.data.get("skills") or []
+
+    @property
+    def slash_commands(self) -> list[str]:
+        return self.data.get("slash_commands") or []
+
+    @property
+    def plugins(self) -> list[dict[str, Any]]:
+        return self.data.get("plugins") or []

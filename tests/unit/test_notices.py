@@ -68,11 +68,12 @@ def test_init_answers_to_both_spellings():
     message = decode.message({"type": "system", "subtype": "init", "permissionMode": "plan"})
     assert type(message) is InitMessage
     assert message.permission_mode == message.permissionMode == "plan"
+    assert (message.model_extra, message.tools) == ({"permissionMode": "plan"}, [])
 
 
-@pytest.mark.parametrize("tools", [None, "Bash", [{"name": "Bash"}]])
-def test_notice_that_does_not_fit_loses_nothing(tools):
-    frame = {"type": "system", "subtype": "init", "tools": tools}
+@pytest.mark.parametrize("content", [None, 5, ["Hm."]])
+def test_notice_that_does_not_fit_loses_nothing(content):
+    frame = {"type": "system", "subtype": "informational", "content": content}
     message = decode.message(dict(frame))
     assert (type(message), message.data) == (SystemMessage, frame)
 

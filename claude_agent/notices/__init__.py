@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from ._types.messages import SystemMessage, UnknownMessage
+from .._types.messages import SystemMessage, UnknownMessage
 
 __all__ = [
     "BackgroundTasksChangedMessage",
