@@ -10,6 +10,7 @@ from claude_agent import Client, compat, get_session_info, query
 from claude_agent.hooks import SessionStartOutput
 from claude_agent.testing import Pause
 from tests.support.clis import both_loops, cli
+from tests.support.pi import use_pi
 from tests.support.surface import on, run, say
 
 
@@ -98,3 +99,10 @@ async def test_without_the_opt_in_and_under_compat_neither_runs(model):
     with patch.dict(os.environ, {**model.options().env, "PATH": os.environ["PATH"]}, clear=True):
         messages = [each async for each in compat.query(prompt="Go", options=options)]
     assert (messages[-1].result, inputs) == ("OK", [])
+
+
+async def test_on_pi(model, monkeypatch):
+    inputs = []
+    pi = {"backend": "pi", "cli_path": use_pi(monkeypatch)}
+    result = (await run(model, **pi, hooks=around(inputs.append)))[-1]
+    assert (causes(inputs), inputs[-1].session_id) == (["startup", "other"], result.session_id)

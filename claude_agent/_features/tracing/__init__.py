@@ -58,7 +58,9 @@ def tracing(
     if tracer is None and metrics is None:
         return None
     tracer = tracer or trace.NoOpTracer()
-    return TracingFeature(tracer, metrics, agent_name, may_change_launch, is_pooled)
+    return TracingFeature(
+        tracer, metrics, agent_name, may_change_launch=may_change_launch, is_pooled=is_pooled
+    )
 
 
 def current_tracer() -> trace.Tracer | None:
@@ -84,10 +86,11 @@ class TracingFeature(Feature):
     def __init__(
         self,
         tracer: trace.Tracer,
-        metrics: Metrics | None,
-        agent_name: str | None,
-        may_change_launch: bool,
-        is_pooled: bool,
+        metrics: Metrics | None = None,
+        agent_name: str | None = None,
+        *,
+        may_change_launch: bool = False,
+        is_pooled: bool = False,
     ) -> None:
         self._tracer = tracer
         self._metrics = metrics

@@ -102,8 +102,8 @@ class ModelCalls:
             self.end(key)
 
     def _on_reply(self, agent: _Agent, message: m.AssistantMessage) -> None:
-        if message.error is not None or message.model == _MADE_UP:
-            return  # If it tells of a failure, so will the result.
+        if message.error is not None or message.model == _MADE_UP or not message.message_id:
+            return  # It is not from the model. If it tells of a failure, so will the result.
         if agent.replying is None or agent.replying.reply_id != message.message_id:
             self._end_reply(agent)
             agent.replying = self._begin(agent)
