@@ -23,6 +23,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+assert sys.platform != "win32"  # A type checker skips the rest of the file there.
+
 VARIABLE = "CLAUDE_AGENT_OWNER"
 """Holds the marks. If a launch sets it to `none`, its processes are not marked."""
 GRACE = 2.0

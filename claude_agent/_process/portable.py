@@ -1,4 +1,4 @@
-"""A child that is an `anyio.abc.Process`: on Windows, or from `Options.spawn`. No watchdog."""
+"""A child that is an `anyio.abc.Process`: from `Options.spawn`, or the base of the Windows one."""
 
 from __future__ import annotations
 

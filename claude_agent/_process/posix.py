@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -23,10 +24,13 @@ import anyio.lowlevel
 from .._base.loop import Loop
 from .._types.launch import Launch
 from . import descendants
-from .descendants import Groups, Mark, Moment, signal_group
 from .pipe import CHUNK, read_now, reader_for
 from .stderr import Stderr
-from .watchdog import Watchdog
+
+assert sys.platform != "win32"  # A type checker skips the rest of the file there.
+
+from .descendants import Groups, Mark, Moment, signal_group  # noqa: E402
+from .watchdog import Watchdog  # noqa: E402
 
 
 class PosixChild:

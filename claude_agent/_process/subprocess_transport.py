@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,18 +16,22 @@ from .._base.calls import call
 from .._base.errors import CLIConnectionError, CLINotFoundError, ProcessError
 from .._types.launch import Launch
 from .portable import PortableChild
-from .shims import without_shim
 from .stderr import Stderr
 
 if TYPE_CHECKING:
-    from .posix import PosixChild
+    if sys.platform == "win32":
+        Child = PortableChild
+    else:
+        from .posix import PosixChild
+
+        Child = PosixChild | PortableChild
 
 _GRACE = 3.0
 """Seconds from TERM to KILL. Claude Code has taken 2.3 to end its shell commands."""
 
 
 class ProcessTransport:
-    _child: PosixChild | PortableChild
+    _child: Child
 
     def __init__(
         self,
@@ -66,8 +71,8 @@ class ProcessTransport:
         """While `receive` waits, let output go straight to `feed` where that is quicker."""
         self._child.set_shortcut(feed)
 
-    # What the CLI has started is ended along with it, but only for a `PosixChild`. The pid of any
-    # other may be of another machine, so nothing is looked up by it.
+    # These are only for a `PosixChild`. On Windows a job does the work. And the pid of a process
+    # from `spawn` may be of another machine, so nothing is looked up by it.
 
     def kill_if_host_dies(self) -> None:
         """Have the watchdog send KILL, where it would begin with TERM."""
@@ -108,14 +113,15 @@ class ProcessTransport:
             if self._scratch:
                 shutil.rmtree(self._scratch, ignore_errors=True)
 
-    async def _start(self, launch: Launch) -> PosixChild | PortableChild:
-        if os.name != "posix":
-            argv = without_shim(launch.argv, launch.env)
-            process = await anyio.open_process(argv, cwd=launch.cwd, env=launch.env)
-            return PortableChild(process, self._stderr, self._tasks)
-        from .posix import PosixChild
+    async def _start(self, launch: Launch) -> Child:
+        if sys.platform == "win32":
+            from . import windows
 
-        return PosixChild(launch, self._stderr, self._scratch)
+            return await windows.start(launch, self._stderr, self._tasks)
+        else:  # noqa: RET505 - Only so does a type checker skip it on Windows.
+            from .posix import PosixChild
+
+            return PosixChild(launch, self._stderr, self._scratch)
 
     def _write_files(self, launch: Launch) -> None:
         for path, text in launch.files.items():
@@ -126,7 +132,7 @@ class ProcessTransport:
             path.write_text(text, "utf-8", "replace")
 
     @staticmethod
-    async def _end(child: PosixChild | PortableChild) -> None:
+    async def _end(child: Child) -> None:
         try:
             for signal in (child.terminate, child.kill):
                 signal()

@@ -20,6 +20,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+assert sys.platform != "win32"  # A type checker skips the rest of the file there.
+
 GRACE = 3
 """Seconds from TERM to KILL."""
 
