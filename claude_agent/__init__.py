@@ -137,6 +137,7 @@ if TYPE_CHECKING:
     from ._options.memory_file import FileMemoryStore
     from ._types.decisions import Approve, Reject, Respond
     from ._types.history import SessionBranch, SessionInfo, SessionMatch, SessionMessage
+    from ._types.init_message import InitMessage
     from ._types.replies import (
         AccountInfo,
         AgentInfo,
@@ -199,6 +200,7 @@ __all__ = [
     "HookResponseMessage",
     "Image",
     "ImageContentBlock",
+    "InitMessage",
     "JSONDecodeError",
     "JsonSchemaValidationError",
     "Launch",
@@ -325,6 +327,7 @@ _LAZY = {
         "RewindFilesResult",
         "SlashCommand",
     ],
+    "._types.init_message": ["InitMessage"],
     "._api.batch": ["Batch", "BatchItem", "BatchProgress", "BatchPrompt"],
     "._api.pool": ["Pool"],
     "._api.workspace.handle": ["Workspace"],

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, Unpack, cast, overload
 
 from pydantic import BaseModel
 
@@ -13,6 +13,7 @@ from .._base.errors import AbortError, ClaudeAgentError, ToolError, invalid
 from .._base.exports import public
 from .._base.json import dumps
 from .._base.log import log
+from .._options.keywords import OptionKeywords
 from .._options.options import Options
 from .._options.values import ToolsPreset
 from .._protocol.caller import Caller, current_caller
@@ -23,7 +24,6 @@ from .._tools.tool import NAME, Tool
 from .._types.prompts import Prompt
 from .._types.result import OutputT, ResultMessage
 from .assemble import Plan
-from .query import query
 from .series import as_async_prompt
 from .turn import sole_turn
 
@@ -97,18 +97,19 @@ class Agent(Generic[OutputT]):
         return f"<Agent {self.name}>"
 
     async def run(
-        self, prompt: Prompt, *, context: Any = None, **changes: Any
+        self, prompt: Prompt, *, context: Any = None, **changes: Unpack[OptionKeywords]
     ) -> ResultMessage[OutputT]:
         """Run to the end, as `query(...).result()` does. `changes` are options for this run.
 
         The result's `cost_usd` includes the agents that this one called.
         """
         options = self.options.replace(**changes) if changes else self.options
-        async with query(prompt, options, output_type=self.output_type, context=context) as turn:
+        plan = Plan(options, self.output_type, agent_name=self.name)
+        async with sole_turn(plan, TurnState(prompt, context=context)) as turn:
             return await turn.result()
 
     def run_sync(
-        self, prompt: Prompt, *, context: Any = None, **changes: Any
+        self, prompt: Prompt, *, context: Any = None, **changes: Unpack[OptionKeywords]
     ) -> ResultMessage[OutputT]:
         """`run`, for code that is not async."""
         from .._base.portal import current_portal
@@ -128,7 +129,7 @@ class Agent(Generic[OutputT]):
             if caller.is_replay:  # It would ask a real model.
                 return AS_RECORDED
             try:
-                result = await _run_for(caller, task, self.options, self.output_type)
+                result = await _run_for(caller, self.name, task, self.options, self.output_type)
             except ClaudeAgentError as error:
                 # The text may hold the CLI's stderr, so only the log gets it.
                 log.warning("The agent %s failed: %s", self.name, error)
@@ -169,7 +170,7 @@ class Agent(Generic[OutputT]):
             raise AbortError(f"The agent {self.name} would ask a real model, in a replay.")
         # The task quotes another model, whose `@path` must not attach a file.
         options = self.options.replace(output_format=None, interpret_prompts=False)
-        result = await _run_for(caller, task, options, answer_type)
+        result = await _run_for(caller, self.name, task, options, answer_type)
         result.raise_for_status()
         return cast(T, result.output)
 
@@ -184,11 +185,11 @@ class Agent(Generic[OutputT]):
 
 
 async def _run_for(
-    called_by: Caller, task: str, options: Options, output_type: Any
+    called_by: Caller, name: str, task: str, options: Options, output_type: Any
 ) -> ResultMessage[Any]:
     own = options.budget
     budget = own._within(called_by.budget) if own else called_by.budget
-    plan = Plan(options.replace(budget=budget), output_type, called_by=called_by)
+    plan = Plan(options.replace(budget=budget), output_type, called_by=called_by, agent_name=name)
     async with sole_turn(plan, TurnState(task, context=called_by.context)) as turn:
         return await turn.result()
 

@@ -41,6 +41,8 @@ class Plan:
         *,
         decided: tuple[PendingApproval, Decision] | None = None,
         called_by: Caller | None = None,
+        agent_name: str | None = None,
+        is_pooled: bool = False,
     ) -> None:
         if not isinstance(options, Options | None):
             raise invalid("options", f"expected Options, not {type(options).__name__}")
@@ -49,6 +51,8 @@ class Plan:
         self.transport = transport
         self.decided = decided
         self.called_by = called_by
+        self.agent_name = agent_name
+        self.is_pooled = is_pooled
         self.single = True
         """Whether its sessions serve one turn each. `start` says."""
         self.features()
@@ -83,10 +87,11 @@ def _tracing(plan: Plan) -> Feature | None:
     # have done without importing OpenTelemetry. Importing that here would slow every program.
     if "opentelemetry.trace" not in sys.modules:
         return None
-    from .._features.tracing import TracingFeature, current_tracer
+    from .._features.tracing import tracing
 
-    tracer = current_tracer()
-    return None if tracer is None else TracingFeature(tracer)
+    # A recording must play back whether or not either run is traced.
+    is_ours = plan.transport is None
+    return tracing(plan.agent_name, may_change_launch=is_ours, is_pooled=plan.is_pooled)
 
 
 def _delegation(plan: Plan) -> Feature | None:
@@ -177,6 +182,16 @@ def _shell_folder(plan: Plan) -> Feature | None:
     return ShellFolderFeature()
 
 
+def _session_hooks(plan: Plan) -> Feature | None:
+    hooks = plan.options.hooks.items()
+    if not any(each._causes_for_the_sdk(event) for event, matchers in hooks for each in matchers):
+        return None
+    from .._features.session_hooks import SessionHooksFeature
+    from .._session.user_hooks import UserHooks
+
+    return SessionHooksFeature(UserHooks(plan.options).run)
+
+
 def _server_policies(plan: Plan) -> Feature | None:
     if not plan.options.mcp_servers:
         return None
@@ -264,6 +279,7 @@ FEATURES: tuple[Callable[[Plan], Feature | None], ...] = (
     _store,
     _held_calls,  # After the store, which decides what file is resumed.
     _shell_folder,  # After the approvals, so that it sees a held call as it was approved.
+    _session_hooks,  # After the lease and the store, so that a refused session never starts.
     _server_policies,
     _policy,  # After the approvals, through which it asks a person.
     _ask_every_tool,

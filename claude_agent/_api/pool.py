@@ -106,7 +106,7 @@ class Pool(Generic[OutputT]):
         max_idle: float = 300.0,
         output_type: TypeForm[OutputT] | None = None,
     ) -> None:
-        self._plan = Plan(options, output_type)
+        self._plan = Plan(options, output_type, is_pooled=True)
         self._limits = _Limits(size=size, max_running=max_running, max_idle=max_idle)
         self._max_running = max_running or size
         if issues := list(_clashes(self._plan.options)):

@@ -76,7 +76,7 @@ class OptionKeywords(TypedDict, total=False):
     allow_dangerously_skip_permissions: StrictBool
     can_use_tool: CanUseTool | None
     ask_every_tool: StrictBool
-    require_approval: ToolRules
+    require_approval: f.ApprovalRules
     allow_unguarded: StrictBool
     permission_prompt_tool_name: Word | None
     hooks: Mapping[HookEvent, Sequence[f.Matcher]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Unpack
 
 from pydantic import ModelWrapValidatorHandler, StrictBool, ValidationError, model_validator
 
@@ -26,6 +26,9 @@ from .policy import Policy
 from .provider import Provider
 from .skills import Skill
 from .values import Effort
+
+if TYPE_CHECKING:
+    from .keywords import OptionKeywords
 
 SettingSource = Literal["user", "project", "local"]
 Spawn = Callable[[Launch], Launch | Awaitable[Any]]
@@ -214,9 +217,11 @@ class Options(Given):
     trace_content: StrictBool = False
     """Put prompts, answers and tool arguments in OpenTelemetry spans."""
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: "Unpack[OptionKeywords]") -> Self:
         """Return new options with these fields changed. They are checked afresh."""
-        return type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
+        fields: dict[str, Any] = {name: getattr(self, name) for name in self.model_fields_set}
+        fields.update(changes)
+        return type(self)(**fields)
 
     def _with(self, **changes: Any) -> Self:
         """`replace`, unchecked, for values of the SDK's own making."""

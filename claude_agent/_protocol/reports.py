@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .._base.errors import ClaudeAgentError
 from .._base.json import JsonObject
@@ -46,7 +46,12 @@ class Idle:
 
 @dataclass(repr=False)
 class Streaming:
-    """More of the model's reply has arrived. It is reported only under `idle_timeout`."""
+    """More of the model's reply has arrived. It is reported only if `Setup.follows_stream`."""
+
+    stop_reason: str | None = None
+    """Set at the end of a reply of the main agent's, on a CLI that has `reply_usage`."""
+    usage: JsonObject = field(default_factory=dict)
+    """The final counts of that reply."""
 
 
 @dataclass(repr=False)

@@ -37,6 +37,11 @@ class Setup:
     full_names: Mapping[str, str] = field(default_factory=dict)
     """The name that the CLI knows each Python tool by, under the name that the user gave it."""
 
+    @property
+    def follows_stream(self) -> bool:
+        """Whether a feature needs `Streaming` reports, with or without deltas for the user."""
+        return self.options.idle_timeout is not None or "reply_usage" in self.needs
+
     def option_behind(self, name: str) -> str:
         """The option that the user set, where a feature has set this one on its behalf."""
         return self.needs.get(name, name)

@@ -46,7 +46,6 @@ from .._types.messages import (
     APIRetryMessage,
     AssistantMessage,
     StreamEvent,
-    SystemMessage,
     UserMessage,
 )
 from .._types.result import ResultMessage
@@ -348,7 +347,9 @@ class Connection:
 
 def _build_usual_models() -> None:
     """Pydantic builds a model at its first use. While the CLI is starting, that delays nothing."""
-    messages = (SystemMessage, AssistantMessage, UserMessage, ResultMessage)
+    from .._types.init_message import InitMessage
+
+    messages = (InitMessage, AssistantMessage, UserMessage, ResultMessage)
     for model in (*messages, TextBlock, ToolUseBlock, ToolResultBlock):
         validator_of(model)
 

@@ -141,8 +141,10 @@ class Attempt:
         return result if result.success else None
 
     async def _ask(self, prompt: str, transcript: Transcript) -> TurnOutcome:
-        session = {"resume" if transcript.nodes else "session_id": self._session_id}
-        options = self._options.replace(**session)
+        if transcript.nodes:
+            options = self._options.replace(resume=self._session_id)
+        else:
+            options = self._options.replace(session_id=self._session_id)
         return await self._finish(query(prompt, options, output_type=self._output_type))
 
     async def _finish(self, turn: Turn[Any]) -> TurnOutcome:

@@ -1,6 +1,6 @@
 """Reads the public API from its source, and writes the snapshot and the reference from that.
 
-Run `python -m tests.support.api` to bring both up to date.
+Run `python -m tests.support.api` to bring both up to date, and the keywords of `Options.replace`.
 """
 
 import ast
@@ -13,10 +13,22 @@ import textwrap
 from functools import cache
 from pathlib import Path
 
+from tests.support import option_keywords
+
 ROOT = Path(__file__).parents[2]
 SNAPSHOT = ROOT / "tests/unit/public_api.txt"
 REFERENCE = ROOT / "docs/reference.md"
-DOCUMENTED = ("", ".sync", ".events", ".hooks", ".stores", ".testing", ".temporal", ".web")
+DOCUMENTED = (
+    "",
+    ".sync",
+    ".events",
+    ".hooks",
+    ".notices",
+    ".stores",
+    ".testing",
+    ".temporal",
+    ".web",
+)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 MADE_BY_THE_SDK = ("Turn", "Batch", "Tool", "Given")
 """Classes whose `__init__` is no part of the API. That of `Given` takes the fields by name."""
@@ -197,5 +209,6 @@ def squeeze(text):
 
 
 if __name__ == "__main__":
+    option_keywords.write()
     SNAPSHOT.write_text(snapshot())
     REFERENCE.write_text(reference())

@@ -70,7 +70,7 @@ def returned(is_error=False):
 
 
 def test_each_feature_has_a_row_in_the_table_and_a_test_here():
-    modules = {path.stem for path in Path(claude_agent.__file__).parent.glob("_features/[a-z]*.py")}
+    modules = {path.stem for path in Path(claude_agent.__file__).parent.glob("_features/[a-z]*")}
     assert {row.__name__.lstrip("_") for row in FEATURES} == modules
     tests = [name for name in globals() if name.startswith("test_")]
     files = Path(__file__).parent.glob("test_*.py")  # A feature with many tests has its own file.

@@ -118,7 +118,11 @@ class ClaudeBackend(Backend):
         self._servers = ServerWatch(self.options)
         self._settings = SettingsWatch(setup, self._request, self._respond)
         self._edits = Edits() if self.options.enable_file_checkpointing else None
-        self._reports_streaming = self.options.idle_timeout is not None
+        self._reports_streaming = setup.follows_stream
+        self._hides_deltas = setup.follows_stream and not (
+            self.options.include_partial_messages
+            or "include-partial-messages" in self.options.extra_args
+        )
         self._subagents: set[str] = set()
         self._due: tuple[str, decode.Effect] | None = None
         """The last prompt's id, and what it has yet to bring about to count as a success."""
@@ -316,8 +320,8 @@ class ClaudeBackend(Backend):
                 if self._pairing.waiting:
                     self._pairing.on_output()
                 if self._reports_streaming:
-                    self.emit(reports.Streaming())
-                    if not self.options.include_partial_messages:
+                    self.emit(decode.streaming(frame))
+                    if self._hides_deltas:
                         return
                 try:
                     delta = self._read_delta(frame)
@@ -343,6 +347,8 @@ class ClaudeBackend(Backend):
                 # Some versions call themselves idle while a subagent is still at work.
                 if frame.get("state") == "idle" and not self._subagents:
                     self.emit(reports.Idle())
+            case "system" if self._hides_deltas and frame.get("status") == "requesting":
+                self.emit(reports.Streaming())  # This notice comes only along with deltas.
             case "user" if frame.get("isReplay") and self._pairing.on_echo(frame):
                 if "replay-user-messages" in self.options.extra_args:
                     self.emit(decode.message(frame))

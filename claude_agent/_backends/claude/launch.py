@@ -41,6 +41,9 @@ def build(
     argv = [executable, *_STREAMING]
     files = {scratch / flag: text for flag, text in _files(options, can)}
     flags = [*_flags(options, can), *((path.name, path) for path in files)]
+    flags += [
+        ("include-partial-messages", options.include_partial_messages or setup.follows_stream)
+    ]
     flags += [("disallowedTools", name) for name in _withheld_tools(setup)]
     if "plan_tool" in setup.needs and not asks_the_host(options):
         # The CLI offers that tool only if it has someone to ask, and then one for questions too.
@@ -129,8 +132,6 @@ def _flags(options: Options, can: Capabilities) -> Flags:
     yield "no-session-persistence", not options.persist_session
     yield "session-mirror", _needs_transcript(options, can)
 
-    # Without deltas, a model that writes at length could not be told from one that has stalled.
-    yield "include-partial-messages", options.include_partial_messages or bool(options.idle_timeout)
     yield "include-hook-events", options.include_hook_events
     # Where no lifecycle frames come, the echo of a prompt shows when it is taken up.
     yield "replay-user-messages", "steer" in can and "msg_lifecycle_v1" not in can

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from ..._options.options import Options
 from ..._options.resolve import system_prompts
 from ..._options.values import SystemPromptPreset
+from .checks import subagent_fields
 from .launch import inline_settings
 
 
@@ -22,6 +23,9 @@ def check_values(options: Options, require: Callable[[str], None]) -> None:
         require("sandbox")
     if options.provider is not None and options.provider.api != "anthropic":
         require(f"provider.{options.provider.api}")
+    for agent in options.agents.values():
+        for field in subagent_fields(agent):
+            require(field)
     for event, matchers in options.hooks.items():
         if matchers:
             require(event)

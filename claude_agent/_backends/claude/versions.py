@@ -44,7 +44,7 @@ _OPTIONS = {
         max_repeated_failures
     """,
     # Older ones ignore a defer, and run the tool, when several calls come in one unstreamed reply.
-    "2.1.358": "require_approval",
+    "2.1.358": "require_approval omit_claude_md auto_compact_window",
 }
 _HOOK_EVENTS = {
     "2.0.0": """
@@ -61,7 +61,7 @@ _HOOK_EVENTS = {
     "2.1.358": "PreSkillShellCommand Interrupt PreModelSwitch PostModelSwitch",
 }
 _WIRE = {
-    "2.0.0": "python_tools external_mcp_servers tool_gate plan_tool",
+    "2.0.0": "python_tools external_mcp_servers tool_gate plan_tool reply_usage",
     "2.0.65": "initialize_prompts updated_mcp_tool_output",
     "2.1.104": "ask defer auto_mode exclude_dynamic_sections",
     "2.1.248": """

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..._base.json import JsonObject, listing, mapping
 from ..._types import messages as m
+from ..._types.init_message import InitMessage
 from ..._types.result import ModelUsage, TerminationReason, Tokens
 
 _STATUS = re.compile(r"(?:[\w .-]{0,80}\()?([45]\d\d)\b")
@@ -35,7 +36,7 @@ _LIMITS = {
 _MESSAGES: dict[str, type[m.Message]] = {
     "assistant": m.AssistantMessage,
     "user": m.UserMessage,
-    "init": m.SystemMessage,
+    "init": InitMessage,
     "api_retry": m.APIRetryMessage,
     "compact_boundary": m.CompactBoundaryMessage,
 }
