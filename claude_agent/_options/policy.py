@@ -1,7 +1,5 @@
 """`Policy`: rules that decide each tool call of an agent that works alone."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +13,7 @@ from .._base.json import read_object
 from .._base.models import Given
 from .._base.paths import StrPath
 from .._rules import READ_ONLY_COMMANDS
+from .._rules.names import name_in
 from .settings import keep_every_guard
 
 if TYPE_CHECKING:
@@ -86,7 +85,7 @@ class Policy(Given):
     ) -> Self:
         """Read the working directory, and change no file. The rules given are added."""
         own = cls(allow=allow, ask=ask, deny=deny, otherwise=otherwise, reviewer=reviewer)
-        return own._adding(allow=_LOOKING, deny=["Edit"])
+        return own._looking()._adding(deny=["Edit"])
 
     @classmethod
     def coding(
@@ -107,8 +106,8 @@ class Policy(Given):
         if not is_list or not all(isinstance(each, str) and each.strip() for each in commands):
             raise invalid("commands", "expected a list such as ['pytest', 'npm test']")
         own = cls(allow=allow, ask=ask, deny=deny, otherwise=otherwise, reviewer=reviewer)
-        return own._adding(
-            allow=[*_LOOKING, "Edit(./**)", *(f"Bash({each.strip()}:*)" for each in commands)],
+        return own._looking()._adding(
+            allow=["Edit(./**)", *(f"Bash({each.strip()}:*)" for each in commands)],
             ask=_RUNS_LATER,
             deny=["Edit(!./**)"],
         )
@@ -132,13 +131,19 @@ class Policy(Given):
         fields = {"version": _FORMAT, **self.model_dump(exclude={"reviewer"})}
         Path(path).write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
 
+    def _looking(self) -> Self:
+        # `cat` and its like could read anywhere. But an ask rule would override the caller's own
+        # rule for reading another folder, so whoever gives one decides this too.
+        reads_elsewhere = any(name_in(rule) == "Read" for rule in self.allow)
+        return self._adding(allow=_LOOKING, ask=[] if reads_elsewhere else ["Read(!./**)"])
+
     def _adding(self, **rules: Sequence[str]) -> Self:
         joined: dict[str, Any] = {
             kind: (*more, *getattr(self, kind)) for kind, more in rules.items()
         }
         return type(self)(**dict(self) | joined)
 
-    def _rules(self) -> Rules:
+    def _rules(self) -> "Rules":
         from .._rules.rules import Rules
 
         return Rules(allow=self.allow, ask=self.ask, deny=self.deny)

@@ -286,7 +286,9 @@ class TurnQueue:
         Work that belongs to no turn is stopped along with any.
         """
         exchange = self.exchange
-        return exchange is not None and exchange.halted and turn in (exchange.turn, None)
+        if exchange is None:  # Only a turn that begins at launch can be at work without one.
+            return turn is not None and turn.begins_at_launch and turn.stopping
+        return exchange.halted and turn in (exchange.turn, None)
 
     def on_delta(self, delta: StreamEvent, size: int) -> None:
         exchange = self.exchange

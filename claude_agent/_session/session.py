@@ -200,6 +200,8 @@ class Session:
             turn is not self.turns.oldest_unfinished or self.state is State.STARTING
         ):
             self.turns.stop(turn)  # It has not been sent, so the CLI need not be told.
+            if self._single and turn.finished:  # A CLI that resumes a held call begins by itself.
+                self.close()
             return
         (await self.ready()).require(Interrupt())
         control: Control[None] = Interrupt()

@@ -477,3 +477,12 @@ async def test_notice_of_an_ended_task_is_not_taken_for_the_answer(model, option
     held = await query("Go", options).result()
     result = await resume_approval(held.pending, Approve(), options).result()
     assert (result.result, runs(model)) == ("Done.", {"a": 1})
+
+
+async def test_decision_that_is_interrupted_before_it_begins_runs_nothing(model, options, store):
+    pending = await hold(model, options)
+    turn = resume_approval(pending, Approve(), options)
+    await turn.interrupt()
+    *_, last = [event async for event in turn.events()]
+    assert (last.termination_reason, runs(model), len(model.requests)) == ("interrupted", {}, 1)
+    assert await pending.status(store) == "pending"

@@ -19,7 +19,7 @@ CHOSEN = {
     192: ["ask every tool", "rewriting callback", "to edit"],
     # A deny rule outlives the process.
     2: ["lock", "after a crash: write"],
-    102: ["lock", "after a crash: write"],
+    67: ["lock", "after a crash: write"],
     # Background work runs as the user who started it.
     747: ["background subagent", "earlier work ends"],
     1089: ["background subagent", "earlier work ends"],
@@ -31,7 +31,7 @@ CHOSEN = {
     873: ["budget of 1 replies", "two subagents"],
 }
 # With these, every row of every table is drawn.
-OTHERS = [1, 9, 12, 14, 16, 43, 47, 121, 381, 445, 480]
+OTHERS = [1, 9, 12, 14, 16, 43, 47, 55, 121, 381, 445, 480]
 SEEDS = [*CHOSEN, *OTHERS]
 
 

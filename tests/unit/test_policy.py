@@ -82,6 +82,8 @@ def test_bad_argument_is_refused_by_name(build, name):
         ("Bash", {"command": "ls"}, "plan", type(None)),
         ("Bash", {"command": "make"}, "default", Ask),
         ("Bash", {"command": "make"}, "dontAsk", Deny),
+        ("Bash", {"command": "cat ../secret"}, "default", Ask),
+        ("Bash", {"command": "grep -r name . | head"}, "default", Allow),
         ("Write", {"file_path": "../a"}, "default", Deny),
         ("Write", {"file_path": ".git/config"}, "default", Ask),
         ("Write", {"file_path": "inner/.git/hooks/pre-commit"}, "default", Ask),
