@@ -32,7 +32,9 @@ DOCUMENTED = (
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 MADE_BY_THE_SDK = ("Turn", "Batch", "Tool", "Given")
 """Classes whose `__init__` is no part of the API. That of `Given` takes the fields by name."""
-ADDED_KEYWORDS = ("checkpoint", "context", "holder", "ordered", "retries", "separator", "strict")
+ADDED_KEYWORDS = (
+    "checkpoint", "context", "holder", "key", "ordered", "retries", "separator", "store", "strict",
+)  # fmt: skip
 """Keywords that released functions have gained. In the snapshot each has a line of its own, so
 that the line of a released signature never changes."""
 PREFACE = """# API reference
