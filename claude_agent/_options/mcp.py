@@ -128,6 +128,8 @@ def _is_slip(key: str, known: set[str]) -> bool:
 def _is_server(value: object) -> bool:
     if isinstance(value, SdkMcpServer):
         return True
-    # Whoever holds one of the package's servers has imported it already.
-    package = sys.modules.get("mcp.server")
-    return package is not None and isinstance(value, package.Server | package.MCPServer)
+    if "mcp.server" not in sys.modules:  # Whoever holds one of its servers has imported it.
+        return False
+    from .._tools.mcp_versions import SERVERS
+
+    return isinstance(value, SERVERS)

@@ -12,12 +12,12 @@ from anyio.abc import TaskGroup
 from anyio.streams.memory import MemoryObjectReceiveStream
 from mcp.server.lowlevel import Server
 from mcp.shared.message import SessionMessage
-from mcp_types import jsonrpc_message_adapter
 
 from .._base.json import JsonObject, mapping
 from .._base.log import log
 from .._base.shapes import MismatchError, with_exact_integers
 from .listings import note_listing
+from .mcp_versions import in_senders_contexts, session_message
 from .results import NO_REASON, as_sent, failure
 from .server import INTERNAL, rpc_error
 
@@ -66,8 +66,10 @@ class McpBridge:
         self._inbox, self._server_reads = anyio.create_memory_object_stream[Any](math.inf)
         self._server_writes, self._outbox = anyio.create_memory_object_stream[Any](math.inf)
         self._waiting: dict[object, Callable[[JsonObject], None]] = {}
+        self._contexts: dict[object, Context] = {}
+        """The context variables of each waiting request's sender, by the request's id."""
         self._ended = anyio.Event()
-        tasks.start_soon(self._run, _low_level(server))
+        tasks.start_soon(self._run, in_senders_contexts(_low_level(server), self._contexts))
 
     async def aclose(self) -> None:
         """End the server's input, and give it a moment to leave its lifespan."""
@@ -120,9 +122,11 @@ class McpBridge:
             answered.set()
 
         self._waiting[message["id"]] = settle
+        self._contexts[message["id"]] = copy_context()
         try:
             await answered.wait()
         finally:
+            self._contexts.pop(message["id"], None)
             if self._waiting.pop(message["id"], None) and not self._ended.is_set():
                 params = {"requestId": message["id"]}
                 self._post(
@@ -131,9 +135,8 @@ class McpBridge:
         return replies[0]
 
     def _post(self, message: JsonObject) -> None:
-        parsed = jsonrpc_message_adapter.validate_python(message, by_name=False)
         try:
-            self._inbox.send_nowait((copy_context(), SessionMessage(parsed)))
+            self._inbox.send_nowait((copy_context(), session_message(message)))
         except (anyio.ClosedResourceError, anyio.BrokenResourceError):
             log.debug("An MCP server stopped before it could read %s", message.get("method"))
 

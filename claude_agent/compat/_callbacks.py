@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
+
+import anyio.lowlevel
 
 from .._base.calls import call
 from .._base.errors import invalid
@@ -13,18 +16,26 @@ from .._types.hooks import Hook, HookMatcher
 from . import _inputs as theirs
 from ._restate import build, wire
 
+Callbacks = dict[str, Any]
+"""A session's hooks, by id. Each is looked up as it is called, so a tracer can wrap it in place."""
 
-def adapt_matcher(given: theirs.HookMatcher) -> HookMatcher:
-    if given.on_failure not in (None, "continue", "block"):
+
+def adapt_matcher(given: Any, callbacks: Callbacks) -> HookMatcher:
+    """`given` need only look like a `HookMatcher`."""
+    on_failure = getattr(given, "on_failure", None)
+    if on_failure not in (None, "continue", "block"):
         raise invalid("hooks", "on_failure is 'continue' or 'block'")
-    hooks = [_adapt_hook(hook, blocks=given.on_failure == "block") for hook in given.hooks]
-    return HookMatcher(matcher=given.matcher, hooks=hooks, timeout=given.timeout)
+    hooks = [_adapt_hook(hook, callbacks, blocks=on_failure == "block") for hook in given.hooks]
+    matcher, timeout = getattr(given, "matcher", None), getattr(given, "timeout", None)
+    return HookMatcher(matcher=matcher, hooks=hooks, timeout=timeout)
 
 
-def _adapt_hook(hook: theirs.HookCallback, *, blocks: bool) -> Hook:
+def _adapt_hook(hook: theirs.HookCallback, callbacks: Callbacks, *, blocks: bool) -> Hook:
+    callbacks[key := f"hook_{len(callbacks)}"] = hook
+
     async def adapted(said: Received, context: Any) -> object:
         try:
-            output = await call(hook, wire(said), context.tool_use_id, {"signal": None})
+            output = await call(callbacks[key], wire(said), context.tool_use_id, {"signal": None})
         except Exception:
             if blocks:
                 raise
@@ -52,3 +63,20 @@ def adapt_permission(can_use_tool: theirs.CanUseTool) -> ours.CanUseTool:
         return decision
 
     return adapted
+
+
+def on_this_loop(callback: Callable[[str], object]) -> Callable[[str], object]:
+    """Our `stderr` is called in a thread, but theirs may touch the event loop's own objects."""
+    try:
+        loop: Any = anyio.lowlevel.current_token().native_token
+    except RuntimeError:  # No loop is running yet.
+        return callback
+    schedule = getattr(loop, "call_soon_threadsafe", None) or loop.run_sync_soon
+
+    def deliver(line: str) -> None:
+        try:
+            callback(line)
+        except Exception:
+            log.exception("The stderr callback raised")
+
+    return lambda line: schedule(deliver, line)

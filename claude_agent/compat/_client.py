@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterator
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from .._api.client import Client
 from .._api.query import query as our_query
-from .._types.permissions import PermissionMode
+from ._callbacks import Callbacks
+from ._dicts.mcp import McpStatusResponse
+from ._dicts.messages import ContextUsageResponse, SDKControlSetPermissionModeResponse
+from ._dicts.options import PermissionMode
 from ._errors import CLIConnectionError, translated
 from ._inputs import ClaudeAgentOptions
+from ._messages import Message
 from ._options import translate
 from ._prompts import Prompt, contents
-from ._streams import Answer, Conversation, Stream
+from ._streams import Answer, Conversation, Response, Stream
 from ._transport import ByteTransport, Transport
 
 
@@ -32,22 +37,30 @@ class ClaudeSDKClient:
         self, options: ClaudeAgentOptions | None = None, transport: Transport | None = None
     ) -> None:
         self.options = options or ClaudeAgentOptions()
-        self._transport = ByteTransport(transport) if transport else None
-        self._connected: Conversation | None = None
+        self.__custom_transport = transport
+        self.__leaving: tuple[Any, Any, Any] = None, None, None
+        """The exception that is ending `async with`, if one is."""
+        # Other packages look at these two to tell whether a client is connected, and Braintrust
+        # wraps `_query.hook_callbacks`. Every other private name is left to subclasses.
+        self._query: Conversation | None = None
+        self._transport: object = None
 
     async def connect(self, prompt: Prompt | None = None) -> None:
-        await self.disconnect()
-        client = Client(translate(self.options), transport=self._transport)
+        await self.__close()
+        hook_callbacks: Callbacks = {}
+        given = self.__custom_transport
+        transport = ByteTransport(given) if given else None
+        client = Client(translate(self.options, hook_callbacks), transport=transport)
         with translated():
             await client.connect()
-        self._connected = Conversation(client)
-        if isinstance(prompt, str):
-            await self.query(prompt)
-        elif prompt is not None:
-            self._connected.send_meanwhile(prompt)
+            self._query, self._transport = Conversation(client, hook_callbacks), given or client
+            if isinstance(prompt, str):
+                await self._query.send(prompt)
+            elif prompt is not None:
+                self._query.send_meanwhile(prompt)
 
     async def disconnect(self) -> None:
-        await self.__aexit__(None, None, None)
+        await self.__close()
 
     async def __aenter__(self) -> Self:
         await self.connect()
@@ -59,69 +72,80 @@ class ClaudeSDKClient:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        conversation, self._connected = self._connected, None
-        if conversation is not None:
-            await conversation.client.__aexit__(kind, error, traceback)
+        self.__leaving = kind, error, traceback
+        try:
+            await self.disconnect()
+        finally:
+            self.__leaving = None, None, None
 
     async def query(self, prompt: Prompt, session_id: str = "default") -> None:
         """Queue a prompt. A client has one conversation, whatever `session_id` says."""
         with translated():
-            await self._conversation.send(prompt)
+            await self.__conversation.send(prompt)
 
-    def receive_messages(self) -> Stream:
-        return Stream(self._conversation)
+    def receive_messages(self) -> AsyncIterator[Message]:
+        return Stream(self.__conversation)
 
-    def receive_response(self) -> Stream:
-        """The messages up to and including the next result."""
-        return Stream(self._conversation, self._conversation.ends_response)
+    def receive_response(self) -> AsyncIterator[Message]:
+        """What `receive_messages` gives, up to and including the next result."""
+        is_over = self._query.ended_a_response if self._query else lambda: True
+        return Response(self.receive_messages(), is_over)
 
     async def interrupt(self) -> None:
         with translated():
-            await self._client.interrupt()
+            await self.__client.interrupt()
 
-    async def set_permission_mode(self, mode: PermissionMode) -> dict[str, Any]:
+    async def set_permission_mode(
+        self, mode: PermissionMode
+    ) -> SDKControlSetPermissionModeResponse:
         with translated():
-            await self._client.set_permission_mode(mode)
+            await self.__client.set_permission_mode(mode)
         return {"mode": mode}
 
     async def set_model(self, model: str | None = None) -> None:
         with translated():
-            await self._client.set_model(model)
+            await self.__client.set_model(model)
 
     async def rewind_files(self, user_message_id: str) -> None:
         with translated():
-            await self._client.rewind_files(user_message_id)
+            await self.__client.rewind_files(user_message_id)
 
     async def reconnect_mcp_server(self, server_name: str) -> None:
         with translated():
-            await self._client.reconnect_mcp_server(server_name)
+            await self.__client.reconnect_mcp_server(server_name)
 
     async def toggle_mcp_server(self, server_name: str, enabled: bool) -> None:
         with translated():
-            await self._client.toggle_mcp_server(server_name, enabled)
+            await self.__client.toggle_mcp_server(server_name, enabled)
 
     async def stop_task(self, task_id: str) -> None:
         with translated():
-            await self._client.stop_task(task_id)
+            await self.__client.stop_task(task_id)
 
-    async def get_mcp_status(self) -> dict[str, Any]:
+    async def get_mcp_status(self) -> McpStatusResponse:
         with translated():
-            return await self._client.control_request("mcp_status")
+            return cast(McpStatusResponse, await self.__client.control_request("mcp_status"))
 
-    async def get_context_usage(self) -> dict[str, Any]:
+    async def get_context_usage(self) -> ContextUsageResponse:
         with translated():
-            return await self._client.control_request("get_context_usage")
+            usage = await self.__client.control_request("get_context_usage")
+        return cast(ContextUsageResponse, usage)
 
     async def get_server_info(self) -> dict[str, Any]:
         with translated():
-            return await self._client.get_server_info()
+            return await self.__client.get_server_info()
+
+    async def __close(self) -> None:
+        conversation, self._query, self._transport = self._query, None, None
+        if conversation is not None:
+            await conversation.client.__aexit__(*self.__leaving)
 
     @property
-    def _client(self) -> Client[Any]:
-        return self._conversation.client
+    def __client(self) -> Client[Any]:
+        return self.__conversation.client
 
     @property
-    def _conversation(self) -> Conversation:
-        if self._connected is None:
+    def __conversation(self) -> Conversation:
+        if self._query is None:
             raise CLIConnectionError("The client is not connected. Call connect() first.")
-        return self._connected
+        return self._query

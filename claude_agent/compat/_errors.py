@@ -7,6 +7,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from .._base import errors as ours
+from .._base.json import listing
+
+_REFUSED_TO_START = "The CLI could not start: "
+"""How our error begins when the CLI sends a failed result and exits, before any prompt."""
 
 ClaudeSDKError = ours.ClaudeAgentError
 
@@ -24,7 +28,9 @@ class ProcessError(ClaudeSDKError):
     def __init__(
         self, message: str, exit_code: int | None = None, stderr: str | None = None
     ) -> None:
-        super().__init__(message)
+        code = "" if exit_code is None else f" (exit code: {exit_code})"
+        said = f"\nError output: {stderr}" if stderr and stderr not in message else ""
+        super().__init__(message + code + said)
         self.exit_code = exit_code
         self.stderr = stderr
 
@@ -38,7 +44,9 @@ class ResultError(ProcessError):
         super().__init__(message, exit_code)
         self.data = data or {}
         self.subtype = self.data.get("subtype")
-        self.errors = self.data.get("errors") or []
+        errors = self.data.get("errors")
+        texts = [errors] if isinstance(errors, str) else listing(errors)
+        self.errors = [text.strip() for text in texts if isinstance(text, str) and text.strip()]
         self.result = self.data.get("result")
         self.api_error_status = self.data.get("api_error_status")
         self.terminal_reason = self.data.get("terminal_reason")
@@ -52,8 +60,22 @@ class CLIJSONDecodeError(ClaudeSDKError):
         self.original_error = original_error
 
 
+class MessageParseError(ClaudeSDKError):
+    """Never raised here, where a message with a missing field is still delivered."""
+
+    def __init__(self, message: str, data: dict[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.data = data
+
+
 class CanUseToolShadowedWarning(UserWarning):
     """Never issued here. It exists so that filters which name it still load."""
+
+
+def _failed_start(error: Exception) -> ResultError:
+    reason = str(error).removeprefix(_REFUSED_TO_START)
+    data = {"type": "result", "subtype": "error_during_execution", "is_error": True}
+    return ResultError(str(error), data | {"errors": [reason]}, 1)
 
 
 @contextmanager
@@ -63,10 +85,12 @@ def translated() -> Iterator[None]:
     except ours.CLINotFoundError as error:
         raise CLINotFoundError(str(error)) from error
     except ours.CLIConnectionError as error:
+        if str(error).startswith(_REFUSED_TO_START):
+            raise _failed_start(error) from error
         raise CLIConnectionError(str(error)) from error
     except ours.ProcessError as error:
         raise ProcessError(str(error), error.exit_code, error.stderr) from error
     except ours.SessionNotFoundError as error:
-        raise ProcessError(str(error), 1) from error
+        raise _failed_start(error) from error
     except ours.ProtocolError as error:
         raise CLIJSONDecodeError("", error) from error

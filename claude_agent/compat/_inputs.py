@@ -5,12 +5,33 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from .._options.options import SettingSource
-from .._options.values import Effort
-from .._types.permissions import PermissionMode
+from .._base.errors import invalid
+from ._dicts.hooks import HookContext, HookEvent, HookInput, HookJSONOutput
+from ._dicts.mcp import McpServerConfig
+from ._dicts.options import (
+    EffortLevel,
+    PermissionBehavior,
+    PermissionMode,
+    PermissionUpdateDestination,
+    SdkBeta,
+    SdkPluginConfig,
+    SettingSource,
+    SystemPromptCustom,
+    SystemPromptFile,
+    SystemPromptPreset,
+    TaskBudget,
+    ThinkingConfig,
+    ToolsPreset,
+)
+from ._dicts.sandbox import SandboxSettings
 from ._restate import build
 
 _Dict = dict[str, Any]
+_FIELDS_OF_UPDATE = {
+    **dict.fromkeys(("addRules", "replaceRules", "removeRules"), ("rules", "behavior")),
+    **dict.fromkeys(("addDirectories", "removeDirectories"), ("directories",)),
+    "setMode": ("mode",),
+}
 
 
 @dataclass
@@ -19,23 +40,31 @@ class PermissionRuleValue:
     rule_content: str | None = None
 
 
+def _wire_rule(rule: PermissionRuleValue) -> _Dict:
+    content = {} if rule.rule_content is None else {"ruleContent": rule.rule_content}
+    return {"toolName": rule.tool_name, **content}
+
+
 @dataclass
 class PermissionUpdate:
     type: str
     rules: list[PermissionRuleValue] | None = None
-    behavior: str | None = None
+    behavior: PermissionBehavior | None = None
     mode: PermissionMode | None = None
     directories: list[str] | None = None
-    destination: str | None = None
+    destination: PermissionUpdateDestination | None = None
 
     def to_dict(self) -> _Dict:
         """The update as the CLI takes it."""
-        wire = {name: value for name, value in vars(self).items() if value is not None}
-        if self.rules is not None:
-            wire["rules"] = [
-                {"toolName": rule.tool_name, "ruleContent": rule.rule_content}
-                for rule in self.rules
-            ]
+        if self.type not in _FIELDS_OF_UPDATE:
+            raise invalid(
+                "PermissionUpdate.type", f"expected one of {', '.join(_FIELDS_OF_UPDATE)}"
+            )
+        wire: _Dict = {"type": self.type, "destination": self.destination or "session"}
+        for name in _FIELDS_OF_UPDATE[self.type]:
+            if (value := getattr(self, name)) is None:
+                raise invalid(f"PermissionUpdate.{name}", f"{self.type} needs it")
+            wire[name] = [_wire_rule(rule) for rule in value] if name == "rules" else value
         return wire
 
     @classmethod
@@ -76,7 +105,7 @@ class PermissionResultDeny:
 
 PermissionResult = PermissionResultAllow | PermissionResultDeny
 CanUseTool = Callable[[str, _Dict, ToolPermissionContext], Awaitable[PermissionResult]]
-HookCallback = Callable[[Any, str | None, Any], Awaitable[Any]]
+HookCallback = Callable[[HookInput, str | None, HookContext], Awaitable[HookJSONOutput]]
 
 
 @dataclass
@@ -100,7 +129,7 @@ class AgentDefinition:
     initialPrompt: str | None = None
     maxTurns: int | None = None
     background: bool | None = None
-    effort: Effort | None = None
+    effort: EffortLevel | int | None = None
     permissionMode: PermissionMode | None = None
 
 
@@ -108,10 +137,10 @@ class AgentDefinition:
 class ClaudeAgentOptions:
     """Checked when the CLI is started. What cannot be honoured is refused by name."""
 
-    tools: list[str] | _Dict | None = None
+    tools: list[str] | ToolsPreset | None = None
     allowed_tools: list[str] = field(default_factory=list)
-    system_prompt: str | _Dict | None = None
-    mcp_servers: _Dict | str | Path = field(default_factory=dict, repr=False)
+    system_prompt: str | SystemPromptPreset | SystemPromptCustom | SystemPromptFile | None = None
+    mcp_servers: dict[str, McpServerConfig] | str | Path = field(default_factory=dict, repr=False)
     strict_mcp_config: bool = False
     permission_mode: PermissionMode | None = None
     continue_conversation: bool = False
@@ -122,7 +151,7 @@ class ClaudeAgentOptions:
     disallowed_tools: list[str] = field(default_factory=list)
     model: str | None = None
     fallback_model: str | None = None
-    betas: list[str] = field(default_factory=list)
+    betas: list[SdkBeta] = field(default_factory=list)
     permission_prompt_tool_name: str | None = None
     cwd: str | Path | None = None
     cli_path: str | Path | None = None
@@ -134,7 +163,7 @@ class ClaudeAgentOptions:
     debug_stderr: Any = None
     stderr: Callable[[str], None] | None = None
     can_use_tool: CanUseTool | None = None
-    hooks: dict[Any, list[HookMatcher]] | None = None
+    hooks: dict[HookEvent, list[HookMatcher]] | None = None
     user: str | None = None
     include_partial_messages: bool = False
     include_hook_events: bool = False
@@ -147,16 +176,16 @@ class ClaudeAgentOptions:
     agents: dict[str, AgentDefinition] | None = None
     setting_sources: list[SettingSource] | None = None
     skills: list[str] | Literal["all"] | None = None
-    sandbox: _Dict | None = None
-    plugins: list[_Dict] = field(default_factory=list)
+    sandbox: SandboxSettings | None = None
+    plugins: list[SdkPluginConfig] = field(default_factory=list)
     max_thinking_tokens: int | None = None
-    thinking: _Dict | None = None
-    effort: Effort | None = None
+    thinking: ThinkingConfig | None = None
+    effort: EffortLevel | None = None
     output_format: _Dict | None = None
     enable_file_checkpointing: bool = False
     session_store: Any = None
     session_store_flush: Literal["batched", "eager"] = "batched"
     load_timeout_ms: int = 60_000
-    task_budget: _Dict | None = None
+    task_budget: TaskBudget | None = None
     client_app: str | None = None
     ask_when_auto_mode_cannot_check: bool = False

@@ -3,6 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ._dicts.messages import (
+    AssistantMessageError,
+    MessageOrigin,
+    ModelUsage,
+    RateLimitStatus,
+    RateLimitType,
+    TaskNotificationStatus,
+    TaskUpdatedStatus,
+    TaskUsage,
+)
+from ._dicts.stores import SessionKey
+
 _Dict = dict[str, Any]
 
 TERMINAL_TASK_STATUSES = frozenset({"completed", "failed", "killed", "stopped"})
@@ -62,7 +74,7 @@ class UserMessage:
     uuid: str | None = None
     parent_tool_use_id: str | None = None
     tool_use_result: Any = None
-    origin: _Dict | None = None
+    origin: MessageOrigin | None = None
 
 
 @dataclass
@@ -70,7 +82,7 @@ class AssistantMessage:
     content: list[ContentBlock]
     model: str
     parent_tool_use_id: str | None = None
-    error: str | None = None
+    error: AssistantMessageError | None = None
     usage: _Dict | None = None
     message_id: str | None = None
     stop_reason: str | None = None
@@ -100,7 +112,7 @@ class TaskStartedMessage(SystemMessage):
 class TaskProgressMessage(SystemMessage):
     task_id: str
     description: str
-    usage: _Dict
+    usage: TaskUsage
     uuid: str
     session_id: str
     tool_use_id: str | None = None
@@ -111,7 +123,7 @@ class TaskProgressMessage(SystemMessage):
 class TaskUpdatedMessage(SystemMessage):
     task_id: str
     patch: _Dict
-    status: str | None = None
+    status: TaskUpdatedStatus | None = None
     session_id: str | None = None
     uuid: str | None = None
 
@@ -119,13 +131,13 @@ class TaskUpdatedMessage(SystemMessage):
 @dataclass
 class TaskNotificationMessage(SystemMessage):
     task_id: str
-    status: str
+    status: TaskNotificationStatus
     output_file: str
     summary: str
     uuid: str
     session_id: str
     tool_use_id: str | None = None
-    usage: _Dict | None = None
+    usage: TaskUsage | None = None
 
 
 @dataclass
@@ -137,7 +149,7 @@ class HookEventMessage(SystemMessage):
 
 @dataclass
 class MirrorErrorMessage(SystemMessage):
-    key: _Dict | None = None
+    key: SessionKey | None = None
     error: str = ""
 
 
@@ -161,14 +173,14 @@ class ResultMessage:
     usage: _Dict | None = None
     result: str | None = None
     structured_output: Any = None
-    model_usage: dict[str, _Dict] | None = None
+    model_usage: dict[str, ModelUsage] | None = None
     permission_denials: list[_Dict] | None = None
     deferred_tool_use: DeferredToolUse | None = None
     errors: list[str] | None = None
     api_error_status: int | None = None
     uuid: str | None = None
     terminal_reason: str | None = None
-    origin: _Dict | None = None
+    origin: MessageOrigin | None = None
     user_message_uuid: str | None = None
     user_message_uuids: list[str] | None = None
 
@@ -185,11 +197,11 @@ class StreamEvent:
 
 @dataclass
 class RateLimitInfo:
-    status: str
+    status: RateLimitStatus
     resets_at: int | None = None
-    rate_limit_type: str | None = None
+    rate_limit_type: RateLimitType | None = None
     utilization: float | None = None
-    overage_status: str | None = None
+    overage_status: RateLimitStatus | None = None
     overage_resets_at: int | None = None
     overage_disabled_reason: str | None = None
     raw: _Dict = field(default_factory=dict)

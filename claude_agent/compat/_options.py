@@ -2,25 +2,44 @@
 
 from __future__ import annotations
 
+import inspect
+import os
+import re
 import sys
+from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from .._backends.claude.launch import thinking_flags
+from .._base.cautions import warn
 from .._base.errors import Issue, OptionsValidationError, invalid
 from .._base.json import read_object
 from .._options.options import Options
-from ._callbacks import adapt_matcher, adapt_permission
+from .._options.values import AgentDefinition, Effort
+from .._records.store import SessionStore
+from ._callbacks import Callbacks, adapt_matcher, adapt_permission, on_this_loop
 from ._inputs import ClaudeAgentOptions
+from ._mcp_servers import adapt_servers
 from ._stores import adapt_store
 
 _REFUSED = {
     "user": "start the CLI as that user with claude_agent.Options(spawn=...)",
-    "debug_stderr": "pass a function as stderr",
-    "load_timeout_ms": "give the store's own client a timeout",
     "ask_when_auto_mode_cannot_check": "use claude_agent.Options(ask_every_tool=True)",
 }
+_RULE = re.compile(r"[\w*./:@-]+(\(.*\))?", re.DOTALL)
+_TAGGED: dict[str, dict[str, tuple[str, ...]]] = {
+    "system_prompt": {
+        "preset": ("preset", "append", "exclude_dynamic_sections", "snapshot"),
+        "custom": ("prompt", "text", "snapshot"),
+        "file": ("path",),
+    },
+    "thinking": {"adaptive": ("display",), "enabled": ("budget_tokens", "display"), "disabled": ()},
+    "tools": {"preset": ("preset",)},
+    "plugins": {"local": ("path",)},
+    "output_format": {"json_schema": ("schema",)},
+}
+"""The options that may be a dict, and the keys that are read for each `type` of dict."""
 _EMPTY_COUNTS = (
     "tools",
     "setting_sources",
@@ -38,7 +57,11 @@ class _OfficialOptions(Options):
         return False  # The official SDK's programs expect the model's own text.
 
 
-def translate(given: ClaudeAgentOptions | None) -> Options:
+class _Agent(AgentDefinition):
+    effort: Effort | int | None = None  # type: ignore[assignment]
+
+
+def translate(given: ClaudeAgentOptions | None, hook_callbacks: Callbacks | None = None) -> Options:
     """Raises `OptionsValidationError`."""
     if not isinstance(given := given or ClaudeAgentOptions(), ClaudeAgentOptions):
         raise invalid("options", f"expected ClaudeAgentOptions, not {type(given).__name__}")
@@ -48,23 +71,24 @@ def translate(given: ClaudeAgentOptions | None) -> Options:
         if (value := getattr(given, each.name)) != each.default
         and (value or each.name in _EMPTY_COUNTS)
     }
-    if given.debug_stderr is sys.stderr:  # That is where it goes already.
-        del values["debug_stderr"]
     if refused := [name for name in _REFUSED if name in values]:
         raise OptionsValidationError(
             Issue(name, f"not supported; {_REFUSED[name]}") for name in refused
         )
-    for step in (_defaults, _model, _tools, _callbacks, _launch):
+    for step in (_defaults, _stderr, _unread_keys, _model, _paths, _tools, _store, _launch):
         step(values)
+    _callbacks(values, {} if hook_callbacks is None else hook_callbacks)
+    servers = adapt_servers(values.pop("mcp_servers", {}))
     kind = _OfficialOptions if values.get("permission_mode") == "plan" else Options
     options = _thinking_as_flags(kind(**values))
-    return _sandboxed(options, given.sandbox) if given.sandbox else options
+    if given.sandbox:
+        options = _sandboxed(options, given.sandbox)
+    return options._with(mcp_servers=servers) if servers else options
 
 
 def _defaults(values: dict[str, Any]) -> None:
     local = [] if "skills" in values else ["local"]
     values.setdefault("setting_sources", ["user", "project", *local])
-    values.setdefault("stderr", lambda line: print(line, file=sys.stderr))
     values["interpret_prompts"] = not values.pop("verbatim_prompts", False)
     if values.get("permission_mode") == "bypassPermissions":
         values["allow_dangerously_skip_permissions"] = True
@@ -72,61 +96,151 @@ def _defaults(values: dict[str, Any]) -> None:
         values.pop("fork_session", None)
 
 
+def _stderr(values: dict[str, Any]) -> None:
+    file = values.pop("debug_stderr", None)
+    if file is not None and not hasattr(file, "write"):
+        raise invalid("debug_stderr", "expected a file")
+    if (callback := values.get("stderr")) is None:
+        values["stderr"] = lambda line: print(line, file=file or sys.stderr)
+    elif callable(callback) and not inspect.iscoroutinefunction(callback):  # Or it is refused.
+        values["stderr"] = on_this_loop(callback)
+
+
+def _unread_keys(values: dict[str, Any]) -> None:
+    """The official SDK picks the keys that it knows out of each dict, so any others do no harm."""
+    for option, value in values.items():
+        if option == "plugins" and isinstance(value, list | tuple):
+            values[option] = [_read_keys(option, plugin) for plugin in value]
+        else:
+            values[option] = _read_keys(option, value)
+
+
+def _read_keys(option: str, value: object) -> object:
+    if option not in _TAGGED or not isinstance(value, Mapping):
+        return value
+    if (known := _TAGGED[option].get(str(value.get("type")))) is None:
+        return value
+    for key in value.keys() - {"type", *known}:
+        if value[key]:
+            warn(f"{option}.{key} has no effect, here or in the official SDK.")
+    return {key: value[key] for key in ("type", *known) if value.get(key) is not None}
+
+
 def _model(values: dict[str, Any]) -> None:
-    match values.get("system_prompt"):
-        case {"type": "custom", "prompt": prompt, **rest} if not rest:
+    prompt = values.get("system_prompt")
+    if isinstance(prompt, dict) and (prompt := dict(prompt)).pop("snapshot", False):
+        raise invalid("system_prompt.snapshot", "not supported; the prompt given always applies")
+    match prompt:
+        case {"type": "custom", "prompt": text}:
+            values["system_prompt"] = text
+        case {"type": "file", "path": path}:
+            values["system_prompt"] = Path(path)
+        case dict():
             values["system_prompt"] = prompt
-        case {"snapshot": _}:
-            raise invalid(
-                "system_prompt.snapshot", "not supported; the prompt given always applies"
-            )
     if "thinking" in values:
         values.pop("max_thinking_tokens", None)
+    if values.get("thinking") == {"type": "enabled", "budget_tokens": 0}:
+        values.update(thinking=None, max_thinking_tokens=0)
     if isinstance(budget := values.get("task_budget"), dict):
         values["task_budget"] = budget.get("total", budget)
 
 
+def _paths(values: dict[str, Any]) -> None:
+    """There, the CLI opens each file, and so a relative path starts at `cwd`."""
+
+    def located(path: Any) -> Any:
+        if not isinstance(path, str | os.PathLike) or str(path).lstrip().startswith("{"):
+            return path
+        within = Path(values.get("cwd", ""), path).expanduser()
+        return within if os.path.exists(within) else Path(path).expanduser()
+
+    for option in values.keys() & {"settings", "mcp_servers"}:
+        values[option] = located(values[option])
+    if isinstance(values.get("system_prompt"), Path):
+        values["system_prompt"] = located(values["system_prompt"])
+    if isinstance(resume := values.get("resume"), str) and resume.endswith(".jsonl"):
+        values["resume"] = located(resume)
+    if isinstance(plugins := values.get("plugins"), list):
+        values["plugins"] = [
+            each | {"path": located(each.get("path"))} if isinstance(each, dict) else each
+            for each in plugins
+        ]
+    if isinstance(folders := values.get("add_dirs"), list | tuple):
+        values["add_dirs"] = []
+        for folder in map(located, folders):
+            if isinstance(folder, Path) and not os.path.exists(folder):
+                warn(f"add_dirs: {folder} does not exist, so it is left out.")
+            else:
+                values["add_dirs"].append(folder)
+
+
 def _tools(values: dict[str, Any]) -> None:
     for option in ("tools", "allowed_tools", "disallowed_tools"):
-        if isinstance(items := values.get(option), list) and all(type(i) is str for i in items):
+        items = values.get(option)
+        if isinstance(items, list | tuple | set) and all(isinstance(i, str) for i in items):
             values[option] = [rule for item in items for rule in _rules_in(item)]
+    if values.get("tools") == ["default"]:
+        del values["tools"]
     if isinstance(tools := values.get("tools"), list):
         # A server's tools are on offer whether or not they are named here.
         values["tools"] = [name for name in tools if not str(name).startswith("mcp__")]
     if (skills := values.get("skills")) == "all":
         del values["skills"]
-    if skills and isinstance(allowed := values.get("allowed_tools", []), list | tuple):
+    if skills and isinstance(allowed := values.get("allowed_tools", []), list):
         rules = ["Skill"] if skills == "all" else [f"Skill({name})" for name in skills]
         values["allowed_tools"] = [*allowed, *rules]
     if agents := values.get("agents"):
-        values["agents"] = {name: getattr(a, "__dict__", a) for name, a in agents.items()}
+        values["agents"] = {name: _agent(agent) for name, agent in agents.items()}
 
 
 def _rules_in(item: str) -> list[str]:
-    """An item may be "Read,Write". Within parentheses, a comma is part of the rule."""
-    return [item] if "(" in item else item.replace(",", " ").split()
+    """An item may be "Read,Bash(git:*)". Within parentheses, a comma is part of the rule."""
+    rules, depth = [""], 0
+    for character in item:
+        depth += (character == "(") - (character == ")")
+        if depth == 0 and character in ", ":
+            rules.append("")
+        else:
+            rules[-1] += character
+    is_clear = depth == 0 and all(_RULE.fullmatch(rule) for rule in rules if rule)
+    return list(filter(None, rules)) if is_clear else [item]
 
 
-def _callbacks(values: dict[str, Any]) -> None:
+def _agent(given: object) -> object:
+    described = getattr(given, "__dict__", given)
+    if isinstance(described, dict) and type(described.get("effort")) is int:
+        return _Agent(**described)
+    return described
+
+
+def _callbacks(values: dict[str, Any], hook_callbacks: Callbacks) -> None:
     if can_use_tool := values.get("can_use_tool"):
         values["can_use_tool"] = adapt_permission(can_use_tool)
     values["hooks"] = {
         event: adapted
         for event, matchers in values.get("hooks", {}).items()
-        if (adapted := [adapt_matcher(matcher) for matcher in matchers if matcher.hooks])
+        if (adapted := [adapt_matcher(each, hook_callbacks) for each in matchers if each.hooks])
     }
+
+
+def _store(values: dict[str, Any]) -> None:
+    store, limit = values.get("session_store"), values.pop("load_timeout_ms", None)
+    if limit is not None and (store is None or isinstance(store, SessionStore)):
+        raise invalid("load_timeout_ms", "it needs a session_store of the official SDK's kind")
+    if store is None:
+        values.pop("session_store_flush", None)
+    else:
+        values["session_store"] = adapt_store(store, values.get("cwd"), limit and limit / 1000)
 
 
 def _launch(values: dict[str, Any]) -> None:
     values.pop("sandbox", None)
-    if "session_store" in values:
-        values["session_store"] = adapt_store(values["session_store"], values.get("cwd"))
-    else:
-        values.pop("session_store_flush", None)
     if app := values.pop("client_app", None):
         values["env"] = {**values.get("env", {}), "CLAUDE_AGENT_SDK_CLIENT_APP": app}
+    flags = {**values.get("extra_args", {})}
     if turn := values.pop("resume_drops_turn", None):
-        values["extra_args"] = {**values.get("extra_args", {}), "resume-drops-turn": turn}
+        flags["resume-drops-turn"] = turn
+    values["extra_args"] = {k: None if v is None else str(v) for k, v in flags.items()}
 
 
 def _thinking_as_flags(options: Options) -> Options:
@@ -138,8 +252,10 @@ def _thinking_as_flags(options: Options) -> Options:
     return options.replace(effort=None, max_thinking_tokens=None, thinking=None, extra_args=extra)
 
 
-def _sandboxed(options: Options, sandbox: dict[str, Any]) -> Options:
+def _sandboxed(options: Options, sandbox: Mapping[str, Any]) -> Options:
     """Through `settings`, where every key is taken and each has the CLI's own default."""
     given: Any = options.settings or {}
     settings = read_object(given, "settings") if isinstance(given, Path) else given
-    return options.replace(settings={**settings, "sandbox": settings.get("sandbox", {}) | sandbox})
+    return options.replace(
+        settings={**settings, "sandbox": {**settings.get("sandbox", {}), **sandbox}}
+    )

@@ -1,4 +1,7 @@
-"""Our messages, restated as those of `claude_agent_sdk`."""
+"""Our messages, restated as those of `claude_agent_sdk`.
+
+Each is chosen by its `type` and `subtype` on the wire, whichever of our classes holds it.
+"""
 
 from __future__ import annotations
 
@@ -8,21 +11,20 @@ from typing import Any, TypeVar
 
 from pydantic.alias_generators import to_snake
 
+from .._base.json import JsonObject, mapping
 from .._base.models import Received
-from .._types import blocks
-from .._types import messages as ours
-from .._types.result import ResultMessage
+from .._types.messages import Message
 from . import _messages as theirs
 
 T = TypeVar("T")
 
-_BLOCKS: dict[type, type[theirs.ContentBlock]] = {
-    blocks.TextBlock: theirs.TextBlock,
-    blocks.ThinkingBlock: theirs.ThinkingBlock,
-    blocks.ToolUseBlock: theirs.ToolUseBlock,
-    blocks.ToolResultBlock: theirs.ToolResultBlock,
-    blocks.ServerToolUseBlock: theirs.ServerToolUseBlock,
-    blocks.ServerToolResultBlock: theirs.ServerToolResultBlock,
+_BLOCKS: dict[str, type[theirs.ContentBlock]] = {
+    "text": theirs.TextBlock,
+    "thinking": theirs.ThinkingBlock,
+    "tool_use": theirs.ToolUseBlock,
+    "tool_result": theirs.ToolResultBlock,
+    "server_tool_use": theirs.ServerToolUseBlock,
+    "mcp_tool_use": theirs.ServerToolUseBlock,
 }
 _NOTICES: dict[str, type[theirs.SystemMessage]] = {
     "task_started": theirs.TaskStartedMessage,
@@ -53,45 +55,62 @@ def wire(received: Received) -> dict[str, Any]:
     return received.model_dump(by_alias=True, exclude_unset=True, warnings=False)
 
 
-def restate(message: ours.Message) -> theirs.Message | None:
+def restate(message: Message) -> theirs.Message | None:
     """`None` for a message that has no class there. Blocks that have none are left out too."""
-    if isinstance(message, ours.StreamEvent):
+    if message.type == "stream_event":  # There are many of these, and nothing in one is parsed.
         return build(theirs.StreamEvent, vars(message), **(message.model_extra or {}))
     data = wire(message)
-    match message:
-        case ours.AssistantMessage():
-            return build(theirs.AssistantMessage, data, content=_content(message.content))
-        case ours.UserMessage(content=[blocks.TextBlock() as only]) if "type" not in wire(only):
-            return build(theirs.UserMessage, data, content=only.text)  # It came as a string.
-        case ours.UserMessage():
-            return build(theirs.UserMessage, data, content=_content(message.content))
-        case ResultMessage():
-            return _result(message, data)
-        case ours.SystemMessage():
-            kind = _NOTICES.get(message.subtype, theirs.SystemMessage)
-            patch = message.patch if isinstance(message, ours.TaskUpdatedMessage) else {}
-            named = {"hook_event_name": data.get("hook_event", ""), "status": patch.get("status")}
-            return build(kind, named | data, data=data)
-        case ours.RateLimitEvent():
-            raw = wire(message.rate_limit_info)
+    match message.type:
+        case "assistant":
+            return build(theirs.AssistantMessage, data, content=_blocks(message))
+        case "user":
+            return build(theirs.UserMessage, data, content=_text(data) or _blocks(message))
+        case "result":
+            return _result(data, vars(message))
+        case "system":
+            return _notice(data)
+        case "rate_limit_event":
+            raw = mapping(data.get("rate_limit_info"))
             info = build(theirs.RateLimitInfo, {to_snake(k): v for k, v in raw.items()}, raw=raw)
             return build(theirs.RateLimitEvent, data, rate_limit_info=info)
-        case ours.ConversationResetMessage():
+        case "conversation_reset":
             return build(theirs.ConversationResetMessage, data)
     return None
 
 
-def _content(content: list[blocks.ContentBlock]) -> list[theirs.ContentBlock]:
-    return [build(_BLOCKS[type(b)], wire(b)) for b in content if type(b) in _BLOCKS]
+def _text(data: JsonObject) -> str | None:
+    """Content that came as a string is one block with no `type`."""
+    match data.get("content"):
+        case [{"text": str(text)} as only] if "type" not in only:
+            return text
+    return None
 
 
-def _result(result: ResultMessage, data: dict[str, Any]) -> theirs.ResultMessage:
-    deferred = result.deferred_tool_use
+def _blocks(message: Message) -> list[theirs.ContentBlock]:
+    restated: list[Any] = []
+    for block in vars(message)["content"]:
+        is_server_result = block.type.endswith("_tool_result")
+        if kind := theirs.ServerToolResultBlock if is_server_result else _BLOCKS.get(block.type):
+            restated.append(build(kind, wire(block)))
+    return restated
+
+
+def _notice(data: JsonObject) -> theirs.SystemMessage:
+    named = {
+        "hook_event_name": data.get("hook_event") or data.get("hook_name") or "",
+        "status": mapping(data.get("patch")).get("status"),
+    }
+    return build(
+        _NOTICES.get(data.get("subtype", ""), theirs.SystemMessage), named | data, data=data
+    )
+
+
+def _result(data: JsonObject, fields: JsonObject) -> theirs.ResultMessage:
+    """A result that the SDK made, as for an interrupt, has numbers that were never on the wire."""
+    numbers = {name: int(fields[name]) for name in ("duration_ms", "duration_api_ms", "num_turns")}
+    deferred = data.get("deferred_tool_use")
     return build(
         theirs.ResultMessage,
-        data,
-        duration_ms=int(result.duration_ms),
-        duration_api_ms=int(result.duration_api_ms),
-        num_turns=result.num_turns,
+        data | numbers,
         deferred_tool_use=deferred and build(theirs.DeferredToolUse, deferred),
     )

@@ -1,51 +1,31 @@
-"""The session functions of `claude_agent_sdk`.
+"""The session functions of `claude_agent_sdk`, for the CLI's own files.
 
-Reading an unknown session gives `None` or `[]`. Changing one raises `FileNotFoundError`.
+Reading an unknown session gives `None` or `[]`. Changing one raises `FileNotFoundError`, or
+`ValueError` if its id is no UUID.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Any
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import TypeVar
 
-from .._base.calls import call
-from .._base.errors import SessionNotFoundError
-from .._history import local as ours
-from .._history import transfer
-from .._types import history as found
-from ..stores import History
-from ._restate import build
-from ._stores import adapt_store
+from .._base.errors import invalid
+from .._base.fields import SESSION_ID
+from .._base.json import JsonObject
+from .._base.paths import canonical
+from .._history.files import CliFiles, finish
+from .._history.history import directories_of
+from .._history.summary import LABELS
+from .._records.store import StoredSession
+from . import _transcripts as transcripts
+from ._summaries import SDKSessionInfo, facts_in_file, info_of
+from ._transcripts import ForkSessionResult, SessionMessage
 
+T = TypeVar("T")
 
-@dataclass
-class SDKSessionInfo:
-    session_id: str
-    summary: str
-    last_modified: int
-    file_size: int | None = None
-    custom_title: str | None = None
-    first_prompt: str | None = None
-    git_branch: str | None = None
-    cwd: str | None = None
-    tag: str | None = None
-    created_at: int | None = None
-
-
-@dataclass
-class SessionMessage:
-    type: str
-    uuid: str
-    session_id: str
-    message: Any
-    parent_tool_use_id: str | None = None
-    parent_agent_id: str | None = None
-
-
-@dataclass
-class ForkSessionResult:
-    session_id: str
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_LABELS = {fact for _, fact in LABELS.values()}
 
 
 def list_sessions(
@@ -54,29 +34,27 @@ def list_sessions(
     offset: int = 0,
     include_worktrees: bool = True,
 ) -> list[SDKSessionInfo]:
-    found = ours.list_sessions(
-        directory, limit=limit, offset=offset, include_worktrees=include_worktrees
-    )
-    return [_info(session) for session in found]
+    files = _files(directory, include_worktrees)
+    found = (_info(files, stored, directory) for stored in files._newest())
+    return list(page(filter(None, found), limit, offset))
 
 
 def get_session_info(session_id: str, directory: str | None = None) -> SDKSessionInfo | None:
-    found = ours.get_session_info(session_id, directory)
-    return None if found is None else _info(found)
+    files = _folder_of(session_id, directory)
+    stored = finish(files.describe(session_id)) if files else None
+    return _info(files, stored, directory) if files and stored else None
 
 
 def get_session_messages(
     session_id: str, directory: str | None = None, limit: int | None = None, offset: int = 0
 ) -> list[SessionMessage]:
-    with suppress(SessionNotFoundError):
-        return _said(ours.get_session_messages(session_id, directory, limit=limit, offset=offset))
-    return []
+    files = _folder_of(session_id, directory)
+    return finish(transcripts.messages(files, session_id, limit, offset)) if files else []
 
 
 def list_subagents(session_id: str, directory: str | None = None) -> list[str]:
-    with suppress(SessionNotFoundError):
-        return ours.list_subagents(session_id, directory)
-    return []
+    files = _folder_of(session_id, directory)
+    return list(finish(transcripts.subagents(files, session_id))) if files else []
 
 
 def get_subagent_messages(
@@ -86,26 +64,22 @@ def get_subagent_messages(
     limit: int | None = None,
     offset: int = 0,
 ) -> list[SessionMessage]:
-    with suppress(SessionNotFoundError):
-        return _said(
-            ours.get_subagent_messages(session_id, agent_id, directory, limit=limit, offset=offset)
-        )
-    return []
+    if not is_id(agent_id) or (files := _folder_of(session_id, directory)) is None:
+        return []
+    return finish(transcripts.subagent_messages(files, session_id, agent_id, limit, offset))
 
 
 def rename_session(session_id: str, title: str, directory: str | None = None) -> None:
-    with _must_exist():
-        ours.rename_session(session_id, title, directory)
+    _label(session_id, transcripts.title_entry(title), directory)
 
 
 def tag_session(session_id: str, tag: str | None, directory: str | None = None) -> None:
-    with _must_exist():
-        ours.tag_session(session_id, tag, directory)
+    _label(session_id, transcripts.tag_entry(tag), directory)
 
 
 def delete_session(session_id: str, directory: str | None = None) -> None:
-    with _must_exist():
-        ours.delete_session(session_id, directory)
+    existing(session_id, directory)
+    finish(_files(directory).delete(session_id))
 
 
 def fork_session(
@@ -114,136 +88,60 @@ def fork_session(
     up_to_message_id: str | None = None,
     title: str | None = None,
 ) -> ForkSessionResult:
-    with _must_exist():
-        return ForkSessionResult(
-            ours.fork_session(session_id, directory, up_to_message_id=up_to_message_id, title=title)
+    if up_to_message_id:
+        check_uuid(up_to_message_id, "up_to_message_id")
+    files = existing(session_id, directory)
+    return finish(transcripts.fork(files, session_id, up_to_message_id, title))
+
+
+def page(items: Iterable[T], limit: int | None, offset: int) -> Iterator[T]:
+    """A limit below 1 is no limit, and a negative offset is none."""
+    start = max(offset, 0)
+    return islice(items, start, start + limit if limit is not None and limit > 0 else None)
+
+
+def is_id(text: str) -> bool:
+    """Whether it could name a session or a subagent, and so cannot lead out of a folder."""
+    return SESSION_ID.fullmatch(text) is not None
+
+
+def check_uuid(text: str, argument: str = "session_id") -> None:
+    if not _UUID.fullmatch(text):
+        raise invalid(argument, f"{text!r} is not a UUID")
+
+
+def existing(session_id: str, directory: str | None) -> CliFiles:
+    if (files := _folder_of(session_id, directory)) is None:
+        check_uuid(session_id)
+        raise FileNotFoundError(f"There is no session {session_id}. Check the id and the place.")
+    return files
+
+
+def _files(directory: str | None, include_worktrees: bool = True) -> CliFiles:
+    return CliFiles.under(None, directories_of(directory or None, include_worktrees))
+
+
+def _folder_of(session_id: str, directory: str | None) -> CliFiles | None:
+    path = _files(directory).find(session_id) if is_id(session_id) else None
+    return CliFiles([path.parent]) if path and path.stat().st_size else None
+
+
+def _label(session_id: str, entry: JsonObject, directory: str | None) -> None:
+    finish(transcripts.append(existing(session_id, directory), session_id, [entry]))
+
+
+def _info(files: CliFiles, stored: StoredSession, directory: str | None) -> SDKSessionInfo | None:
+    path = files.find(stored.session_id)
+    if path is None:
+        return None
+    # Our own summary looks further back for a title or a tag.
+    labels = {fact: value for fact, value in (stored.summary or {}).items() if fact in _LABELS}
+    with suppress(FileNotFoundError):  # It was deleted meanwhile.
+        return info_of(
+            stored.session_id,
+            facts_in_file(path) | labels,
+            modified=int(stored.modified * 1000),
+            size=stored.size,
+            cwd=canonical(directory) if directory else None,
         )
-
-
-async def import_session_to_store(
-    session_id: str,
-    store: Any,
-    *,
-    directory: str | None = None,
-    include_subagents: bool = True,
-    batch_size: int = 500,
-) -> None:
-    found = await call(ours.get_session_info, session_id, directory)
-    with _must_exist():
-        await transfer.import_session_to_store(
-            session_id,
-            adapt_store(store, found.cwd if found else None),
-            directory=directory,
-            include_subagents=include_subagents,
-            batch_size=batch_size,
-        )
-
-
-async def list_sessions_from_store(
-    session_store: Any, directory: str | None = None, limit: int | None = None, offset: int = 0
-) -> list[SDKSessionInfo]:
-    found = await _in(session_store, directory).list_sessions(
-        directory or ".", limit=limit, offset=offset, include_worktrees=False
-    )
-    return [_info(session) for session in found]
-
-
-async def get_session_info_from_store(
-    session_store: Any, session_id: str, directory: str | None = None
-) -> SDKSessionInfo | None:
-    found = await _in(session_store, directory).get_session_info(session_id)
-    return None if found is None else _info(found)
-
-
-async def get_session_messages_from_store(
-    session_store: Any,
-    session_id: str,
-    directory: str | None = None,
-    limit: int | None = None,
-    offset: int = 0,
-) -> list[SessionMessage]:
-    history = _in(session_store, directory)
-    with suppress(SessionNotFoundError):
-        return _said(await history.get_session_messages(session_id, limit=limit, offset=offset))
-    return []
-
-
-async def list_subagents_from_store(
-    session_store: Any, session_id: str, directory: str | None = None
-) -> list[str]:
-    with suppress(SessionNotFoundError):
-        return await _in(session_store, directory).list_subagents(session_id)
-    return []
-
-
-async def get_subagent_messages_from_store(
-    session_store: Any,
-    session_id: str,
-    agent_id: str,
-    directory: str | None = None,
-    limit: int | None = None,
-    offset: int = 0,
-) -> list[SessionMessage]:
-    history = _in(session_store, directory)
-    with suppress(SessionNotFoundError):
-        return _said(
-            await history.get_subagent_messages(session_id, agent_id, limit=limit, offset=offset)
-        )
-    return []
-
-
-async def rename_session_via_store(
-    session_store: Any, session_id: str, title: str, directory: str | None = None
-) -> None:
-    with _must_exist():
-        await _in(session_store, directory).rename_session(session_id, title)
-
-
-async def tag_session_via_store(
-    session_store: Any, session_id: str, tag: str | None, directory: str | None = None
-) -> None:
-    with _must_exist():
-        await _in(session_store, directory).tag_session(session_id, tag)
-
-
-async def delete_session_via_store(
-    session_store: Any, session_id: str, directory: str | None = None
-) -> None:
-    with suppress(SessionNotFoundError):
-        await _in(session_store, directory).delete_session(session_id)
-
-
-async def fork_session_via_store(
-    session_store: Any,
-    session_id: str,
-    directory: str | None = None,
-    up_to_message_id: str | None = None,
-    title: str | None = None,
-) -> ForkSessionResult:
-    history = _in(session_store, directory)
-    with _must_exist():
-        return ForkSessionResult(
-            await history.fork_session(session_id, up_to_message_id=up_to_message_id, title=title)
-        )
-
-
-def _in(store: Any, directory: str | None) -> History:
-    return History(adapt_store(store, directory))
-
-
-def _info(session: found.SessionInfo) -> SDKSessionInfo:
-    facts = vars(session)
-    times = {k: round(v.timestamp() * 1000) for k, v in facts.items() if isinstance(v, datetime)}
-    return build(SDKSessionInfo, facts | times, file_size=session.file_size or None)
-
-
-def _said(messages: list[found.SessionMessage]) -> list[SessionMessage]:
-    return [build(SessionMessage, vars(message)) for message in messages]
-
-
-@contextmanager
-def _must_exist() -> Iterator[None]:
-    try:
-        yield
-    except SessionNotFoundError as error:
-        raise FileNotFoundError(str(error)) from error
+    return None

@@ -14,19 +14,17 @@ from .._session.turn import TurnState
 from .._types.messages import Message, SystemMessage
 from .._types.result import ResultMessage
 from . import _messages as theirs
+from ._callbacks import Callbacks
 from ._errors import ResultError, translated
 from ._prompts import Prompt, contents
 from ._restate import restate, wire
 
 
 class Stream:
-    """Restates messages, up to the one that `is_last`."""
+    """Restates messages."""
 
-    def __init__(
-        self, source: AsyncIterator[Message], is_last: Callable[[Message], bool] | None = None
-    ) -> None:
+    def __init__(self, source: AsyncIterator[Message]) -> None:
         self._source = source
-        self._is_last = is_last
         self._ended = False
         self._result: ResultMessage | None = None
 
@@ -40,13 +38,37 @@ class Stream:
                     break
             if isinstance(message, ResultMessage):
                 self._result = message
-                self._ended = self._is_last is not None and self._is_last(message)
             if restated := restate(message):
                 return restated
         raise StopAsyncIteration
 
     async def aclose(self) -> None:
         self._ended, self._result = True, None
+
+
+class Response:
+    """The messages of `source`, up to the first result after which it `is_over`."""
+
+    def __init__(self, source: AsyncIterator[theirs.Message], is_over: Callable[[], bool]) -> None:
+        self._source = source
+        self._is_over = is_over
+        self._ended = False
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> theirs.Message:
+        if self._ended:
+            await self.aclose()
+            raise StopAsyncIteration
+        message = await anext(self._source)
+        self._ended = isinstance(message, theirs.ResultMessage) and self._is_over()
+        return message
+
+    async def aclose(self) -> None:
+        self._ended = True
+        if close := getattr(self._source, "aclose", None):  # A subclass's may be a generator.
+            await close()
 
 
 class Answer(Stream):
@@ -78,8 +100,9 @@ class _Failure(Message):
 class Conversation:
     """A connected client, and all its messages as one stream."""
 
-    def __init__(self, client: Client[Any]) -> None:
+    def __init__(self, client: Client[Any], hook_callbacks: Callbacks) -> None:
         self.client = client
+        self.hook_callbacks = hook_callbacks
         self._feed = client.receive_messages()
         self._sender = _Sender(client._session)
         self._was_last = True
@@ -90,8 +113,8 @@ class Conversation:
     def send_meanwhile(self, prompt: Prompt) -> None:
         self.client._session.spawn(partial(self._sender.send_or_report, prompt))
 
-    def ends_response(self, result: Message) -> bool:
-        """Under `wait_for_background_agents`, a turn may have results before its last."""
+    def ended_a_response(self) -> bool:
+        """Whether the last result read did. A turn that waits for background agents has several."""
         return not self.client.options.wait_for_background_agents or self._was_last
 
     def __aiter__(self) -> Self:

@@ -1,4 +1,3 @@
 """What `claude_agent_sdk.types` has. It is all in `claude_agent.compat` as well."""
 
 from . import *  # noqa: F403
-from . import __getattr__ as __getattr__

@@ -5,13 +5,14 @@ import socket
 from contextlib import asynccontextmanager
 
 import anyio
-import mcp_types
 import uvicorn
-from mcp.server import MCPServer, Server
+from mcp import types
+from mcp.server import Server
 
 from claude_agent import Client, Image, tool
 from claude_agent.testing import ToolCall
 from tests.support.clis import both_loops
+from tests.support.mcp import IS_VERSION_1, MCPServer, text_part
 from tests.support.surface import DESK, PNG, save, say, sent
 
 
@@ -20,16 +21,27 @@ def relay(name, **arguments):
     return lambda r: r.tool_results[0].text if r.tool_results else ToolCall(name, arguments)
 
 
+def cave():
+    tools = [types.Tool(name="echo", inputSchema={"type": "object"})]
+
+    async def list_tools(*_):
+        return types.ListToolsResult(tools=tools)
+
+    async def echo(name, arguments):
+        return types.CallToolResult(content=[text_part(arguments["word"] * 2)])
+
+    if not IS_VERSION_1:
+        return Server(
+            "cave", on_list_tools=list_tools, on_call_tool=lambda _, p: echo(p.name, p.arguments)
+        )
+    server = Server("cave")
+    server.list_tools()(list_tools)
+    server.call_tool()(echo)
+    return server
+
+
 async def test_low_level_server(model):
-    async def list_tools(context, params):
-        echo = mcp_types.Tool(name="echo", input_schema={"type": "object"})
-        return mcp_types.ListToolsResult(tools=[echo])
-
-    async def call_tool(context, params):
-        text = mcp_types.TextContent(text=params.arguments["word"] * 2)
-        return mcp_types.CallToolResult(content=[text])
-
-    server = Server("cave", on_list_tools=list_tools, on_call_tool=call_tool)
+    server = cave()
     model.default = relay("echo", word="ho")
     options = model.options(tools=[], mcp_servers={"cave": server}, allowed_tools=["mcp__cave"])
     async with Client(options) as client:

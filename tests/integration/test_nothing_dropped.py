@@ -4,9 +4,8 @@ import contextvars
 import json
 import sys
 
-import mcp_types
 import pytest
-from mcp.server import MCPServer
+from mcp import types
 
 from claude_agent import (
     Client,
@@ -19,6 +18,7 @@ from claude_agent import (
 )
 from claude_agent.testing import ToolCall
 from tests.support.clis import at_least, both_loops
+from tests.support.mcp import MCPServer, text_part
 from tests.support.surface import DESK, PNG, save, say, sent
 
 LARGE = 1400000000000000123
@@ -54,9 +54,9 @@ async def test_server_loses_neither_text_nor_data_nor_digits(model, every_cli):
     server = MCPServer("s")
 
     @server.tool()
-    def page() -> mcp_types.CallToolResult:
-        text = mcp_types.TextContent(text="THE PAGE")
-        return mcp_types.CallToolResult(content=[text], structured_content={"cached": False})
+    def page() -> types.CallToolResult:
+        text = text_part("THE PAGE")
+        return types.CallToolResult(content=[text], structuredContent={"cached": False})
 
     @server.tool()
     def following(number: int) -> int:

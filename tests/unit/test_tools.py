@@ -9,16 +9,16 @@ from contextlib import asynccontextmanager
 from typing import Annotated, Literal
 
 import anyio
-import mcp_types
 import pytest
-from mcp import ClientSession
-from mcp.server import MCPServer, Server
-from mcp.shared.message import SessionMessage
+from mcp import ClientSession, types
+from mcp.server import Server
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
 from claude_agent import Image, OptionsValidationError, ToolError, create_sdk_mcp_server, tool
 from claude_agent._tools.bridge import _low_level
+from claude_agent._tools.mcp_versions import session_message
+from tests.support.mcp import MCPServer, on_the_wire, text_part
 from tests.support.surface import PNG
 
 
@@ -123,9 +123,9 @@ async def test_sync_tool_runs_off_the_loop():
         ([Point(float("nan"))], '[{"x":null}]'),
         (Order(id="é", due="2026-01-02"), '{"id":"é","due":"2026-01-02"}'),
         ({"content": [{"type": "text", "text": "no"}], "is_error": True}, "! no"),
-        (mcp_types.TextContent(text="typed"), "typed"),
+        (text_part("typed"), "typed"),
         (
-            mcp_types.CallToolResult(content=[mcp_types.TextContent(text="no")], is_error=True),
+            types.CallToolResult(content=[text_part("no")], isError=True),
             "! no",
         ),
         (object(), "! The tool give failed with PydanticSerializationError."),
@@ -188,8 +188,7 @@ async def mcp_client(server):
         async for sent in inbox:
             request = json.loads(sent.message.model_dump_json(by_alias=True, exclude_unset=True))
             if reply := await server._handle(request):
-                message = mcp_types.jsonrpc_message_adapter.validate_python(reply)
-                await outbox.send(SessionMessage(message))
+                await outbox.send(session_message(reply))
 
     with to_server, inbox, outbox, from_server:
         async with anyio.create_task_group() as tasks:
@@ -202,18 +201,19 @@ async def mcp_client(server):
 async def test_client_of_the_mcp_package_can_use_plain_tools():
     hinted = tool("peek", annotations={"readOnlyHint": True})(lambda: Image(PNG))
     async with mcp_client(create_sdk_mcp_server("shop", tools=[find, hinted])) as client:
-        assert (await client.initialize()).server_info.name == "shop"
-        listed = (await client.list_tools()).tools
+        assert on_the_wire(await client.initialize())["serverInfo"]["name"] == "shop"
+        listed = on_the_wire(await client.list_tools())["tools"]
         found = await client.call_tool("find", {"order": {"id": "A", "due": "2026-01-02"}})
         wrong = await client.call_tool("find", {})
         drawn = await client.call_tool("peek")
 
-    assert (listed[0].input_schema, listed[1].annotations.read_only_hint) == (
+    assert (listed[0]["inputSchema"], listed[1]["annotations"]["readOnlyHint"]) == (
         find.input_schema,
         True,
     )
-    assert (found.content[0].text, found.is_error, wrong.is_error) == ("Friday 1 up", False, True)
-    assert isinstance(drawn.content[0], mcp_types.ImageContent)
+    failed = [on_the_wire(result)["isError"] for result in (found, wrong)]
+    assert (found.content[0].text, *failed) == ("Friday 1 up", False, True)
+    assert isinstance(drawn.content[0], types.ImageContent)
 
 
 def test_server_within_an_mcp_server_is_still_reachable():
