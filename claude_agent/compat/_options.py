@@ -202,6 +202,7 @@ def _rules_in(item: str) -> list[str]:
             rules.append("")
         else:
             rules[-1] += character
+    # If the parentheses do not pair up, as in "Bash(echo :) x)", it is one rule.
     is_clear = depth == 0 and all(_RULE.fullmatch(rule) for rule in rules if rule)
     return list(filter(None, rules)) if is_clear else [item]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,13 +16,17 @@ from .._base.cautions import warn
 from .._base.json import JsonObject, mapping
 from .._base.log import log
 from .._base.shapes import with_exact_integers
-from .._rules.names import as_the_cli_spells
 from .._tools.mcp_versions import serve_tools
 from .._tools.results import failure, to_result
 from .._tools.server import SdkMcpServer
 from .._tools.tool import Tool
 from .._types.prompts import Document, Image
 from ._schemas import schema_of
+
+
+def _plain(name: str) -> str:
+    """A tool's name as the CLI shows it to the model."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)
 
 
 class ToolServer(SdkMcpServer, Server[Any]):
@@ -37,7 +42,7 @@ class ToolServer(SdkMcpServer, Server[Any]):
         serve_tools(self, self._listing, self._run_tool)
 
     async def _run_tool(self, name: str, arguments: JsonObject) -> JsonObject:
-        if (tool := self._by_name.get(as_the_cli_spells(name))) is None:
+        if (tool := self._by_name.get(_plain(name))) is None:
             return failure(f"Tool {name!r} not found")
         return await tool._run(arguments)
 
@@ -48,7 +53,7 @@ class _Adapted(Tool[..., Any]):
     def __init__(self, given: Any) -> None:
         super().__init__(self._answer, "unnamed", annotations=given.annotations)
         # A name may be longer than ours may, and a description empty.
-        self.name, self.description = as_the_cli_spells(given.name), given.description or ""
+        self.name, self.description = _plain(given.name), given.description or ""
         self._given = given
         self._json_schema = schema_of(given.input_schema, given.name)
         kind = validators.validator_for(self._json_schema)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import threading
+import uuid
 from unittest.mock import patch
 
 import anyio
@@ -10,13 +12,17 @@ import pytest
 from claude_agent.compat import (
     ClaudeAgentOptions,
     ClaudeSDKClient,
+    ClaudeSDKError,
     HookMatcher,
     InMemorySessionStore,
     MirrorErrorMessage,
+    ProcessError,
     ResultMessage,
+    fork_session_via_store,
     query,
 )
 from claude_agent.testing import ToolCall
+from tests.official import running
 from tests.support.clis import both_loops, cli
 from tests.support.compat import SAMPLES, SCENES, observe
 
@@ -103,3 +109,71 @@ async def test_a_thinking_budget_is_left_to_the_cli(model, options, name, thinki
     *_, result = [message async for message in query(prompt="Hello", options=options)]
     assert result.result == "Hello."
     assert model.requests[0].body["thinking"].items() >= thinking.items()
+
+
+@pytest.mark.parametrize("program", ["tool_results", "options"])
+def test_odd_inputs_have_the_effect_that_they_had_on_the_official_sdk(program):
+    assert running.observe(program) == running.recorded(program)
+
+
+async def test_a_subclass_keeps_its_attributes_and_sees_each_message(model, options):
+    class Logged(ClaudeSDKClient):
+        def __init__(self, options):
+            super().__init__(options)
+            self._client, self._conversation = "mine", []
+
+        async def receive_messages(self):
+            async for message in super().receive_messages():
+                self._conversation.append(message)
+                yield message
+
+        async def disconnect(self):
+            self._conversation.append("left")
+            await super().disconnect()
+
+    model.add("One.", "Two.")
+    async with Logged(options) as client:
+        read = []
+        for prompt in ("First", "Second"):
+            await client.query(prompt)
+            read += [message async for message in client.receive_response()]
+
+    assert [each.result for each in read if isinstance(each, ResultMessage)] == ["One.", "Two."]
+    assert (client._client, client._conversation) == ("mine", [*read, "left"])
+
+
+@both_loops
+async def test_stderr_is_called_on_the_event_loop(options):
+    threads = set()
+    options.extra_args = {"no-such-flag": None}
+    options.stderr = lambda line: threads.add(threading.current_thread())
+    with pytest.raises(ProcessError):
+        await anext(query(prompt="Hello", options=options))
+    assert threads == {threading.current_thread()}
+
+
+async def test_a_fork_can_be_resumed_unless_loading_it_takes_too_long(model, options):
+    class Stuck(InMemorySessionStore):
+        async def load(self, key):
+            await anyio.sleep_forever()
+
+    model.add("Noted.", "Done.")
+    options.session_store = store = InMemorySessionStore()
+    *_, first = [message async for message in query(prompt="Remember pears", options=options)]
+    fork = await fork_session_via_store(store, first.session_id, str(model.cwd))
+    options.resume = fork.session_id
+    *_, second = [message async for message in query(prompt="Go on", options=options)]
+    assert second.session_id == fork.session_id and "Remember pears" in model.requests[1]
+
+    options.session_store, options.load_timeout_ms = Stuck(), 10
+    with pytest.raises(ClaudeSDKError, match="load_timeout_ms"):
+        await anext(query(prompt="Go on", options=options))
+
+
+async def test_a_cli_that_refuses_to_start_raises_a_process_error(model, options):
+    model.add("Noted.")
+    *_, first = [message async for message in query(prompt="Hello", options=options)]
+    options.resume, options.resume_session_at = first.session_id, str(uuid.UUID(int=1))
+    options.stderr = lambda line: None
+    with pytest.raises(ProcessError, match=options.resume_session_at):
+        await anext(query(prompt="Go on", options=options))

@@ -47,3 +47,9 @@ def observe(program, *arguments, python=sys.executable, official=False):
         done = subprocess.run(command, env=env, cwd=model.cwd, capture_output=True, timeout=600)
     assert done.returncode == 0, done.stderr.decode()
     return json.loads(done.stdout.splitlines()[-1])
+
+
+def recorded(program):
+    """What the program printed under the official SDK."""
+    lines = json.loads(RECORD.read_text()).items()
+    return {key.partition(" ")[2]: seen for key, seen in lines if key.startswith(f"{program} ")}

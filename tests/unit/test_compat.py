@@ -48,6 +48,10 @@ def test_every_official_name_is_here_with_the_same_parameters():
             {"disallowed_tools": ["Read, Edit", "Bash(echo a,b)"]},
             {"disallowed_tools": ("Read", "Edit", "Bash(echo a,b)")},
         ),
+        (
+            {"disallowed_tools": ["Read,Bash(a, b) Edit", "Bash(echo :) or (a)"]},
+            {"disallowed_tools": ("Read", "Bash(a, b)", "Edit", "Bash(echo :) or (a)")},
+        ),
         ({"permission_mode": "bypassPermissions"}, {"allow_dangerously_skip_permissions": True}),
         ({"fork_session": True}, {"fork_session": False}),
         ({"fork_session": True, "resume": "a"}, {"fork_session": True}),
@@ -82,6 +86,8 @@ def test_options_keep_their_meaning(given, expected):
         {"system_prompt": {"type": "preset", "preset": "claude_code", "snapshot": True}},
         {"hooks": {"Stop": [HookMatcher(hooks=[print], on_failure="stop")]}},
         {"permission_mode": "acceptedits"},
+        {"mcp_servers": "{not JSON"},
+        {"mcp_servers": {"a": {"command": "x", "disabledTools": ["rm"]}}},
     ],
     ids=lambda given: next(iter(given)),
 )

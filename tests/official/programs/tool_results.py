@@ -32,6 +32,7 @@ async def main():
     options = sdk.ClaudeAgentOptions(
         cli_path=os.environ["CLAUDE_AGENT_CLI"], mcp_servers=servers, allowed_tools=["mcp__s"]
     )
+    options.tools = []  # With tool search on offer, the official SDK hides a tool behind it.
     async with sdk.ClaudeSDKClient(options) as client:
         for which in (*RESULTS, "raises", 5):
             await client.query(json.dumps({"call": "mcp__s__give", "input": {"which": which}}))
