@@ -14,13 +14,15 @@ from typing import Any
 from .._backends.claude.launch import thinking_flags
 from .._base.cautions import warn
 from .._base.errors import Issue, OptionsValidationError, invalid
-from .._base.json import read_object
 from .._options.options import Options
+from .._options.settings import read_settings
+from .._options.settings_paths import with_absolute_paths
 from .._options.values import AgentDefinition, Effort
 from .._records.store import SessionStore
 from ._callbacks import Callbacks, adapt_matcher, adapt_permission, on_this_loop
 from ._inputs import ClaudeAgentOptions
 from ._mcp_servers import adapt_servers
+from ._sandbox import combined
 from ._stores import adapt_store
 
 _REFUSED = {
@@ -81,8 +83,8 @@ def translate(given: ClaudeAgentOptions | None, hook_callbacks: Callbacks | None
     servers = adapt_servers(values.pop("mcp_servers", {}))
     kind = _OfficialOptions if values.get("permission_mode") == "plan" else Options
     options = _thinking_as_flags(kind(**values))
-    if given.sandbox:
-        options = _sandboxed(options, given.sandbox)
+    if given.sandbox or isinstance(options.settings, Path):
+        options = _with_settings(options, given.sandbox)
     return options._with(mcp_servers=servers) if servers else options
 
 
@@ -253,10 +255,15 @@ def _thinking_as_flags(options: Options) -> Options:
     return options.replace(effort=None, max_thinking_tokens=None, thinking=None, extra_args=extra)
 
 
-def _sandboxed(options: Options, sandbox: Mapping[str, Any]) -> Options:
-    """Through `settings`, where every key is taken and each has the CLI's own default."""
-    given: Any = options.settings or {}
-    settings = read_object(given, "settings") if isinstance(given, Path) else given
-    return options.replace(
-        settings={**settings, "sandbox": {**settings.get("sandbox", {}), **sandbox}}
-    )
+def _with_settings(options: Options, sandbox: Mapping[str, Any] | None) -> Options:
+    """The sandbox goes in `settings`, where every key is taken and has the CLI's own default."""
+    settings: Any = options.settings or {}
+    if file := settings if isinstance(settings, Path) else None:
+        settings = with_absolute_paths(read_settings(file, "settings"), file)
+    if sandbox:
+        merged = combined(settings.get("sandbox") or {}, sandbox)
+        if file:  # Or a command could loosen the sandbox of the next run.
+            files = merged["filesystem"] = dict(merged.get("filesystem", {}))
+            files["denyWrite"] = [*files.get("denyWrite", ()), str(file.resolve())]
+        settings = {**settings, "sandbox": merged}
+    return options.replace(settings=settings)

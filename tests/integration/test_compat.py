@@ -177,3 +177,17 @@ async def test_a_cli_that_refuses_to_start_raises_a_process_error(model, options
     options.stderr = lambda line: None
     with pytest.raises(ProcessError, match=options.resume_session_at):
         await anext(query(prompt="Go on", options=options))
+
+
+@pytest.mark.parametrize("name", ["plain", "a (b) [c] *?"])
+async def test_a_rule_in_a_settings_file_starts_at_that_files_folder(model, options, name):
+    (folder := model.cwd / name).mkdir()
+    (folder / "settings.json").write_text('{"permissions": {"deny": ["Read(/secret)"]}}')
+    for file in ("secret", "open"):
+        (folder / file).write_text("Text")
+        model.add(ToolCall("Read", {"file_path": str(folder / file)}))
+    model.add("Done.")
+    options.settings = f"{name}/settings.json"
+    async for _ in query(prompt="Read them", options=options):
+        pass
+    assert [request.tool_results[0].is_error for request in model.requests[1:]] == [True, False]

@@ -96,6 +96,23 @@ def test_what_cannot_be_honoured_is_refused_by_name(given):
         compat.query(prompt="Hello", options=ClaudeAgentOptions(**given))
 
 
+def test_no_restriction_is_lost_where_two_sandboxes_meet(tmp_path):
+    files = {"denyRead": ["/a"], "allowRead": ["/b/c"], "allowWrite": ["d"], "disabled": True}
+    network = {"deniedDomains": ["a.test"], "httpProxyPort": 1}
+    path = tmp_path.resolve() / "settings.json"
+    path.write_text(json.dumps({"sandbox": {"filesystem": files, "network": network}}))
+    given = {"filesystem": {"denyRead": ["/b"]}, "network": {"allowedDomains": []}, "enabled": None}
+    settings = translate(ClaudeAgentOptions(settings=str(path), sandbox=given)).settings
+    assert json.loads(json.dumps(settings["sandbox"])) == {
+        "filesystem": {
+            "denyRead": ["/a", "/b"],
+            "allowWrite": [str(path.parent / "d")],
+            "denyWrite": [str(path)],
+        },
+        "network": {"deniedDomains": ["a.test"], "allowedDomains": []},
+    }
+
+
 class Place(TypedDict, total=False):
     city: Annotated[str, "Its name"]
     near: "list[Place]"
