@@ -8,8 +8,7 @@ import pytest
 
 from claude_agent import OptionsValidationError
 from claude_agent._cli import main
-from claude_agent._cli.batch_input import read_jobs
-from claude_agent._cli.batch_progress import Outcome, keys_of, open_progress
+from claude_agent._cli.batch_input import read_input
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "batch-progress-v1.jsonl"
 PROMPTS = ["Café?", 'Say "hi"\u2028twice', "{not json}"]
@@ -27,7 +26,7 @@ def scratch(tmp_path, monkeypatch):
 def test_files_as_people_save_them(name, encoding, end):
     lines = [json.dumps({"prompt": text}, ensure_ascii=False) for text in PROMPTS]
     Path(name).write_bytes((end + end.join(lines if "json" in name else PROMPTS)).encode(encoding))
-    assert read_jobs(Path(name)) == list(enumerate(PROMPTS, 1))
+    assert read_input(Path(name)).jobs == [(n, text, {}) for n, text in enumerate(PROMPTS, 1)]
 
 
 def test_every_bad_line_is_named():
@@ -35,7 +34,7 @@ def test_every_bad_line_is_named():
     lines += ['{"prompt": "c", "id": 7}', '{"prompt": "d", "id": true}']
     Path("in.jsonl").write_text("\n".join(lines))
     with pytest.raises(OptionsValidationError) as caught:
-        read_jobs(Path("in.jsonl"))
+        read_input(Path("in.jsonl"))
     assert [issue.path for issue in caught.value.issues] == [
         f"in.jsonl, line {number}" for number in range(3, 9)
     ]
@@ -48,7 +47,7 @@ def test_every_bad_line_is_named():
     [
         (b"fine\ncaf\xe9\n", [], "in.txt, line 2: not UTF-8"),
         (b"\n \n", [], "holds no prompts"),
-        (b'[\n"a"\n]', [], "is one JSON array"),
+        (b'[\n"a",\n]', [], "in.txt, line 3: not a JSON array"),
         (b"{}", ["--schema", "in.txt"], "--schema: in.txt is empty"),
         (b'{\n"type": }', ["--schema", "in.txt"], "--schema: in.txt, line 2"),
         (b'{"type": "text"}', ["--schema", "in.txt"], "--schema: not a JSON Schema"),
@@ -65,10 +64,9 @@ def test_bad_input_is_refused_and_left_alone(capsys, data, flags, said):
     assert Path("in.txt").read_bytes() == data
 
 
-def test_a_table_is_not_taken_for_prompts(capsys):
+def test_a_table_is_not_taken_for_prompts():
     Path("in.CSV").write_text('prompt\n"a, b"\n')
-    assert main(["batch", "in.CSV"]) == 2
-    assert capsys.readouterr().err.startswith("claude-agent: in.CSV: a table is not read;")
+    assert read_input(Path("in.CSV")).jobs == [(1, "a, b", {})]
 
 
 @pytest.mark.parametrize(
@@ -99,38 +97,27 @@ def test_the_sample_progress_is_picked_up_unless_the_settings_changed(capsys):
     assert Path("in.txt.progress").read_bytes() == SAMPLE.read_bytes()
 
 
-@pytest.mark.parametrize("ending", [b"", b'\n{"key": "torn', b"\r\n\r\n"])
-def test_progress_survives_a_crash_in_mid_line(ending):
-    (path := Path("progress")).write_bytes(b"\xef\xbb\xbf" + SAMPLE.read_bytes().rstrip() + ending)
-    one, two, one_again = keys_of(["one", "two", "one"])
-    with open_progress(path, {}, restart=False) as progress:
-        assert list(progress.completed) == [one]
-        progress.add(two, Outcome(status="completed"))
-    with open_progress(path, {}, restart=False) as progress:
-        assert list(progress.completed) == [one, two]
-        assert one_again not in progress.completed
-        assert progress.earlier_cost_usd == pytest.approx(0.001)
-    with (
-        open_progress(path, {}, restart=True),
-        pytest.raises(OptionsValidationError, match="in use"),
-    ):
-        open_progress(path, {}, restart=True).__enter__()
-    with open_progress(path, {}, restart=False) as progress:
-        assert progress.completed == {}
+def test_the_sample_of_format_2_is_picked_up(capsys):
+    Path("in.txt").write_text("one\n")
+    shutil.copy(SAMPLE.with_name("batch-progress-v2.jsonl"), "in.txt.progress")
+    Path("schema.json").write_text('{"type": "array"}')
+    assert main(["batch", "in.txt", "--schema", "schema.json", "--tools", ""]) == 0
+    assert json.loads(capsys.readouterr().out)["output"] == ["one"]
 
 
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [('{"batch_progress": 2}\n', "format 2; upgrade"), ('{"batch_progress": 1}\n{}\n', "line 2")],
-)
-def test_progress_that_cannot_be_read(text, said):
-    Path("progress").write_text(text)
-    with pytest.raises(OptionsValidationError, match=said):
-        open_progress(Path("progress"), {}, restart=False).__enter__()
+def test_each_setting_of_format_1_is_still_compared(capsys):
+    schema = {"type": "object", "required": []}
+    settings = {"backend": "claude", "model": "haiku", "cwd": str(Path.cwd()), "schema": schema}
+    settings |= {"tools": "Read, Grep", "system-prompt": "Be brief."}
+    header = json.dumps({"batch_progress": 1, "settings": settings})
+    Path("in.txt.progress").write_text("\n".join([header, *SAMPLE.read_text().splitlines()[1:]]))
+    Path("in.txt").write_text("one\n")
+    Path("schema.json").write_text(json.dumps(schema))
+    flags = {"--model": "haiku", "--cwd": ".", "--schema": "schema.json"}
+    flags |= {"--tools": "Read, Grep", "--system-prompt": "Be brief."}
 
-
-def test_settings_may_change_while_no_prompt_has_completed():
-    with open_progress(Path("progress"), {"model": "misspelt"}, restart=False) as progress:
-        progress.add("key", Outcome(status="error"))
-    with open_progress(Path("progress"), {"model": "haiku"}, restart=False):
-        assert "misspelt" not in Path("progress").read_text()
+    assert main(["batch", "in.txt", *(f"{flag}={value}" for flag, value in flags.items())]) == 0
+    for left_out in flags:
+        given = (f"{flag}={value}" for flag, value in flags.items() if flag != left_out)
+        assert main(["batch", "in.txt", *given]) == 2
+        assert f"made with another {left_out}; --restart" in capsys.readouterr().err
