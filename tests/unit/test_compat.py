@@ -48,6 +48,10 @@ def test_every_official_name_is_here_with_the_same_parameters():
             {"disallowed_tools": ["Read, Edit", "Bash(echo a,b)"]},
             {"disallowed_tools": ("Read", "Edit", "Bash(echo a,b)")},
         ),
+        (
+            {"disallowed_tools": ["Read,Bash(a, b) Edit", "Bash(echo :) or (a)"]},
+            {"disallowed_tools": ("Read", "Bash(a, b)", "Edit", "Bash(echo :) or (a)")},
+        ),
         ({"permission_mode": "bypassPermissions"}, {"allow_dangerously_skip_permissions": True}),
         ({"fork_session": True}, {"fork_session": False}),
         ({"fork_session": True, "resume": "a"}, {"fork_session": True}),
@@ -82,12 +86,31 @@ def test_options_keep_their_meaning(given, expected):
         {"system_prompt": {"type": "preset", "preset": "claude_code", "snapshot": True}},
         {"hooks": {"Stop": [HookMatcher(hooks=[print], on_failure="stop")]}},
         {"permission_mode": "acceptedits"},
+        {"mcp_servers": "{not JSON"},
+        {"mcp_servers": {"a": {"command": "x", "disabledTools": ["rm"]}}},
     ],
     ids=lambda given: next(iter(given)),
 )
 def test_what_cannot_be_honoured_is_refused_by_name(given):
     with pytest.raises(OptionsValidationError, match=next(iter(given))):
         compat.query(prompt="Hello", options=ClaudeAgentOptions(**given))
+
+
+def test_no_restriction_is_lost_where_two_sandboxes_meet(tmp_path):
+    files = {"denyRead": ["/a"], "allowRead": ["/b/c"], "allowWrite": ["d"], "disabled": True}
+    network = {"deniedDomains": ["a.test"], "httpProxyPort": 1}
+    path = tmp_path.resolve() / "settings.json"
+    path.write_text(json.dumps({"sandbox": {"filesystem": files, "network": network}}))
+    given = {"filesystem": {"denyRead": ["/b"]}, "network": {"allowedDomains": []}, "enabled": None}
+    settings = translate(ClaudeAgentOptions(settings=str(path), sandbox=given)).settings
+    assert json.loads(json.dumps(settings["sandbox"])) == {
+        "filesystem": {
+            "denyRead": ["/a", "/b"],
+            "allowWrite": [str(path.parent / "d")],
+            "denyWrite": [str(path)],
+        },
+        "network": {"deniedDomains": ["a.test"], "allowedDomains": []},
+    }
 
 
 class Place(TypedDict, total=False):
