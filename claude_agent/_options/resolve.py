@@ -20,6 +20,7 @@ from .._types.hooks import HookMatcher
 from .mcp import Servers, check_servers
 from .options import Options
 from .settings import read_settings
+from .settings_paths import with_absolute_paths
 from .values import SystemPromptPreset
 
 
@@ -45,8 +46,9 @@ def read_files(options: Options) -> Options:
         for folder in getattr(options, option):
             if not folder.exists():
                 raise invalid(option, f"{folder} does not exist")
-    if isinstance(options.settings, Path):
-        options = options._with(settings=read_settings(options.settings, "settings"))
+    if isinstance(saved := options.settings, Path):
+        settings = with_absolute_paths(read_settings(saved, "settings"), saved)
+        options = options._with(settings=settings)
     if isinstance(path := options.mcp_servers, Path):
         document = read_object(path, "mcp_servers")
         try:
