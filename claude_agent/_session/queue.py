@@ -245,6 +245,8 @@ class TurnQueue:
         )
         if turn.stopped_tasks and not has_failed:
             result.errors, turn.stopped_tasks = [*result.errors, *turn.stopped_tasks], []
+        while turn.wakes:
+            result._add_spending(turn.wakes.pop())
         turn.set_result(result)
         size = self.exchange.result_size if self.exchange and turn is self._last_started else 0
         self.router.deliver(turn.messages, result, size)
@@ -305,7 +307,9 @@ class TurnQueue:
         """Find the report's turn, show both to the features, and then act on it."""
         turn = self._answering
         if isinstance(report, reports.Unasked):
-            self._observe(report.message, self.owners.of_message(report.message, None))
+            turn = self.owners.of_message(report.message, None)
+            self._observe(report.message, turn)
+            _bill_wake(report.message, turn)
             self.router.deliver(None, report.message, size)
         elif isinstance(report, Message):
             self.session_id = report.session_id or self.session_id
@@ -325,6 +329,7 @@ class TurnQueue:
         if self._before_exchange is not None:
             self._before_exchange.append(partial(self._deliver, message, size, turn))
         elif exchange is None or not exchange.listening or exchange.turn is not turn:
+            _bill_wake(message, turn)
             # A single turn also gets the notices from before its prompt: nobody else could.
             is_notice = self._single and not isinstance(message, CONVERSATION)
             queue = (
@@ -362,6 +367,12 @@ class TurnQueue:
                 exchange.on_idle()
             case reports.MustStop() if exchange.listening:
                 exchange.halt(report.error)
+
+
+def _bill_wake(message: Message, turn: TurnState | None) -> None:
+    """A turn's own task can wake the model between two of its exchanges, as while it is checked."""
+    if isinstance(message, ResultMessage) and turn is not None and not turn.finished:
+        turn.wakes.append(message)
 
 
 def _is_about_prompt_of(turn: TurnState, request: Request) -> bool:

@@ -57,6 +57,8 @@ class TurnState:
         self.final_text = FinalText()
         self.stopped_tasks: list[str] = []
         """A sentence on each task in the background that has ended with its process."""
+        self.wakes: list[ResultMessage] = []
+        """The results of its wakes that no exchange has had, and whose cost is yet to be added."""
         self.result: ResultMessage | None = None
         self.error: Exception | None = None
 

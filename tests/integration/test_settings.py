@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from claude_agent import Client, OptionsValidationError, SandboxSettings, resolve_settings
+from claude_agent import Client, OptionsValidationError, SandboxSettings, query, resolve_settings
+from claude_agent.testing import ToolCall
 from tests.support.clis import cli
 from tests.support.needs import needs_sandbox
 from tests.support.settings import managed, save  # noqa: F401
@@ -119,3 +120,12 @@ async def test_the_machines_policy(model, managed):  # noqa: F811
         resolve_settings(options)
     with pytest.raises(OptionsValidationError, match="managed_settings"):
         await Client(options).connect()
+
+
+async def test_rule_in_a_settings_file_starts_at_that_files_folder(model):
+    (model.cwd / "secret").write_text("The password.")
+    (file := model.cwd / "agent.json").write_text('{"permissions": {"deny": ["Read(/secret)"]}}')
+    model.add(ToolCall("Read", {"file_path": str(model.cwd / "secret")}), "OK")
+    await query("Go", model.options(settings=file)).result()
+    assert model.requests[1].tool_results[0].is_error
+    assert "The password." not in model.requests[1]

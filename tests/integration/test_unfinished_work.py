@@ -21,6 +21,7 @@ from claude_agent import (
 from claude_agent._session import exchange
 from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import HttpError, Pause, ScriptedModel, ToolCall, Usage
+from tests.support.costs import PRICED, costing
 from tests.support.faults import eventually
 from tests.support.surface import bash, say, sent
 
@@ -269,3 +270,17 @@ async def test_approved_command_that_takes_long_is_not_silence(model):
     held = await query("Deploy", options).result()
     await resume_approval(held.pending, Approve(), options.replace(idle_timeout=3)).result()
     assert (model.cwd / "deployed").exists()
+
+
+async def test_wake_while_a_turn_is_being_checked_is_part_of_its_cost(model):
+    async def until_woken(result):
+        (model.cwd / "go").touch()
+        async for message in client.receive_messages():
+            if isinstance(message, ResultMessage):
+                return None
+
+    model.add(costing(3, bash(UNTIL_GO, run_in_background=True)))
+    model.add(costing(3, "Building."), costing(3, "Built."))
+    async with Client(model.options(model=PRICED, check=until_woken, **BASH)) as client:
+        result = await say(client)
+    assert (result.result, result.cost_usd) == ("Building.", pytest.approx(0.09))

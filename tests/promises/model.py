@@ -81,10 +81,12 @@ class Model:
         return woken_by.reply.prompt, "wake", ["note"]
 
     def _is_continuation(self, block):
-        """Whether the SDK sent this to go on with a turn. A wake can slip in just before it."""
+        """Whether this was sent to go on with a turn. A wake can slip in just before it."""
         text = block.get("text", "")
         is_sent_back = self._record.has("typed output") and text.startswith("Stop hook feedback")
-        return is_sent_back or "Go on with the task" in text or "did not pass its check" in text
+        # With the last, a CLI goes on from a held call. It first tells of tasks that it has lost.
+        others = ("Go on with the task", "did not pass its check", "Continue from where you left")
+        return is_sent_back or any(words in text for words in others)
 
     def _can_take(self, step):
         return all(map(self._record.has, STEPS[step].needs))
