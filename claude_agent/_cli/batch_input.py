@@ -13,7 +13,7 @@ from .._base.errors import Issue, OptionsValidationError, invalid
 from .._base.fields import FrozenDict
 from .._base.json import dumps
 from .._base.text import decode, printable
-from .batch_table import Header, find_header, likeliest_header, looks_like_a_table, read_rows
+from .batch_table import Header, find_header, likeliest_header, read_rows, starts_with_ids
 from .batch_template import Template, folded
 
 _MOST_ISSUES = 20
@@ -53,9 +53,10 @@ def read_input(path: Path, template_text: str | None = None, kind: str | None = 
     try:
         return _read_as(kind, text, lines, template, source)
     except OptionsValidationError as error:
-        if named_kind or kind != "csv":
+        if named_kind or kind == "lines":
             raise
-        hint = Issue(source, "was read as a table; for a prompt on each line, add --format lines")
+        form = "a table" if kind == "csv" else "JSON"
+        hint = Issue(source, f"was read as {form}; for a prompt on each line, add --format lines")
         raise OptionsValidationError([*error.issues, hint]) from None
 
 
@@ -75,20 +76,25 @@ def _read_text(path: Path, source: str) -> str:
 
 
 def _guess_kind(text: str, lines: list[str], template: Template) -> str:
-    """For a file whose name does not say. It is plain lines, unless it clearly is not."""
+    """For a file whose name does not say. It is plain lines, unless it clearly is not.
+
+    A prompt may well hold commas, tabs, JSON or the word "prompt". So the shape of the text is not
+    enough: it must also name a field that a batch knows.
+    """
     if any(re.match(r'\{\s*"(prompt|id)"\s*:', line) for line in lines):
         return "json"
-    if re.match(r'\[\s*(\{\s*"|\{?$)', lines[0]):
+    if re.match(r'\[\s*(\{\s*"(prompt|id)"\s*:|\{?$)', lines[0]):
         return "json"
-    match _parsed(lines[0]):
-        case dict(row) if template.is_given or not template.what_is_missing(row):
+    match _parsed(text), _parsed(lines[0]):
+        case [str(), *_], _:
             return "json"
-    match _parsed(text):
-        case [str(), *_]:
-            return "json"
-    if (header := find_header(text, template)) and header.heads_a_table:
+        case ([dict(row), *_], _) | (_, dict(row)):
+            if template.is_given or not template.what_is_missing(row):
+                return "json"
+    if template.columns != ["prompt"]:  # A plain line has no other field.
         return "csv"
-    return "csv" if template.columns != ["prompt"] or looks_like_a_table(text) else "lines"
+    header = find_header(text, template)
+    return "csv" if (header and header.heads_a_table) or starts_with_ids(text) else "lines"
 
 
 def _read_as(

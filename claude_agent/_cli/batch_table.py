@@ -10,11 +10,10 @@ import csv
 import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from .._base.errors import OptionsValidationError, invalid
+from .._base.errors import invalid
 from .batch_template import Template, folded
 
 _DELIMITERS = ",;\t|"
@@ -38,6 +37,8 @@ class Header(NamedTuple):
     """Whether no title stands above it."""
     next_width: int
     """How many cells the next row has, or 0 if there is none."""
+    is_spaced: bool
+    """Whether a space follows a delimiter, as it does in a sentence."""
 
     @property
     def named(self) -> list[str]:
@@ -46,7 +47,13 @@ class Header(NamedTuple):
     @property
     def heads_a_table(self) -> bool:
         """Whether this is more than a line of prose that happens to have the right word."""
-        return self.is_first or self.next_width == len(self.names) > 1
+        if self.has_id:
+            return self.is_first or self.next_width == len(self.names)
+        return self.is_first and not self.is_spaced and all(map(_NAME.fullmatch, self.named))
+
+    @property
+    def has_id(self) -> bool:
+        return "id" in map(folded, self.names)
 
 
 def find_header(text: str, template: Template) -> Header | None:
@@ -61,18 +68,12 @@ def likeliest_header(text: str) -> Header | None:
     return min(with_words, key=_rank, default=None)
 
 
-def looks_like_a_table(text: str) -> bool:
-    """Whether the first row is bare names, as in `id,review`, over rows of the same width."""
-    for delimiter in _DELIMITERS:
-        with suppress(OptionsValidationError):
-            rows = list(islice(_rows(text, delimiter, ""), _HEADER_WITHIN))
-            if len(rows) < 2 or len({len(row.cells) for row in rows}) > 1:
-                continue
-            names = rows[0].cells
-            is_prose = f"{delimiter} " in text.lstrip().partition("\n")[0]
-            if len(names) > 1 and all(map(_NAME.fullmatch, names)) and not is_prose:
-                return True
-    return False
+def starts_with_ids(text: str) -> bool:
+    """Whether the first row is a header such as `id,review`, over a row of the same width."""
+    return any(
+        it.is_first and it.has_id and not it.is_spaced and it.next_width == len(it.names) > 1
+        for it in _candidates(text)
+    )
 
 
 def read_rows(text: str, header: Header, source: str) -> Iterator[tuple[int, dict[str, str]]]:
@@ -107,12 +108,14 @@ def _rank(header: Header) -> tuple[int, int, int]:
 
 
 def _candidates(text: str) -> Iterator[Header]:
+    lines = text.split("\n")
     for delimiter in _DELIMITERS:
         # Not strict, as a quote that is right with one delimiter is a fault with another.
         rows = list(islice(_rows(text, delimiter, "", strict=False), _HEADER_WITHIN + 1))
         for place, row in enumerate(rows[:_HEADER_WITHIN]):
             next_width = len(rows[place + 1].cells) if place + 1 < len(rows) else 0
-            yield Header(row.line, row.cells, delimiter, place == 0, next_width)
+            is_spaced = f"{delimiter} " in lines[row.line - 1]
+            yield Header(row.line, row.cells, delimiter, place == 0, next_width, is_spaced)
 
 
 def _rows(text: str, delimiter: str, source: str, *, strict: bool = True) -> Iterator[Row]:

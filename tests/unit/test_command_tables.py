@@ -89,6 +89,16 @@ def test_json_arrays_and_lines_with_other_fields(name):
         ["Write a poem", "Be polite, prompt, and brief", "Thanks"],
         ["Define these", "prompt", "tardy"],
         ["1,2", "3,4"],
+        ["Translate to French\tGood morning", "Translate to German\tGood night"],
+        ["Paris,France", "Lima,Peru"],
+        ["Explain ls|wc", "Explain cat|sort"],
+        ["Define these: token,prompt,model", "Compare a,b,c"],
+        ["Be polite, prompt, and brief", "Compare a, b, c"],
+        ["Define ego, id, superego", "Compare a, b, c"],
+        ["big,large", "fast,prompt", "slow,tardy"],
+        ['"Late" or not, prompt', "Thanks"],
+        ['[{"a": 1}] Explain this.', "Thanks"],
+        ['[{"a": 1}]', '[{"a": 2}]'],
     ],
 )
 def test_plain_lines_stay_plain(lines):
