@@ -31,7 +31,10 @@ _LOOKING = (
 )  # fmt: skip
 _RUNS_LATER = tuple(f"Edit(./**/{name}/**)" for name in (".git", ".claude", ".pi"))
 """Hooks and settings. A write there turns a harmless command, such as `git status`, into any."""
-_TEST_COMMANDS = ("pytest", "python -m pytest", "npm test", "cargo test", "go test")
+_TEST_COMMANDS = (
+    "pytest", "python -m pytest", "python3 -m pytest", ".venv/bin/pytest",
+    ".venv/bin/python -m pytest", "npm test", "npm run test", "cargo test", "go test",
+)  # fmt: skip
 
 
 class Reviewer(Protocol):
@@ -107,7 +110,7 @@ class Policy(Given):
             raise invalid("commands", "expected a list such as ['pytest', 'npm test']")
         own = cls(allow=allow, ask=ask, deny=deny, otherwise=otherwise, reviewer=reviewer)
         return own._looking()._adding(
-            allow=["Edit(./**)", *(f"Bash({each.strip()}:*)" for each in commands)],
+            allow=["Edit(./**)", *(f"Bash({each.strip()}:*)" for each in ["mkdir", *commands])],
             ask=_RUNS_LATER,
             deny=["Edit(!./**)"],
         )

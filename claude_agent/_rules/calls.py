@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .._base.json import JsonObject
 from .paths import Place, Site
-from .programs import SideDoor, files_of, may_write, side_doors
+from .programs import FileUse, SideDoor, files_of, may_write, side_doors
 from .rule_list import EDITORS
 from .words import Glob, Unknown, program_of
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 MOST_FILES = 5_000
 """How many files of a folder or a glob are looked at. Any rule may cover one of the rest."""
 _LONGEST_PATH = 4096
+_GLOB_OF_BASH = re.compile(r"\[[\^\[]|(^|/)\.[^/]*[*?\[][^/]*/")
+"""What bash expands otherwise than Python: `[^a]`, `[[:alpha:]]`, and `.*/`, which may be `../`."""
 
 
 class Touch(NamedTuple):
@@ -103,8 +105,7 @@ class ShellCall:
             for use in files_of(command.words):
                 if use.writes == writes and use.path != "/dev/null":
                     touch = self._touch(use.path, command.folders, writes, use.descends)
-                    folders = (os.path.dirname(place.real) for place in touch.places)
-                    if not use.needs_folder or any(map(os.path.isdir, folders)):
+                    if _applies(use, touch):
                         yield touch
 
     def _touch(self, path: str, folders: Folders, writes: bool, descends: bool = False) -> Touch:
@@ -121,8 +122,7 @@ class ShellCall:
                 if isinstance(path, Glob):
                     found = list(islice(self._expand(path, start), MOST_FILES))
                     places += (self.site.place(each, start) for each in found)
-                    # Python's globs lack `[^a]` and `[[:alpha:]]`, and an old bash's `.*` has `..`.
-                    is_known &= len(found) < MOST_FILES and not re.search(r"\[[\^\[]|\.\S*/", path)
+                    is_known &= len(found) < MOST_FILES and not _GLOB_OF_BASH.search(path)
         # In this process, these lead elsewhere than in the shell.
         is_known &= not any(place.written.startswith(("/proc/", "/dev/")) for place in places)
         return Touch(path, places, writes, descends, is_known)
@@ -138,6 +138,15 @@ class ShellCall:
         if pattern.startswith("~/"):
             pattern = glob.escape(self.site.home) + pattern[1:]
         return glob.iglob(pattern, root_dir=folder)
+
+
+def _applies(use: FileUse, touch: Touch) -> bool:
+    paths = (place.real for place in touch.places)
+    if use.needs_folder:
+        return any(os.path.isdir(os.path.dirname(path)) for path in paths)
+    if use.needs_file and touch.is_known:
+        return any(map(os.path.exists, paths))
+    return True
 
 
 def contents(folder: Place, site: Site) -> Iterator[Place]:

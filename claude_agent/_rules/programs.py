@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ class FileUse(NamedTuple):
     """Whether it also reads or changes what a folder holds."""
     needs_folder: bool = False
     """Whether it only applies if the path's folder exists, as `b/a` does for `cp a b`."""
+    needs_file: bool = False
+    """Whether it only applies if the path exists. In `git diff a b`, it may name a branch."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,22 @@ class _Files:
 
 _ALL, _LAST = slice(None), slice(-1, None)
 _INTO = "-t --target-directory"
+# A search's pattern is its first operand. So every option that takes a value must be listed, or the
+# value passes for the pattern, and the pattern for the file that is searched.
+_SEARCH_VALUED = """
+    -e --regexp -m --max-count -A --after-context -B --before-context -C --context -d
+"""
+_RG_VALUED = """
+    -g --glob --iglob -t --type -T --type-not --type-add --type-clear -r --replace -E --encoding
+    -j --threads -M --max-columns --max-depth --maxdepth --max-filesize --color --colors --engine
+    --sort --sortr --context-separator --field-context-separator --field-match-separator --pre
+    --pre-glob --path-separator --hostname-bin --hyperlink-format --dfa-size-limit --generate
+    --regex-size-limit
+"""
 _GREP = _Files(
-    valued="-e --regexp -m -A -B -C -d -D --include --exclude --exclude-dir",
-    inputs="-f --file",
+    valued=f"""{_SEARCH_VALUED} --directories -D --devices --include --exclude --exclude-dir
+        --binary-files --label --group-separator""",
+    inputs="-f --file --exclude-from",
     recursive="-r -R -d --recursive --dereference-recursive --directories",
     script="-e -f --regexp --file",
 )
@@ -66,8 +82,8 @@ _FILES = {
     "patch": _Files(_ALL, valued="-p", inputs="-i --input", outputs="-o --output"),
     "perl": _Files(valued="-e -E -M -I", script="-e -E"),
     "rg": _Files(
-        valued="-e --regexp -g --glob -t --type -T -m -A -B -C -r --replace",
-        inputs="-f --file",
+        valued=_SEARCH_VALUED + _RG_VALUED,
+        inputs="-f --file --ignore-file",
         recursive=True,
         script="-e -f --regexp --file --files",
     ),
@@ -102,16 +118,16 @@ def files_of(words: Sequence[str]) -> Iterator[FileUse]:
                 yield FileUse(type(word)(word.split("=", 1)[-1]), not word.startswith("if="))
     elif name == "find":
         yield from _files_of_find(arguments)
-    elif name == "git" and "--output" in " ".join(arguments):
-        options, _ = split_options(arguments, ("--output",))
-        yield from (FileUse(path, True) for option, path in options if option == "--output")
+    elif name == "git":
+        yield from _files_of_git(arguments)
     elif name in _FILES:
         yield from _files_by_table(name, _FILES[name], arguments)
 
 
 def _files_by_table(name: str, files: _Files, arguments: Sequence[str]) -> Iterator[FileUse]:
     inputs, outputs = files.inputs.split(), files.outputs.split()
-    options, operands = split_options(arguments, [*files.valued.split(), *inputs, *outputs])
+    valued = [*files.valued.split(), *inputs, *outputs]
+    options, operands = split_options(arguments, valued)
 
     def has(names: str) -> bool:
         return bool(names) and any(is_one_of(option, names.split()) for option, _ in options)
@@ -123,8 +139,11 @@ def _files_by_table(name: str, files: _Files, arguments: Sequence[str]) -> Itera
             yield FileUse(value or Unknown(option), is_one_of(option, outputs))
     if files.script and not has(files.script) and operands and is_literal(operands[0]):
         del operands[0]
-    if not operands and (name in _LOOK_HERE or (descends and files is _GREP)):
-        operands = ["."]
+    if name in _LOOK_HERE or (descends and files is _GREP):
+        # The value of an option that was cut short is among the operands, and may be the only one.
+        is_cut_short = any(each not in valued and is_one_of(each, valued) for each, _ in options)
+        if not operands or (is_cut_short and files is _GREP):
+            operands.append(".")
     writes = files.writes
     if name in ("sed", "perl") and has("-i --in-place"):
         writes = _ALL
@@ -144,6 +163,32 @@ def _files_by_table(name: str, files: _Files, arguments: Sequence[str]) -> Itera
             yield FileUse(
                 f"{folder}/{path.rstrip('/').rpartition('/')[2]}", True, needs_folder=True
             )
+
+
+def _files_of_git(arguments: Sequence[str]) -> Iterator[FileUse]:
+    """The files that git is pointed at. What it shows of the files it tracks cannot be told."""
+    own, rest = git_options(arguments)
+    folders = [value for option, value in pairwise(own) if option == "-C"]
+    for use in _files_of_git_subcommand(rest[0], rest[1:]) if rest else ():
+        kind = type(use.path) if all(map(is_literal, folders)) else Unknown
+        is_relative = not use.path.startswith("~")
+        yield use._replace(path=kind(os.path.join(*folders, use.path))) if is_relative else use
+
+
+def _files_of_git_subcommand(name: str, arguments: Sequence[str]) -> Iterator[FileUse]:
+    options, operands = split_options(arguments, ("--output", "--contents"))
+    given = [option for option, _ in options]
+    for option, path in options:
+        if option == "--output":
+            yield FileUse(path, writes=True)
+        elif name == "blame" and is_one_of(option, ["--contents"]):
+            yield FileUse(path or Unknown(option))
+    if name == "diff" and ("--no-index" in given or len(operands) > 1):
+        # Even without the option, git compares any two paths if one is outside a repository.
+        descends = "--no-index" in given or "--" not in arguments
+        yield from (FileUse(path, descends=descends, needs_file=True) for path in operands)
+    elif name == "grep" and any(is_one_of(each, ["--no-index", "--untracked"]) for each in given):
+        yield from _files_by_table("grep", _GREP, ["-r", *arguments])
 
 
 def _files_of_find(arguments: Sequence[str]) -> Iterator[FileUse]:
@@ -273,6 +318,20 @@ def git_options(arguments: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]
     while at < len(arguments) and arguments[at].startswith("-"):
         at += 2 if arguments[at] in _GIT_VALUED else 1
     return arguments[:at], arguments[at:]
+
+
+def without_idle_options(words: Sequence[str], cwd: str | None) -> Sequence[str]:
+    """`git status` for `git --no-pager status`, and for `git -C` with the shell's own folder."""
+    if words[0] != "git":
+        return words
+    rest = list(words[1:])
+    while True:
+        if rest[:1] in (["--no-pager"], ["-P"]):
+            del rest[0]
+        elif rest[:2] in (["-C", "."], ["-C", cwd]) and is_literal(rest[1]):
+            del rest[:2]
+        else:
+            return ["git", *rest]
 
 
 # Options that mean the same. The first of each group stands for the rest.

@@ -18,6 +18,7 @@ from .._base.json import JsonObject
 from .calls import MOST_FILES, ShellCall, Touch, contents, touch_of_tool
 from .matching import Match
 from .paths import Place, Site
+from .programs import without_idle_options
 from .rule_list import EDITORS, READERS, SHELLS, PathRule, RuleList
 from .words import program_of
 
@@ -167,10 +168,12 @@ class Rules:
                 used.append("for harmless commands")
                 continue
             written = [*command.assignments, *command.words] if doors else command.words
+            cwd = call.site.cwd if command.folders == {""} else None
+            forms = (command.words, written, without_idle_options(command.words, cwd))
             for text, name, pattern in self._allow.for_program(program_of(command.words)):
                 if (
                     name in (tool, "Bash")
-                    and (pattern.allows(command.words) or pattern.allows(written))
+                    and any(map(pattern.allows, forms))
                     and all(pattern.spells_out(door.word) for door in doors)
                 ):
                     used.append(text)

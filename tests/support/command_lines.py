@@ -45,11 +45,15 @@ ALLOWED = [
     "find src -name '*.py'", "grep -rn /api/ src", "sed -i /a/d src/a", "cat lock", "ls # git push",
     "if [ -f src/a ]; then cat src/a; fi", "for f in a b; do echo $f; done", "! ls",
     "cat > src/new <<'EOF'\n$(git push)\nEOF", "ls \\\n  -l", "'ls' \"-l\"", "sort <<< 'a b'",
+    "ls ./src/*", "grep --context 3 /api/ src/a", "git diff HEAD~1 HEAD", "git diff HEAD -- .",
 ]  # fmt: skip
 
 ASKED = [
     "git commit -m a", "git -C src commit", "ls && git commit -am 'git push'", "cat ../outside/a",
     "cat out/a", "sort < ../outside/a", "cd .. && ls", "grep a out/../outside/a",
+    "git diff --no-index ../outside/a /dev/null", "git diff out/a src/a",
+    "git -C .. diff outside/a a", "git blame --contents ../outside/a src/a",
+    "cd out && git grep --no-index a",
     "git commit -m \"$(cat <<'EOF'\nDon't (yet)\nEOF\n)\"",
 ]  # fmt: skip
 
@@ -85,6 +89,8 @@ NOT_UNDERSTOOD = [
     "GIT_PAGER=make git log",
     "git -c alias.p=make p", "sort --compress-program=make src/a", "echo $((a))", "echo ${a@P}",
     "[ -v 'a[1]' ]", "cd $A && cat a", "grep -r a .", "ls 'a", "[[ -f a ]]", "ls() { make; }",
+    "grep -r --max-count 1 a", "grep -r --max-c 1 a", "git grep --untracked a", "ls .*/a",
+    "git diff --no-index . src",
 ]  # fmt: skip
 
 VERDICTS = {

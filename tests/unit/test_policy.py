@@ -19,6 +19,31 @@ SAVED = Policy(
 )
 
 
+@pytest.mark.parametrize(
+    ("command", "decision"),
+    [
+        ("python3 -m pytest -q 2>&1 | tail -20", "allow"),
+        (".venv/bin/pytest -q", "allow"),
+        ("git --no-pager diff && git -C {root} status && git branch -a", "allow"),
+        ("command -v pytest; sleep 1; mkdir -p src/new", "allow"),
+        ("wc -l ./src/*.py pkg.v1/*.py", "allow"),
+        ("rg --max-count 3 /api/ src", "allow"),
+        ("rg -M 200 key", None),
+        ("git -C .. status", None),
+        ("cd src && git -C {root} status", None),
+        ("git --no-pager diff --output=a", None),
+        ("git branch -a -D main", None),
+        ("mkdir .git/hooks", "ask"),
+        ("mkdir ../new", "deny"),
+    ],
+)
+def test_everyday_commands_under_the_coding_policy(tmp_path, command, decision):
+    (tmp_path / ".env").touch()
+    rules = Policy.coding(deny=["Read(./.env)"])._rules()
+    call = {"command": command.format(root=tmp_path)}
+    assert rules.judge("Bash", call, root=str(tmp_path)).decision == decision
+
+
 def test_format_1_is_read_and_written(tmp_path):
     assert Policy.load(SAMPLE) == SAVED
     SAVED.save(tmp_path / "policy.json")
