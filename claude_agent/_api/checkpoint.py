@@ -24,7 +24,7 @@ from .._options.options import Options
 from .._options.secrets import model_keys_of, secrets_of
 from .._options.values import SystemPromptPreset
 from .._types.prompts import Content, to_blocks
-from .._types.result import PermissionDenial, ResultMessage
+from .._types.result import PermissionDenial, ResultMessage, TerminationReason
 from .assemble import Plan
 from .checkpoint_file import CheckpointFile, Entry, Outcome, digest, digests_of
 
@@ -76,7 +76,9 @@ class Checkpoint:
                 return None
         return ResultMessage(
             subtype="success",
+            termination_reason=TerminationReason(outcome.status),
             result=outcome.result,
+            plan=entry.plan,
             output=output,
             structured_output=outcome.output,
             permission_denials=[PermissionDenial(tool_name=name) for name in outcome.denied],
@@ -94,7 +96,7 @@ class Checkpoint:
         env = environment(options)
         entry = Entry(key=key, outcome=Outcome.of(result, error))
         if result is not None:
-            entry.tokens = result.tokens
+            entry.tokens, entry.plan = result.tokens, result.plan
             entry.num_turns, entry.duration_ms = result.num_turns, result.duration_ms
         if entry.outcome.error is not None:
             entry.outcome.error = redact(entry.outcome.error, secrets_of(options, env))
@@ -120,6 +122,8 @@ def settings_of(plan: Plan) -> JsonObject:
         "schema": options.output_format or (shape and shape.schema),
         "agent": options.agent,
         "resume": options.resume and str(options.resume),
+        # A saved plan must not pass for the work, once the batch is run to carry it out.
+        "permission_mode": "plan" if options.permission_mode == "plan" else None,
     }
 
 

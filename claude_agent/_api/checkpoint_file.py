@@ -25,7 +25,7 @@ from pydantic import BaseModel, ValidationError
 from .._base.errors import JSONDecodeError, OptionsValidationError, invalid
 from .._base.json import JsonObject, dumps, loads, mapping
 from .._base.jsonl import open_private
-from .._types.result import ResultMessage, TerminationReason, Tokens
+from .._types.result import SUCCESSES, ResultMessage, TerminationReason, Tokens
 
 VERSION = 2
 _HEADER_START = b'{"batch_progress":'
@@ -68,6 +68,7 @@ class Entry(BaseModel):
     tokens: Tokens = Tokens()
     num_turns: int = 0
     duration_ms: float = 0
+    plan: str | None = None
 
 
 class Wording(NamedTuple):
@@ -175,7 +176,7 @@ class CheckpointFile:
         if restart:
             return b""
         entries = [self._entry(number, line) for number, line in lines[1:]]
-        completed = {entry.key: entry for entry in entries if entry.outcome.status == "completed"}
+        completed = {entry.key: entry for entry in entries if entry.outcome.status in SUCCESSES}
         names = self._digests | saved
         changed = [name for name in names if saved.get(name) != self._digests.get(name)]
         if changed and completed:

@@ -48,8 +48,7 @@ class CheckFeature(Feature):
             retries -= 1
             turn.continue_with(_FEEDBACK + printable(feedback))
             earlier, result = result, await proceed()
-            result._add_spending(earlier)
-            result.num_turns += earlier.num_turns
+            _add_attempt(result, earlier)
         return result
 
     async def _run_check(self, result: ResultMessage, turn: TurnView) -> str | None:
@@ -62,6 +61,14 @@ class CheckFeature(Feature):
         if not isinstance(feedback, str | None):
             raise TypeError(f"a check returns None or text, not {type(feedback).__name__}")
         return feedback
+
+
+def _add_attempt(result: ResultMessage, earlier: ResultMessage) -> None:
+    """The caller gets only the last result, so that must tell of the earlier attempts too."""
+    result._add_spending(earlier)
+    result.num_turns += earlier.num_turns
+    result.duration_ms += earlier.duration_ms
+    result.permission_denials = [*earlier.permission_denials, *result.permission_denials]
 
 
 def _failed(result: ResultMessage, reason: TerminationReason, why: str) -> ResultMessage:

@@ -6,7 +6,15 @@ import re
 import pytest
 from pydantic import BaseModel
 
-from claude_agent import Client, PermissionResultAllow, Policy, compat, query
+from claude_agent import (
+    Client,
+    OptionsValidationError,
+    PermissionResultAllow,
+    Policy,
+    Pool,
+    compat,
+    query,
+)
 from claude_agent.testing import ToolCall
 from tests.support.clis import PINNED
 
@@ -67,6 +75,29 @@ async def test_check_judges_a_plan(model):
     model.add(*planning("1. Write a."), *planning("1. Write a. 2. Test it."))
     result = await query("Plan it", model.options(permission_mode="plan", check=has_tests)).result()
     assert (result.termination_reason, result.plan) == ("plan_ready", "1. Write a. 2. Test it.")
+
+
+async def test_a_checkpoint_restores_a_plan_but_not_as_the_work(model, tmp_path):
+    async def run(mode):
+        async with Pool(model.options(permission_mode=mode), size=1) as pool:
+            return await pool.map(["Upgrade"], checkpoint=tmp_path / "plans.jsonl")
+
+    model.add(*planning("1. Write a."))
+    await run("plan")
+    [item] = await run("plan")
+    assert item.restored
+    assert (item.result.termination_reason, item.result.plan) == ("plan_ready", "1. Write a.")
+    with pytest.raises(OptionsValidationError, match="another permission_mode"):
+        await run("acceptEdits")
+
+
+async def test_result_has_the_denials_of_each_attempt_at_a_check(model, every_cli):
+    first, second = (ToolCall("Bash", {"command": f"touch {name}"}) for name in "ab")
+    model.add(first, "One.", second, "Two.")
+    options = model.options(check=lambda result: None if result.result == "Two." else "Again.")
+    result = await query("Go", options.replace(policy=Policy())).result()
+    denied = [denial.tool_input["command"] for denial in result.permission_denials]
+    assert (result.success, denied) == (True, ["touch a", "touch b"])
 
 
 async def test_plan_goes_to_a_callback_if_there_is_one(model):
