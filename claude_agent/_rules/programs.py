@@ -96,6 +96,7 @@ _FILES = {
     "uniq": _Files(slice(1, None), valued="-f -s -w"),
 }
 _LOOK_HERE = ("du", "find", "ls", "rg", "tree")
+_GIT_READERS = ("blame", "diff", "grep")
 _FIND_WRITES = ("-fls", "-fprint", "-fprint0", "-fprintf")
 
 
@@ -168,8 +169,10 @@ def _files_by_table(name: str, files: _Files, arguments: Sequence[str]) -> Itera
 def _files_of_git(arguments: Sequence[str]) -> Iterator[FileUse]:
     """The files that git is pointed at. What it shows of the files it tracks cannot be told."""
     own, rest = git_options(arguments)
-    folders = [value for option, value in pairwise(own) if option == "-C"]
-    for use in _files_of_git_subcommand(rest[0], rest[1:]) if rest else ():
+    if not rest or (rest[0] not in _GIT_READERS and "--output" not in " ".join(rest)):
+        return
+    for use in _files_of_git_subcommand(rest[0], rest[1:]):
+        folders = [value for option, value in pairwise(own) if option == "-C"]
         kind = type(use.path) if all(map(is_literal, folders)) else Unknown
         is_relative = not use.path.startswith("~")
         yield use._replace(path=kind(os.path.join(*folders, use.path))) if is_relative else use
@@ -320,18 +323,16 @@ def git_options(arguments: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]
     return arguments[:at], arguments[at:]
 
 
-def without_idle_options(words: Sequence[str], cwd: str | None) -> Sequence[str]:
+def without_idle_options(words: Sequence[str], cwd: str | None) -> list[str]:
     """`git status` for `git --no-pager status`, and for `git -C` with the shell's own folder."""
-    if words[0] != "git":
-        return words
-    rest = list(words[1:])
+    program, *rest = words
     while True:
         if rest[:1] in (["--no-pager"], ["-P"]):
             del rest[0]
         elif rest[:2] in (["-C", "."], ["-C", cwd]) and is_literal(rest[1]):
             del rest[:2]
         else:
-            return ["git", *rest]
+            return [program, *rest]
 
 
 # Options that mean the same. The first of each group stands for the rest.

@@ -18,7 +18,7 @@ from .._base.json import JsonObject
 from .calls import MOST_FILES, ShellCall, Touch, contents, touch_of_tool
 from .matching import Match
 from .paths import Place, Site
-from .programs import without_idle_options
+from .programs import git_options, without_idle_options
 from .rule_list import EDITORS, READERS, SHELLS, PathRule, RuleList
 from .words import program_of
 
@@ -168,9 +168,13 @@ class Rules:
                 used.append("for harmless commands")
                 continue
             written = [*command.assignments, *command.words] if doors else command.words
-            cwd = call.site.cwd if command.folders == {""} else None
-            forms = (command.words, written, without_idle_options(command.words, cwd))
-            for text, name, pattern in self._allow.for_program(program_of(command.words)):
+            program, forms = program_of(command.words), [command.words]
+            if doors:
+                forms.append(written)
+            if program == "git" and git_options(command.words[1:])[0]:
+                cwd = call.site.cwd if command.folders == {""} else None
+                forms.append(without_idle_options(command.words, cwd))
+            for text, name, pattern in self._allow.for_program(program):
                 if (
                     name in (tool, "Bash")
                     and any(map(pattern.allows, forms))
