@@ -11,6 +11,8 @@ from __future__ import annotations
 
 from functools import partial
 
+import anyio
+
 from .._base.errors import ClaudeAgentError, SessionStoreError, invalid
 from .._options.budget import Budget
 from .._options.options import Options
@@ -21,6 +23,8 @@ from .._protocol.reports import Continuing, Ready, Report, Unpriced
 from .._protocol.verdicts import Cause, Checkpoint, Stop, ToolUse
 from .._types.result import ResultMessage, TerminationReason
 
+_REPLY_LIMIT, _REPLY_TICK = 1.0, 0.02
+
 
 class BudgetFeature(Feature):
     option = "budget"
@@ -30,6 +34,8 @@ class BudgetFeature(Feature):
         self._budget = budget
         self._charged_up_to: float | None = None
         """The running total that was last read. A resumed process need not begin at zero."""
+        self._total_before_reply: float | None = None
+        """The same, as it was when the model was last about to be asked."""
         self._advance = 0.0
         """What has been charged since the last result, whose cost will include it."""
         self._results = 0
@@ -75,8 +81,11 @@ class BudgetFeature(Feature):
         await self._charge_running_total()
 
     async def before_model(self, cause: Cause, turn: TurnView | None) -> Stop | None:
-        if cause is not Cause.SUBAGENT:  # Then `before_tool` has just done it.
+        if cause is Cause.SUBAGENT:
+            await self._charge_calling_reply()
+        else:
             await self._charge_running_total()
+            self._total_before_reply = self._charged_up_to
         # A tool starts as soon as its call has been streamed, which can be before the reply has
         # a cost. If this agent is that tool, nobody else would charge it until the tool ends.
         for caller in current_caller.get(Caller()).callers():
@@ -125,6 +134,19 @@ class BudgetFeature(Feature):
         if not self._budget.remaining_usd and results == self._results and not turn.finished:
             self._halted = True
             self._host.halt(None)
+
+    async def _charge_calling_reply(self) -> None:
+        """A call reaches the gate as soon as it is streamed, a moment before its reply has a cost.
+
+        The CLI does not say when that is, so the total is read until it has risen. The limit is for
+        a reply that goes on at length, which counts as under way, like another run's.
+        """
+        deadline = anyio.current_time() + _REPLY_LIMIT
+        while self._charged_up_to == self._total_before_reply and self._failure is None:
+            if anyio.current_time() > deadline:
+                return
+            await anyio.sleep(_REPLY_TICK)
+            await self._charge_running_total()
 
     async def _charge_running_total(self) -> None:
         await self._count_running_total()

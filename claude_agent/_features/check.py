@@ -65,10 +65,9 @@ class CheckFeature(Feature):
 
 def _add_attempt(result: ResultMessage, earlier: ResultMessage) -> None:
     """The caller gets only the last result, so that must tell of the earlier attempts too."""
-    result._add_spending(earlier)
+    result._follow_on_from(earlier)
     result.num_turns += earlier.num_turns
     result.duration_ms += earlier.duration_ms
-    result.permission_denials = [*earlier.permission_denials, *result.permission_denials]
 
 
 def _failed(result: ResultMessage, reason: TerminationReason, why: str) -> ResultMessage:

@@ -57,7 +57,7 @@ class CredentialsFeature(Feature):
         while True:
             self._moving = False
             result = await proceed()
-            result._add_spending(earlier)
+            result._follow_on_from(earlier)
             if self._moving and result.success:  # The CLI's own retry got there first.
                 turn.error = None
             if not await self._move_on(turn):

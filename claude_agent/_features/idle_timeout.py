@@ -13,7 +13,7 @@ from .._base.errors import TimeoutError
 from .._options.options import Options
 from .._protocol.feature import Feature, Host, Proceed, TurnView
 from .._protocol.reports import Report, Started, Streaming
-from .._protocol.requests import Answer, Request
+from .._protocol.requests import Answer, Request, ToolCheck
 from .._types import messages as m
 from .._types.result import ResultMessage
 
@@ -27,6 +27,9 @@ class IdleTimeoutFeature(Feature):
         self._deadline = 0.0
         self._callbacks = 0
         """How many requests of the CLI are being answered."""
+        self._let_through: set[str | None] = set()
+        self._is_holding = False
+        """Whether a call is held. It gets no result, and nor may the calls that come after it."""
         self._is_compacting = False
         self._has_result = False
         """Whether the model has finished, so that the turn can only be waiting for its tasks."""
@@ -51,7 +54,13 @@ class IdleTimeoutFeature(Feature):
     ) -> Answer:
         self._callbacks += 1
         try:
-            return await proceed()
+            answer = await proceed()
+            if isinstance(request, ToolCheck):
+                if getattr(answer, "permission_decision", None) == "defer":
+                    self._is_holding = True
+                else:
+                    self._let_through.add(request.call.id)
+            return answer
         finally:
             self._callbacks -= 1
             self._restart_clock()
@@ -68,11 +77,16 @@ class IdleTimeoutFeature(Feature):
             case m.StatusMessage(status="compacting" | None):
                 self._is_compacting = report.status is not None
             case ResultMessage():
-                self._has_result = True
+                self._has_result, self._is_holding, self._let_through = True, False, set()
             case m.SystemMessage() if report._opens_turn:
                 self._has_result = False
             case Started():
                 self._has_result = False
+
+    @property
+    def _is_tool_running(self) -> bool:
+        calls = self._host.work.open_calls
+        return bool(calls & self._let_through if self._is_holding else calls)
 
     def _restart_clock(self) -> None:
         self._deadline = anyio.current_time() + self._seconds
@@ -81,7 +95,7 @@ class IdleTimeoutFeature(Feature):
         with watching:
             while anyio.current_time() < self._deadline:
                 await anyio.sleep_until(self._deadline)
-                is_at_work = self._callbacks or self._host.work.has_open_call
+                is_at_work = self._callbacks or self._is_tool_running
                 if is_at_work or self._is_compacting or self._has_result:
                     self._restart_clock()
             silent = f"The turn was silent for {self._seconds:g} s, and was stopped."

@@ -97,7 +97,7 @@ class OutputFeature(Feature):
         while True:
             self._reset()
             result = await proceed()
-            result._add_spending(earlier)
+            result._follow_on_from(earlier)
             result.num_turns += earlier.num_turns
             if turn.stop_block is None or result.structured_output is None:
                 return result

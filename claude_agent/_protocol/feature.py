@@ -76,8 +76,8 @@ class Work(Protocol):
     """What the CLI has under way, for any turn. A report is entered before features observe it."""
 
     @property
-    def has_open_call(self) -> bool:
-        """Whether the main agent has made a call that has no result yet."""
+    def open_calls(self) -> set[str]:
+        """The ids of the main agent's calls that have no result yet."""
 
     @property
     def has_background_task(self) -> bool: ...

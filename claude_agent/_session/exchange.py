@@ -269,7 +269,7 @@ class Exchange:
         self._deliver_earlier_result()
         self.turn.final_text.complete(result, follows_a_result=self._result is not None)
         if self._result is not None:
-            result._add_spending(self._result)
+            result._follow_on_from(self._result)
         # The CLI reports a turn that a hook has ended as a success, or as interrupted.
         was_interrupted = result.termination_reason is TerminationReason.INTERRUPTED
         if self.turn.blocked and (result.success or was_interrupted):

@@ -110,8 +110,8 @@ class Owners:
         return turn
 
     @property
-    def has_open_call(self) -> bool:
-        return any(call.parent_id is None for _, call in self._calls.values())
+    def open_calls(self) -> set[str]:
+        return {call_id for call_id, (_, call) in self._calls.items() if call.parent_id is None}
 
     @property
     def has_background_task(self) -> bool:

@@ -22,13 +22,15 @@ from .._protocol.controls import StopTask
 from .._protocol.feature import Feature, Proceed
 from .._protocol.requests import ModelCheck, Request, StopCheck
 from .._protocol.verdicts import Cause
-from .._types.messages import Message, StreamEvent
+from .._types.messages import Message, StreamEvent, TaskNotificationMessage
 from .._types.result import ResultMessage, TerminationReason, interrupted
 from .connection import Connection
 from .exchange import Awaits, Exchange, Phase, UnstoppableError
 from .messages import Router
 from .owners import CONVERSATION, Owners
 from .turn import TurnState
+
+_COMMAND_END_LIMIT = 1.0
 
 
 class TurnQueue:
@@ -102,10 +104,19 @@ class TurnQueue:
     def _stop_commands(self, turn: TurnState) -> None:
         """A background command outlives an interrupt, and would wake the model when it ended."""
         for task in self.owners.background_of(turn):
-            if not task.is_subagent and task.id not in self._stopped_tasks:
+            is_due = not task.is_subagent and task.id not in self._stopped_tasks
+            if is_due and self._connection().can(control := StopTask(task.id)):
                 self._stopped_tasks.add(task.id)
-                if self._connection().can(control := StopTask(task.id)):
-                    self._connection().notify(control)
+                self._connection().notify(control)
+
+    async def _await_end_of_commands(self, turn: TurnState) -> None:
+        """The result of an interrupt can overtake the end of the commands that were stopped too."""
+        with anyio.move_on_after(_COMMAND_END_LIMIT):
+            while self._failure is None and any(
+                task.id in self._stopped_tasks for task in self.owners.background_of(turn)
+            ):
+                self._changed = anyio.Event()
+                await self._changed.wait()
 
     # For the owner task.
 
@@ -206,6 +217,8 @@ class TurnQueue:
             self._end_session(unstoppable.reason)
             raise turn.error or unstoppable.reason from None
 
+        if exchange.halted:
+            await self._await_end_of_commands(turn)
         result = result or interrupted(self.session_id)
         if result._api_failed:
             turn.error = turn.error or result._error()
@@ -314,6 +327,8 @@ class TurnQueue:
         elif isinstance(report, Message):
             self.session_id = report.session_id or self.session_id
             turn = self.owners.of_message(report, turn)
+            if type(report) is TaskNotificationMessage:
+                self._changed.set()
             self._observe(report, turn)
             self._deliver(report, size, turn)
         else:

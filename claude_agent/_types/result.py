@@ -153,6 +153,14 @@ class ResultMessage(Message, Generic[OutputT]):
         self.cost_usd += other.cost_usd
         self.tokens = self.tokens._plus(other.tokens)
 
+    def _follow_on_from(self, earlier: "ResultMessage[Any]") -> None:
+        """Take in an earlier result of the same turn, since the caller may read only the last."""
+        self._add_spending(earlier)
+        others = (
+            each for each in earlier.permission_denials if each not in self.permission_denials
+        )
+        self.permission_denials = [*others, *self.permission_denials]
+
     def _error(self) -> ClaudeAgentError:
         error = self._choose_error()
         error.result = self

@@ -20,7 +20,7 @@ from claude_agent import (
 )
 from claude_agent._session import exchange
 from claude_agent.stores import InMemorySessionStore
-from claude_agent.testing import HttpError, Pause, ScriptedModel, ToolCall, Usage
+from claude_agent.testing import HttpError, Pause, ScriptedModel, Stop, ToolCall, Usage
 from tests.support.costs import PRICED, costing
 from tests.support.faults import eventually
 from tests.support.surface import bash, say, sent
@@ -277,10 +277,26 @@ async def test_wake_while_a_turn_is_being_checked_is_part_of_its_cost(model):
         (model.cwd / "go").touch()
         async for message in client.receive_messages():
             if isinstance(message, ResultMessage):
-                return None
+                return
 
     model.add(costing(3, bash(UNTIL_GO, run_in_background=True)))
     model.add(costing(3, "Building."), costing(3, "Built."))
     async with Client(model.options(model=PRICED, check=until_woken, **BASH)) as client:
         result = await say(client)
     assert (result.result, result.cost_usd) == ("Building.", pytest.approx(0.09))
+
+
+async def test_stream_that_stalls_after_a_held_call_is_silence(model):
+    model.add([bash("touch a"), bash("touch b"), Stop("stall")])
+    store = InMemorySessionStore()
+    options = model.options(require_approval=["Bash"], session_store=store, idle_timeout=2)
+    with pytest.raises(TimeoutError, match="silent"):
+        await query("Go", options).result()
+
+
+async def test_denial_is_still_listed_after_the_wait_for_a_command(model):
+    denied = ToolCall("Write", {"file_path": "a", "content": "a"})
+    model.add(denied, bash("sleep 0.3", run_in_background=True))
+    model.default = "OK"
+    result = await query("Go", model.options(**BASH)).result()
+    assert [denial.tool_name for denial in result.permission_denials] == ["Write"]

@@ -239,7 +239,12 @@ def nothing_runs_after_a_stop(record):
 @rule
 def the_model_is_not_asked_after_a_stop(record):
     for reply in record.replies:
-        if reply.follows and reply.attempt.stopped < reply.follows.freed < NEVER:
+        if reply.follows is None:
+            continue
+        freed = reply.follows.freed
+        if reply.speaker != reply.follows.speaker:  # A subagent waits only for its own call.
+            freed = record.calls[reply.speaker].freed or reply.follows.sent
+        if reply.attempt.stopped < freed < NEVER:
             yield f"{reply} came after its turn was stopped"
 
 

@@ -23,7 +23,7 @@ class Holds:
         self._pipes = []
 
     def free(self, reply):
-        reply.freed = self._record.note(f"the reply to {reply} goes on")
+        reply.freed = reply.sent = self._record.note(f"the reply to {reply} goes on")
         reply.spent_before = self._budget.spent_usd
 
     def in_reply(self, reply):

@@ -68,6 +68,8 @@ class Reply:
     """The mishap that spoilt it."""
     freed: float = NEVER
     """When the scenario last let go of it, or of a guard or tool that was holding its call."""
+    sent: float = NEVER
+    """When it last let go of the reply itself."""
     spent_before: float = 0.0
     """What the budget had been charged before the CLI could have this reply."""
 

@@ -11,6 +11,7 @@ from claude_agent import (
     Budget,
     BudgetExceededError,
     Client,
+    HookMatcher,
     OptionsValidationError,
     Pool,
     ProcessError,
@@ -161,4 +162,15 @@ async def test_called_agent_waits_for_the_cost_of_the_reply_that_called_it(model
     model.add(costing(3, ToolCall("helper", {"task": "Help"}), end_of_reply))
     async with Client(under(budget, model, tools=[helper.as_tool()])) as client:
         result = await (await client.query("Go")).result()
+    assert (result.termination_reason, len(model.requests)) == ("budget_exhausted", 1)
+
+
+async def test_subagent_waits_for_the_cost_of_the_reply_that_starts_it(model):
+    task = {"description": "Help", "prompt": "Help", "subagent_type": "general-purpose"}
+    call = ToolCall("Agent", task | {"run_in_background": False})
+    model.add(costing(3, call, end_of_reply := Pause()))
+    hooks = {"PreToolUse": [HookMatcher(hooks=[lambda call: end_of_reply.release()])]}
+    result = await query(
+        "Go", under(Budget(usd=0.03), model, tools=["Agent"], hooks=hooks)
+    ).result()
     assert (result.termination_reason, len(model.requests)) == ("budget_exhausted", 1)
