@@ -7,7 +7,7 @@
 
 At other times the lease is released, so an idle client blocks nobody. A new session takes it as
 soon as the CLI tells its id. At a held call it is released in spite of any task, since whoever
-decides the call needs it.
+decides the call needs it. A chat is the exception: it keeps the lease for as long as its CLI runs.
 
 A store's lease can be lost while this process is stalled, and the CLI does not stall with it. So
 the CLI is made to wait at the gate, and no request of its is answered unless the lease is
@@ -175,6 +175,8 @@ class LeaseFeature(Feature):
 
     @property
     def _can_release(self) -> bool:
+        if self._lease.is_kept_while_idle:
+            return False
         # A CLI that is being ended still writes, so then the lease is kept until `aclose`.
         return self._lease.is_held and not self._is_needed and not self._host.closing
 

@@ -71,6 +71,8 @@ class Lease(ABC):
         self.is_held = False
         self.is_lost = False
         """Whether another writer has taken over. The session must then write nothing more."""
+        self.is_kept_while_idle = False
+        """Set by a chat. Nobody else writes its session, so a turn need not wait to take this."""
 
     async def take(self, session_id: str, *, patience: float | None = None) -> None:
         """Wait for the lease. Raises `SessionConflictError` if that takes too long.

@@ -79,8 +79,8 @@ class Visit:
             raise invalid("body", f"it is not JSON: {error}") from None
         return parse(model, value, "body")
 
-    async def send(self, key: str, prompt: Content) -> str:
-        return await self.chats.send(key, prompt, context=self.user)
+    async def send(self, key: str, prompt: Content, *, in_place_of_answer: bool = False) -> str:
+        return await self.chats._send(key, prompt, self.user, in_place_of_answer=in_place_of_answer)
 
     async def history_if_any(self, key: str) -> ChatHistory | None:
         try:

@@ -89,12 +89,8 @@ async def follow(visit: Visit) -> Response:
     request, key = visit.request, visit.key()
     cursor = request.headers.get("last-event-id") or request.query_params.get("after")
     after = None if cursor is None else _number("after", cursor)
-    events = visit.chats.follow(key, after)
-
-    # A status has to be chosen before the stream begins. A reader that is behind can be given
-    # its first event, or the reason why not, with no wait. One that is up to date needs no check.
-    newest = (await visit.chats.history(key)).last_event_id
-    first = None if after in (None, newest) else await anext(events)
+    events = visit.chats._follower(key, after)
+    await events.begin()  # A status has to be chosen before the stream begins.
 
     def framed(event: Event) -> ServerSentEvent:
         if event.type == "turn_finished":
@@ -102,8 +98,6 @@ async def follow(visit: Visit) -> Response:
         return ServerSentEvent(dumps(event.model_dump(mode="json")), id=str(event.id), sep="\n")
 
     async def stream() -> AsyncIterator[ServerSentEvent]:
-        if first is not None:
-            yield framed(first)
         with suppress(ClaudeAgentError):  # The client reconnects, and is then given a status.
             async for event in events:
                 yield framed(event)

@@ -63,15 +63,9 @@ class Run:
 
 
 async def run_prompt(visit: Visit, key: str, prompt: Content) -> Run:
-    history = await visit.history_if_any(key)
-    prompt_id = await visit.send(key, prompt)
     # To these clients a turn that has asked something is over, and a user who types a new prompt
     # has passed the question by. That prompt would otherwise wait for the answer to time out.
-    if history is not None and history.requests and history.running_prompt_id is not None:
-        now = await visit.chats.history(key)
-        if now.running_prompt_id == history.running_prompt_id:
-            await visit.chats.interrupt(key)
-    return Run(key, prompt_id)
+    return Run(key, await visit.send(key, prompt, in_place_of_answer=True))
 
 
 async def run_answer(visit: Visit, history: ChatHistory, request: Asked, reply: Reply) -> Run:

@@ -22,6 +22,9 @@ whatever worker they are called. So a full queue or a second answer is refused t
 what was accepted is as safe as the store is. The owner reads the state when a write is announced.
 It also reads it whenever a write of its own is refused, so a lost announcement only causes a delay.
 
+There is one shortcut. If the owner is idle, and on the worker where `send` is called, the write
+that stores the prompt also begins its turn.
+
 When the owner dies or stalls
 -----------------------------
 The owner sets the chat's timer to 8 s, every 2 s. All workers look for timers that have run out,

@@ -108,13 +108,7 @@ class Chats:
         `context` goes to the worker that runs the turn as JSON, by way of `context_type` if there
         is one. Raises `ChatQueueFullError` if `max_queued` prompts are waiting already.
         """
-        worker = self._open_worker()
-        if worker.is_closing:
-            raise closed()
-        job = Job(blocks=_blocks(prompt), context=self._settings.dump_context(context))
-        enqueue = partial(Edit.enqueue, job=job, most=self._limits.max_queued)
-        await self._change(chat_id, enqueue, create=True)
-        return job.prompt_id
+        return await self._send(chat_id, prompt, context, in_place_of_answer=False)
 
     def follow(
         self, chat_id: str, after: int | None = None, *, prompt_id: str | None = None
@@ -124,11 +118,7 @@ class Chats:
         With `prompt_id`, it gives only that prompt's turn, and ends with it. Raises
         `EventsExpiredError` if the next event is no longer kept.
         """
-        if after is not None and (type(after) is not int or not 0 <= after < _LARGEST_NUMBER):
-            raise invalid("after", f"expected the id of an event, not {after!r}")
-        if not isinstance(prompt_id, str | None):
-            raise invalid("prompt_id", f"expected text, not {type(prompt_id).__name__}")
-        return Follower(self._link(chat_id), after, prompt_id, self._open_worker().ended)
+        return self._follower(chat_id, after, prompt_id)
 
     async def answer(self, chat_id: str, request_id: str, answer: Reply) -> str:
         """Answer an `approval_asked` or a `question_asked`. Return the `prompt_id` that goes on.
@@ -189,6 +179,31 @@ class Chats:
             await link.change(Edit.mark_deleted)
         await self._wait_until(link, lambda state: state.owner is None or not state.is_deleted)
         await link.remove()
+
+    async def _send(
+        self, chat_id: str, prompt: Content, context: Any, *, in_place_of_answer: bool
+    ) -> str:
+        """With `in_place_of_answer`, the same write stops a turn that waits for a person."""
+        worker = self._open_worker()
+        if worker.is_closing:
+            raise closed()
+        job = Job(blocks=_blocks(prompt), context=self._settings.dump_context(context))
+
+        def enqueue(edit: Edit) -> None:
+            edit.enqueue(job, self._limits.max_queued)
+            if in_place_of_answer:
+                edit.stop_if_asking()
+            worker.begin_if_idle_here(edit)
+
+        await self._change(chat_id, enqueue, create=True)
+        return job.prompt_id
+
+    def _follower(self, chat_id: str, after: int | None, prompt_id: str | None = None) -> Follower:
+        if after is not None and (type(after) is not int or not 0 <= after < _LARGEST_NUMBER):
+            raise invalid("after", f"expected the id of an event, not {after!r}")
+        if not isinstance(prompt_id, str | None):
+            raise invalid("prompt_id", f"expected text, not {type(prompt_id).__name__}")
+        return Follower(self._link(chat_id), after, prompt_id, self._open_worker().ended)
 
     def _open_worker(self) -> Worker:
         if self._worker is None or self._worker.ended.is_set():

@@ -58,6 +58,10 @@ class Follower:
                 await anyio.sleep(RETRY_PAUSE)
         return build(self._ready.popleft())
 
+    async def begin(self) -> None:
+        """Raise now whatever would keep the first event from being read. It waits for no event."""
+        await self._read()
+
     async def _read(self) -> None:
         if self._caught_up is not None:
             # A worker that ends wakes all followers. Each gets what was written before that.
@@ -66,22 +70,23 @@ class Follower:
             await self._link.wait(self._caught_up)
         self._has_read_since_end = self._worker_ended.is_set()
         changed, self._caught_up = self._link.changed, None
-        # The state is read first. Whatever it tells of is then in the log, or has expired.
-        state = await self._link.existing(fresh=self._created is None)
+        # The state is read first. Whatever it tells of is then in the log, or has expired. At the
+        # start it is read anew, since the announcement of the prompt may still be on its way.
+        must_look = self._created is None and not self._link.has_seen_job(self._prompt_id)
+        state = await self._link.existing(fresh=must_look)
         if self._created is None:
             self._last_read = await self._first_place(state)
             self._created = state.created
         elif state.created != self._created:
             raise not_found(self._link.chat_id)
 
-        at_hand = self._link.just_added(self._last_read)
-        events = at_hand or await self._link.read("events", self._last_read)
+        events = await self._link.next_events(self._last_read)
         oldest_id = events[0]["id"] if events else state.expired_id + 1
         if oldest_id > self._last_read + 1:
             raise EventsExpiredError(oldest_id)
         for event in events:
             self._take(event, oldest_id)
-        if at_hand or len(events) == PAGE or self._is_done:
+        if len(events) == PAGE or self._is_done:
             return
         if self._prompt_id is None or state.has_job(self._prompt_id):
             self._caught_up = changed

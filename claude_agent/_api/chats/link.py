@@ -40,6 +40,7 @@ class Link:
         """Set and replaced at each write. Take it before reading, and then `wait` for it."""
         self.is_overdue = False
         self._store = store
+        self._briefly = Retrying(store, BRIEF)
         self._stored: StoredChat | None = None
         self._state: ChatState | None = None
         self._announced: set[str] = set()
@@ -86,11 +87,23 @@ class Link:
         read = partial(self._store.read_chat_log, after=after, limit=limit)
         return await self._call(read, self.chat_id, name)
 
-    def just_added(self, after: int) -> Sequence[JsonObject]:
-        """The events that come next, if this worker has just written them. There may be more."""
-        return (
-            self._just_added if self._just_added and self._just_added[0]["id"] == after + 1 else ()
-        )
+    async def next_events(self, after: int) -> Sequence[JsonObject]:
+        """A page of events, which is short only at the end of the log.
+
+        The store is not asked if this worker knows where the log ends. Between turns, the state
+        says so. And no other worker can add to the events that this one has just written, without
+        first changing the revision.
+        """
+        if self._state is not None and not self._is_stale:
+            if self._state.running is None and after == self._state.finished_id:
+                return ()
+            if self._just_added and (known := after + 1 - self._just_added[0]["id"]) >= 0:
+                return self._just_added[known : known + PAGE]
+        return await self.read("events", after)
+
+    def has_seen_job(self, prompt_id: str | None) -> bool:
+        """Whether this prompt was unfinished in the state that was last read or written."""
+        return prompt_id is not None and self._state is not None and self._state.has_job(prompt_id)
 
     async def read_all(self, name: Literal["events", "turns"], after: int) -> list[JsonObject]:
         entries = page = await self.read(name, after)
@@ -139,7 +152,7 @@ class Link:
         if state is None or stored is None or not state.is_deleted or state.owner is not None:
             return
         for session_id in state.sessions:
-            await Retrying(self._store, BRIEF).delete(session_id)
+            await self._briefly.delete(session_id)
             # That has removed the fence too, and an old owner may only have stalled.
             await self.fence(session_id)
         await self._call(self._store.delete_chat, self.chat_id, stored.revision)
@@ -147,7 +160,7 @@ class Link:
 
     async def fence(self, session_id: str) -> bool:
         """Become a session's last holder, unless its lease is still running."""
-        return await Retrying(self._store, BRIEF).acquire_lease(session_id, "chats", 0)
+        return await self._briefly.acquire_lease(session_id, "chats", 0)
 
     async def _change(self, apply: Callable[[Edit], T], revision: str, sent: list[T]) -> T:
         """`sent` has the result of each try that went to the store, which may have taken it."""
@@ -218,7 +231,7 @@ class Link:
         self.changed = anyio.Event()
 
     async def _call(self, method: Callable[..., Awaitable[T]], *args: object) -> T:
-        return await Retrying(self._store, BRIEF).call(method, *args)
+        return await self._briefly.call(method, *args)
 
 
 async def patiently(work: Callable[[], Awaitable[T]]) -> T:

@@ -30,6 +30,8 @@ from .state import ChatState, Edit, Job, LostChatError
 from .turn import ChatTurn, content_of
 
 T = TypeVar("T")
+Begun = tuple[Job, list[JsonObject]]
+"""A job that has left the queue, and the first events of its turn."""
 
 _RENEWALS = 4
 """How often the timer is set within `lease.SECONDS`."""
@@ -46,10 +48,11 @@ class Owner:
         slots: anyio.Semaphore,
         on_idle: Callable[[], None],
     ) -> None:
+        self.name = name
         self.idle_since: float | None = None
         self.is_leaving = False
+        self._is_cut_short = False
         self._link = link
-        self._name = name
         self._settings = settings
         self._slots = slots
         self._on_idle = on_idle
@@ -58,6 +61,8 @@ class Owner:
         self._client_context: Any = None
         """The context that the client's options were made for."""
         self._turn: ChatTurn | None = None
+        self._begun_by_send: Begun | None = None
+        """A turn that a write by `send` begins, if the store takes that write."""
         self._renewed_at = time.time()
 
     async def run(self) -> None:
@@ -81,12 +86,23 @@ class Owner:
             if self._has_slot:
                 self._slots.release()
 
+    def begin_if_idle(self, edit: Edit) -> None:
+        """Have the write that queues a prompt begin its turn too, which saves one write.
+
+        That write may fail, or be cancelled and arrive late. So from here on the owner is not
+        idle, and does not let the chat go until `_begin_turn` has found out which it was.
+        """
+        if self.idle_since is not None and not self.is_leaving:
+            self.idle_since = None
+            self._begun_by_send = self._begin_turn(edit)
+
     def leave(self) -> None:
         """Begin no further turn, and let the chat go."""
         self.is_leaving = True
         self._link.notice()
 
     def cut_short(self) -> None:
+        self._is_cut_short = True
         self.leave()
         if self._turn is not None:
             self._turn.cut_short()
@@ -95,7 +111,7 @@ class Owner:
 
     async def _change(self, apply: Callable[[Edit], T]) -> T:
         def as_owner(edit: Edit) -> T:
-            edit.renew(self._name)
+            edit.renew(self.name)
             return apply(edit)
 
         asked_at = time.time()
@@ -105,7 +121,7 @@ class Owner:
 
     async def _state(self) -> ChatState:
         state = await patiently(self._link.state)
-        if state is None or state.owner != self._name:
+        if state is None or state.owner != self.name:
             raise LostChatError
         return state
 
@@ -116,20 +132,34 @@ class Owner:
 
     async def _serve(self) -> None:
         while await self._wait_for_job():
-            if (begun := await self._change(_begin_turn)) is None:
-                continue  # It was stopped before it began.
-            turn = self._turn = ChatTurn(self._link, self._name, *begun)
+            if (await self._state()).running is not None:
+                begun = self._begun_by_send
+            else:
+                begun = await self._change(self._begin_turn)
+            self._begun_by_send = None
+            if begun is None:
+                continue  # It was stopped before it began, or its prompt never reached the store.
+            turn = self._turn = ChatTurn(self._link, self.name, *begun)
+            if self._is_cut_short:
+                turn.cut_short()
             await turn.run(partial(self._start, turn.job))
             self._turn = None
             if turn.is_held:  # The answer may take days, and is carried out by a new process.
                 await self._close_client()
+
+    def _begin_turn(self, edit: Edit) -> Begun | None:
+        if edit.state.running is not None:
+            return self._begun_by_send
+        if not edit.state.queue:
+            return None
+        return edit.begin_turn(), edit.events.copy()
 
     async def _wait_for_job(self) -> bool:
         """False if the chat is to be let go instead."""
         with anyio.CancelScope() as idling:
             while not self.is_leaving:
                 changed, state = self._link.changed, await self._state()
-                if state.queue and not self.is_leaving:
+                if self._begun_by_send or (state.queue and not self.is_leaving):
                     self.idle_since = None
                     return True
                 if state.is_deleted or self._client is None:
@@ -139,7 +169,7 @@ class Owner:
                     idling.deadline = self.idle_since + self._settings.limits.max_idle
                     self._on_idle()
                 await self._link.wait(changed)
-        return False
+        return self._begun_by_send is not None
 
     # The CLI.
 
@@ -201,6 +231,8 @@ class Owner:
         client = Client(options)
         await client.connect()
         self._client = client
+        if (session_lease := client._session.lease) is not None:
+            session_lease.is_kept_while_idle = True
 
     async def _close_client(self) -> None:
         if self._client is not None:
@@ -215,9 +247,3 @@ class Owner:
         if self._turn is None or not self._turn.ask(call):
             return NOBODY_TO_ASK
         return await call.wait(self._settings.limits.answer_timeout)
-
-
-def _begin_turn(edit: Edit) -> tuple[Job, list[JsonObject]] | None:
-    if not edit.state.queue:
-        return None
-    return edit.begin_turn(), edit.events.copy()

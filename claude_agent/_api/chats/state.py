@@ -181,6 +181,11 @@ class Edit:
                 self.timer = keep_events
         return None
 
+    def stop_if_asking(self) -> None:
+        """Stop the running turn if it waits for a person."""
+        if self.state.running is not None and self.state.status == "waiting":
+            self.state.running.is_stopped = True
+
     def mark_deleted(self) -> None:
         self.state.is_deleted, self.state.queue = True, []
         if self.state.running is not None:

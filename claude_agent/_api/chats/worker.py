@@ -63,6 +63,11 @@ class Worker:
     def look_for_work(self) -> None:
         self._may_have_work.set()
 
+    def begin_if_idle_here(self, edit: Edit) -> None:
+        for owner in self._owners:
+            if owner.name == edit.state.owner:
+                owner.begin_if_idle(edit)
+
     def close(self, drain: float) -> None:
         self.is_closing = True
         self._drain.deadline = min(self._drain.deadline, anyio.current_time() + drain)
