@@ -240,6 +240,8 @@ class LeaseFeature(Feature):
                     await self._changed.wait()
                 self._changed = anyio.Event()
                 await self._keep()
+                if self._lease.is_kept_while_idle and not self._is_needed:
+                    await self._is_saved()  # That stores what the CLI wrote after its turn.
                 with anyio.move_on_after(_SAVE_LIMIT):
                     while self._can_release and not await self._is_saved():
                         await anyio.sleep(_SAVE_TICK)

@@ -85,6 +85,7 @@ class _Fold:
                 self.open.pop(event["request_id"], None)
                 if call:
                     call.outcome = event["outcome"]
+                    call.tool_input = event.get("tool_input", call.tool_input)
             case "turn_finished":
                 self._reply().ending = TurnFinishedEvent.model_validate(event)
                 self.running = None

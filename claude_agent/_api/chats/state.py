@@ -60,7 +60,11 @@ class Request(_Stored):
     def closing_event(self, outcome: Outcome | None = None) -> JsonObject:
         names = "request_id", "tool_use_id", "tool_name", "parent_tool_use_id"
         outcome = outcome or (self.answer.outcome if self.answer else "withdrawn")
-        return {"type": "answered", "outcome": outcome} | {name: self.event[name] for name in names}
+        event = {"type": "answered", "outcome": outcome} | {key: self.event[key] for key in names}
+        changed_input = self.answer.arguments.get("updated_input") if self.answer else None
+        if outcome == "allowed" and changed_input is not None:
+            event["tool_input"] = changed_input  # The history is to show what ran.
+        return event
 
 
 class Job(_Stored):

@@ -192,6 +192,7 @@ class ChatTurn:
             for asked, call in self._open.values():
                 request = state.requests.get(asked.event["request_id"])
                 if request is not None and request.answer is not None:
+                    asked.answer = request.answer
                     call.answer(request.answer)
             await self._link.wait(changed)
 

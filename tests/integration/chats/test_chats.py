@@ -385,6 +385,29 @@ async def test_policy_that_asks_waits_for_a_person_in_the_same_turn(model):
     assert (model.cwd / "asked").exists()
 
 
+async def test_policy_with_no_rules_asks_about_every_call(model):
+    (model.cwd / "note").write_text("heron")
+    model.add(ToolCall("Read", {"file_path": str(model.cwd / "note")}), "Done")
+    async with Chats(model.options(policy=Policy())) as chats:
+        request = await asked(chats, "c", await chats.send("c", "Go"))
+        await turn_of(chats, "c", await chats.answer("c", request.request_id, Reject("No.")))
+    assert request.tool_name == "Read" and "heron" not in model.requests[-1]
+
+
+@pytest.mark.parametrize("durable", [(), ("Bash",)], ids=["live", "durable"])
+async def test_history_has_the_input_that_a_person_changed_a_call_to(model, durable):
+    model.add(append_to("proposed"), "Done")
+    options = model.options(session_store=InMemorySessionStore(), require_approval=durable)
+    async with Chats(options) as chats:
+        request = await asked(chats, "c", await chats.send("c", "Go"))
+        changed = Approve(updated_input=append_to("changed").input)
+        await turn_of(chats, "c", await chats.answer("c", request.request_id, changed))
+        call, _ = (await chats.history("c")).bubbles[1].parts
+    assert call.tool_input == changed.updated_input
+    assert [path.name for path in model.cwd.iterdir()] == ["changed"]
+    assert ("A person changed" in model.requests[-1]) == bool(durable)
+
+
 async def test_chats_that_have_been_let_go_leave_nothing_in_the_worker(model):
     model.default = "Yes"
     async with Chats(model.options(), max_idle=0) as chats:

@@ -7,11 +7,12 @@ import anyio
 import httpx
 import pytest
 
-from claude_agent import Chats, OptionsValidationError
+from claude_agent import Approve, Chats, OptionsValidationError
+from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import HttpError, Pause, ToolCall
 from claude_agent.web import chat_app
 from examples.fastapi_chat import create_app
-from tests.support.chats import append_to
+from tests.support.chats import append_to, asked, say, turn_of
 from tests.support.clis import both_loops
 from tests.support.faults import echo
 from tests.support.web import (
@@ -233,3 +234,53 @@ async def test_the_example_mounts_in_fastapi(model):
         assert await approve(http, "c", (await read_until(http, "c", "approval_asked"))[-1]) == 202
         events = await read_until(http, "c", '"completed"')
     assert text_in(events) == "Order A12 is refunded to ada."
+
+
+@pytest.mark.parametrize("is_answered", [False, True])
+async def test_a_new_prompt_stops_only_a_turn_that_still_waits(model, is_answered):
+    """Someone answers the request on another worker, just before the new prompt is stored."""
+    races = []
+
+    class Store(InMemorySessionStore):
+        async def put_chat(self, chat, **named):
+            if races and chat.state["queue"]:
+                await races.pop()()
+            return await super().put_chat(chat, **named)
+
+    async def answer():
+        await other.answer("ada/c", request.request_id, Approve())
+
+    model.add(append_to("log"))
+    model.default = "Yes"
+    store = Store()
+    async with Chats(model.options(), store=store) as other:
+        first = await other.send("ada/c", "Go")
+        request = await asked(other, "ada/c", first)
+        races += [answer] if is_answered else []
+        async with (
+            Chats(model.options(), store=store) as chats,
+            in_process(chat_app(chats, identify=user_of)) as http,
+        ):
+            response = await http.post("/ai-sdk", json=ai_sdk(("user", "Next")))
+        ending = (await turn_of(other, "ada/c", first))[-1]
+    assert ending.termination_reason == ("completed" if is_answered else "interrupted")
+    assert (model.cwd / "log").exists() == is_answered
+    assert '"Yes"' in response.text and '"completed"' in response.text
+
+
+async def test_a_stream_or_a_prompt_does_not_read_the_history(model):
+    class Store(InMemorySessionStore):
+        async def read_chat_log(self, chat_id, log, **named):
+            logs.add(log)
+            return await super().read_chat_log(chat_id, log, **named)
+
+    logs, model.default = set(), "Yes"
+    async with (
+        Chats(model.options(), store=Store()) as chats,
+        serving(chat_app(chats, identify=user_of)) as http,
+    ):
+        await say(chats, "ada/c", "Hello")
+        assert text_in(await read_until(http, "c", "turn_finished", after=1)) == "Yes"
+        assert "Yes" in (await http.post("/ai-sdk", json=ai_sdk(("user", "Again")))).text
+        assert "Yes" in (await http.post("/ag-ui", json=ag_ui(("user", "More")))).text
+    assert logs == {"events"}
