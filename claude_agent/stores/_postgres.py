@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._base.errors import invalid
@@ -11,7 +11,7 @@ from .._records.store import UnusableStoreError, check_url
 from ._chats import ANY_CHANGE
 from ._sql import Execute
 from ._sql_budgets import SqlBudgets
-from ._sql_chats import SqlChats
+from ._sql_chats import EXPIRE, Consequences, SqlChats
 
 # Without these, a server that has vanished would hold a thread for a quarter of an hour.
 _DEFAULTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "keepalives_idle": 30}
@@ -29,6 +29,7 @@ class PostgresSessionStore(SqlChats, SqlBudgets):
         "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'"
     )
     _lock_row = "FOR UPDATE"
+    _returning = "RETURNING 1"
     _clock = "extract(epoch FROM statement_timestamp())::float8"
     _by_bytes = 'COLLATE "C"'
 
@@ -60,6 +61,25 @@ class PostgresSessionStore(SqlChats, SqlBudgets):
         execute("SELECT pg_advisory_xact_lock(hashtext('claude_agent_format'))")
         query = "SELECT 1 FROM pg_tables WHERE tablename = ? AND schemaname = current_schema()"
         return bool(execute(query, name).fetchall())
+
+    def _write_if(self, condition: str, values: Sequence[object], rest: Consequences) -> bool:
+        """It is one statement, and so one round trip, since a reader waits for each write."""
+        steps, values = [f"chat AS ({condition})"], list(values)
+        # The steps do not see each other's rows, so an event that expires at once is not added.
+        entries = [row for row in rest.entries if row[0] != "events" or row[1] > rest.expire]
+        if entries:
+            steps.append(
+                "added AS (INSERT INTO claude_agent_chat_logs"
+                " SELECT ?, * FROM unnest(%b::text[], %b::bigint[], %b::text[])"
+                " WHERE EXISTS (TABLE chat) ON CONFLICT DO NOTHING)"
+            )
+            values += rest.chat_id, *map(list, zip(*entries, strict=True))
+        if rest.expire:
+            steps.append(f"expired AS ({EXPIRE} AND EXISTS (TABLE chat))")
+            values += rest.chat_id, rest.expire
+        query = f"WITH {', '.join(steps)} SELECT pg_notify({_CHANNEL}, ?) FROM chat"
+        with self._connection(self._chats) as execute:
+            return bool(execute(query, *values, rest.notice).fetchall())
 
     def _announce(self, execute: Execute, text: str) -> None:
         execute(f"SELECT pg_notify({_CHANNEL}, ?)", text)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
 
 from .._records.chats import StoredChat
 from .._records.store import AFTER_ALL
@@ -32,69 +33,64 @@ CREATE TABLE claude_agent_chat_logs (
     entry TEXT NOT NULL,
     PRIMARY KEY (chat_id, log, id)
 )"""
-_ROWS_AT_ONCE = 200
-"""In one INSERT, which can have only so many parameters."""
+EXPIRE = "DELETE FROM claude_agent_chat_logs WHERE chat_id = ? AND log = 'events' AND id <= ?"
+
+
+class Consequences(NamedTuple):
+    """What a write does besides, once it has found that the chat has the expected revision."""
+
+    chat_id: str
+    entries: list[tuple[str, int, str]]
+    """Those to add, each as its log, its id and its JSON."""
+    expire: int
+    notice: str
 
 
 class SqlChats(SqlStore, BlockingChats):
     _chats = Part("chats", CHATS_FORMAT, TABLES)
+    _returning: ClassVar[str]
+    """What a statement that writes must end with, to be a condition for `_write_if`."""
 
     @abstractmethod
     def _announce(self, execute: Execute, text: str) -> None:
         """Have the watchers told of this when the transaction commits."""
+
+    @abstractmethod
+    def _write_if(self, condition: str, values: Sequence[object], rest: Consequences) -> bool:
+        """In one transaction, run `condition`, and if it finds or writes a row, do the rest."""
 
     def _get_chat(self, chat_id: str) -> StoredChat | None:
         return next(iter(self._select_chats("WHERE chat_id = ?", chat_id)), None)
 
     def _put_chat(self, write: ChatWrite) -> bool:
         chat = write.chat
-        values = chat.revision, chat.modified, chat.waiting_since, write.state, chat.chat_id
+        values = [chat.revision, chat.modified, chat.waiting_since, write.state, chat.chat_id]
         due = "NULL" if write.replaces is None else "due"
         if write.timer is not None:
             due = "NULL" if write.timer == math.inf else f"{self._clock} + {float(write.timer)}"
-        with self._connection(self._chats) as execute:
-            execute(self._begin_writing)
-            if write.replaces is None:
-                is_written = execute(
-                    "INSERT INTO claude_agent_chats"
-                    " (revision, modified, waiting_since, state, chat_id, due)"
-                    f" VALUES (?, ?, ?, ?, ?, {due}) ON CONFLICT DO NOTHING",
-                    *values,
-                ).rowcount
-            else:
-                is_written = execute(
-                    "UPDATE claude_agent_chats"
-                    f" SET revision = ?, modified = ?, waiting_since = ?, state = ?, due = {due}"
-                    " WHERE chat_id = ? AND revision = ?",
-                    *(*values, write.replaces),
-                ).rowcount
-            if is_written:
-                for log, entries in write.logs.items():
-                    _insert(execute, chat.chat_id, log, entries)
-                if write.expire:
-                    execute(
-                        "DELETE FROM claude_agent_chat_logs"
-                        " WHERE chat_id = ? AND log = 'events' AND id <= ?",
-                        *(chat.chat_id, write.expire),
-                    )
-                self._announce(execute, write.notice)
-            execute("COMMIT")
-        return bool(is_written)
+        if write.replaces is None:
+            query = (
+                "INSERT INTO claude_agent_chats"
+                " (revision, modified, waiting_since, state, chat_id, due)"
+                f" VALUES (?, ?, ?, ?, ?, {due}) ON CONFLICT DO NOTHING"
+            )
+        else:
+            values.append(write.replaces)
+            query = (
+                "UPDATE claude_agent_chats"
+                f" SET revision = ?, modified = ?, waiting_since = ?, state = ?, due = {due}"
+                " WHERE chat_id = ? AND revision = ?"
+            )
+        entries = [(log, *entry) for log, some in write.logs.items() for entry in some]
+        rest = Consequences(chat.chat_id, entries, write.expire, write.notice)
+        return self._write_if(f"{query} {self._returning}", values, rest)
 
     def _add_events(self, chat_id: str, revision: str, events: Entries) -> bool:
-        with self._connection(self._chats) as execute:
-            execute(self._begin_writing)
-            # The row stays locked until the commit, so the chat cannot change hands before then.
-            is_current = execute(
-                "SELECT 1 FROM claude_agent_chats WHERE chat_id = ? AND revision = ?"
-                f" {self._lock_row}",
-                *(chat_id, revision),
-            ).fetchall()
-            if is_current:
-                _insert(execute, chat_id, "events", events)
-                self._announce(execute, notice(chat_id, revision))
-            execute("COMMIT")
-        return bool(is_current)
+        # The row stays locked until the commit, so the chat cannot change hands before then.
+        query = "SELECT 1 FROM claude_agent_chats WHERE chat_id = ? AND revision = ?"
+        entries = [("events", *entry) for entry in events]
+        rest = Consequences(chat_id, entries, 0, notice(chat_id, revision))
+        return self._write_if(f"{query} {self._lock_row}", (chat_id, revision), rest)
 
     def _read_log(self, chat_id: str, log: str, after: int, limit: int) -> list[str]:
         return self._column(
@@ -144,11 +140,3 @@ class SqlChats(SqlStore, BlockingChats):
     def _column(self, query: str, *values: object) -> list[Any]:
         with self._connection(self._chats) as execute:
             return [value for (value,) in execute(query, *values).fetchall()]
-
-
-def _insert(execute: Execute, chat_id: str, log: str, entries: Entries) -> None:
-    for start in range(0, len(entries), _ROWS_AT_ONCE):
-        some = entries[start : start + _ROWS_AT_ONCE]
-        rows = ", ".join(["(?, ?, ?, ?)"] * len(some))
-        values = (value for entry in some for value in (chat_id, log, *entry))
-        execute(f"INSERT INTO claude_agent_chat_logs VALUES {rows} ON CONFLICT DO NOTHING", *values)

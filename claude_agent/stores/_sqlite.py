@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sqlite3
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -16,7 +16,7 @@ from ._chats import ANY_CHANGE
 from ._forking import fork_guard
 from ._sql import Execute
 from ._sql_budgets import SqlBudgets
-from ._sql_chats import TABLES, SqlChats
+from ._sql_chats import EXPIRE, TABLES, Consequences, SqlChats
 
 _creating = threading.Lock()
 
@@ -34,6 +34,7 @@ class SQLiteSessionStore(SqlChats, SqlBudgets):
     _serial = "INTEGER"
     _begin_writing = "BEGIN IMMEDIATE"
     _lock_row = ""
+    _returning = ""
     _clock = "((julianday('now') - 2440587.5) * 86400)"
     _by_bytes = ""
     _chats = SqlChats._chats._replace(schema=f"{TABLES};\n{_NOTICES}")
@@ -67,6 +68,19 @@ class SQLiteSessionStore(SqlChats, SqlBudgets):
 
     def _has_table(self, execute: Execute, name: str) -> bool:
         return bool(execute("SELECT 1 FROM sqlite_master WHERE name = ?", name).fetchall())
+
+    def _write_if(self, condition: str, values: Sequence[object], rest: Consequences) -> bool:
+        add = "INSERT INTO claude_agent_chat_logs VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        with self._connection(self._chats) as execute:
+            execute(self._begin_writing)
+            cursor = execute(condition, *values)
+            if is_met := cursor.rowcount > 0 or bool(cursor.fetchall()):
+                cursor.executemany(add, ((rest.chat_id, *entry) for entry in rest.entries))
+                if rest.expire:
+                    execute(EXPIRE, rest.chat_id, rest.expire)
+                self._announce(execute, rest.notice)
+            execute("COMMIT")
+        return is_met
 
     def _announce(self, execute: Execute, text: str) -> None:
         added = execute("INSERT INTO claude_agent_chat_notices (notice) VALUES (?)", text).lastrowid
