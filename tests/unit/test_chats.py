@@ -244,3 +244,15 @@ async def test_check_store_names_what_a_store_of_chats_gets_wrong():
     count = itertools.count()
     with pytest.raises(AssertionError, match=r"(?s)present revision.*counts once"):
         await check_store(Naive())
+
+
+async def test_workers_that_race_on_a_database_whose_default_is_serializable(tmp_path):
+    import psycopg
+
+    address = new_address("postgres", tmp_path)
+    given = psycopg.conninfo.conninfo_to_dict(address).get("options", "")
+    strict = f"{given} -c default_transaction_isolation=serializable"
+    async with open_store("postgres", psycopg.conninfo.make_conninfo(address, options=strict)) as s:
+        one, other = (Chats(no_options, store=s, max_queued=99) for _ in range(2))
+        async with one, other:
+            await ask_all_at_once([one, other], 15)
