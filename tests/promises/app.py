@@ -67,7 +67,9 @@ class App:
         allow, ask = ["note", "mcp__desk", "Agent", "specialist", "refund"], []
         otherwise = "ask"
         if not self._record.has("can_use_tool"):
-            allow, ask, otherwise = [*allow, "Bash"], fields.pop("require_approval", []), "deny"
+            allow, otherwise = [*allow, "Bash"], "deny"
+            if not self._record.has("chats"):  # A chat would ask at once, and hold nothing.
+                ask = fields.pop("require_approval", [])
         policy = Policy(allow=allow, ask=ask, deny=["Bash(tee:*)"], otherwise=otherwise)
         return fields | {"policy": policy}
 
