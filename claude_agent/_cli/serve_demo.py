@@ -45,9 +45,10 @@ def demo_options(args: Namespace) -> Iterator[Options]:
     for name in ("cwd", "tools", "schema"):
         if getattr(args, name) is not None:
             raise invalid(f"--{name}", "the demo has a script of its own, so leave this out")
-    if args.backend != "claude":
-        raise invalid("--backend", "the demo runs on claude, so leave this out")
-    options, program = options_from(args), backend_for("claude").program
+    options = options_from(args)
+    if "backend" in options._in_use():
+        raise invalid("--backend", "the demo runs on the default backend, so leave this out")
+    program = backend_for(options.backend).program
     try:
         cli = find(program)
     except CLINotFoundError:

@@ -19,15 +19,15 @@ import anyio
 
 from .._base.calls import call_within
 from .._base.errors import ApprovalError, SessionStoreError, invalid
-from .._base.json import JsonObject, dumps
+from .._base.json import JsonObject
 from .._base.log import log
 from .._base.shapes import MismatchError, with_exact_integers
-from .._base.text import printable
 from .._history.held import mark
 from .._history.transcript import Transcript, is_approval_of
 from .._options.mcp import hosted
 from .._options.options import Options
 from .._options.resolve import python_tools, servers_of
+from .._protocol.decisions import meaning_of
 from .._protocol.feature import Feature, Host, Outcome, Proceed, TurnView
 from .._protocol.reports import Report
 from .._protocol.verdicts import Allow, Checkpoint, Deny, Hold, ToolUse, Verdict
@@ -40,8 +40,7 @@ from .._rules.rules import Rules
 from .._rules.shell import entering_folder
 from .._tools.server import SdkMcpServer
 from .._types.approval import PendingApproval
-from .._types.decisions import Approve, Decision, Reject
-from .._types.interaction import questions_in, with_answers
+from .._types.decisions import Decision
 from .._types.messages import SystemMessage
 from .._types.result import ResultMessage, TerminationReason
 
@@ -269,7 +268,7 @@ class ApprovalsFeature(Feature):
             raise invalid("tools", f"must hold {pending.tool_name}, whose call is pending")
         if _A_FUNCTION in request["require_approval"] and not self._functions:
             raise invalid("require_approval", "must have the function that the turn began with")
-        claim = _Claim(ledger, *_meaning_of(decision, pending))
+        claim = _Claim(ledger, *meaning_of(decision, pending))
         self._host.restore_changes(request.get("changes", {}))
 
         is_current = self._host.held_call == (pending.session_id, pending.tool_use_id)
@@ -329,25 +328,6 @@ def _hosted_schema(tool: str, options: Options) -> JsonObject | None:
                     return own.input_schema
             return {}
     return None
-
-
-def _meaning_of(decision: Decision, pending: PendingApproval) -> tuple[Allow | Deny, Outcome]:
-    if isinstance(decision, Approve):
-        if decision.updated_input is None:
-            return Allow(pending.tool_input), "allowed"
-        changed = dict(decision.updated_input)
-        note = f"A person changed the input of this call before it ran, to: {dumps(changed)}"
-        return Allow(changed, note), "allowed"
-    if isinstance(decision, Reject):
-        reason = f"A person rejected this call, so it did not run. {decision.reason}"
-        return Deny(printable(reason.strip())), "denied"
-    text = printable(decision.text)
-    if pending.tool_name == QUESTION_TOOL:
-        answers = {asked.question: text for asked in questions_in(pending.tool_input)}
-        return Allow(with_answers(pending.tool_input, answers)), "answered"
-    return Deny(
-        f"A person answered in place of the tool. Use this as its result: {text}"
-    ), "answered"
 
 
 def _refuse_near_misses(options: Options) -> None:

@@ -10,7 +10,7 @@ import anyio
 from ..._base.errors import ApprovalError, invalid
 from ..._base.json import JsonObject
 from ..._base.text import printable
-from ..._features.approvals import _meaning_of
+from ..._protocol.decisions import meaning_of
 from ..._protocol.feature import Outcome
 from ..._protocol.verdicts import Allow
 from ..._rules.names import LOCAL_PREFIX
@@ -114,7 +114,7 @@ class WaitingCall:
     def answer(self, answer: Answer) -> None:
         if self._settled.is_set():
             return
-        verdict, _ = _meaning_of(decision_in(answer, self._call.tool_input), self._call)
+        verdict, _ = meaning_of(decision_in(answer, self._call.tool_input), self._call)
         if isinstance(verdict, Allow):
             self._result = PermissionResultAllow(updated_input=verdict.input)
         else:
