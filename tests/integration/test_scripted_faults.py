@@ -19,7 +19,7 @@ async def test_reply_that_runs_out_of_tokens_is_continued(model):
     assert "The first half," in model.requests[1]
 
 
-@pytest.mark.since("2.1.248")
+@pytest.mark.since("2.1.358")  # Older ones give no sign that a reply goes on from the last.
 @pytest.mark.parametrize(
     ("middle", "answer"),
     [

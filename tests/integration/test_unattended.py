@@ -91,6 +91,7 @@ async def test_a_checkpoint_restores_a_plan_but_not_as_the_work(model, tmp_path)
         await run("acceptEdits")
 
 
+@pytest.mark.since("2.1.248")  # Older ones do not list what a hook has denied.
 async def test_result_has_the_denials_of_each_attempt_at_a_check(model, every_cli):
     first, second = (ToolCall("Bash", {"command": f"touch {name}"}) for name in "ab")
     model.add(first, "One.", second, "Two.")
