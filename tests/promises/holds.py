@@ -4,8 +4,10 @@ import os
 from collections import defaultdict
 
 import anyio
+import psutil
 
 from claude_agent.testing import Pause
+from tests.promises.record import NEVER
 
 
 class Holds:
@@ -60,6 +62,8 @@ class Holds:
         self._pipes.append(pipe := os.open(path, os.O_RDWR))
 
         def release():
+            if call.reply.attempt.stopped < NEVER:
+                _await_end_of_readers(path)
             call.freed = self._record.note(f"{call} goes on")
             os.write(pipe, b"go\n")
 
@@ -93,3 +97,10 @@ class Holds:
         self.reached[attempt].set()
         if attempt.turn is None:  # It has ended, so nobody is left to act.
             self.release(attempt)
+
+
+def _await_end_of_readers(pipe):
+    """The CLI reports a command as stopped just before it kills it. It must not live on."""
+    processes = psutil.process_iter(["cmdline"])
+    readers = [each for each in processes if str(pipe) in " ".join(each.info["cmdline"] or ())]
+    psutil.wait_procs(readers, timeout=10)
