@@ -300,3 +300,23 @@ async def test_denial_is_still_listed_after_the_wait_for_a_command(model):
     model.default = "OK"
     result = await query("Go", model.options(**BASH)).result()
     assert [denial.tool_name for denial in result.permission_denials] == ["Write"]
+
+
+async def test_held_call_can_be_interrupted_when_its_process_has_a_lost_task_to_tell_of(model):
+    asked = anyio.Event()
+
+    async def person(name, given, context):
+        asked.set()
+        await anyio.sleep_forever()
+
+    model.add(SERVER, ToolCall("Write", {"file_path": "a", "content": "a"}))
+    store = InMemorySessionStore()
+    options = model.options(require_approval=["Write"], session_store=store, **BASH)
+    async with Client(options) as client:
+        held = await say(client)
+    asking = options.replace(can_use_tool=person, ask_every_tool=True)
+    async with resume_approval(held.pending, Approve(), asking) as turn:
+        await asked.wait()
+        await turn.interrupt()
+        assert (await turn.result()).termination_reason == "interrupted"
+    assert (len(model.requests), (model.cwd / "a").exists()) == (2, False)

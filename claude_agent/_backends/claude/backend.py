@@ -51,6 +51,7 @@ from ..._types.messages import (
     TaskStartedMessage,
     UserMessage,
 )
+from ..._types.result import TerminationReason
 from . import attachments, audit, controls, decode, launch, preflight, requests, versions
 from .changed_inputs import RECHECK_HOOK, ChangedInputs
 from .commands import change_made_by
@@ -128,6 +129,7 @@ class ClaudeBackend(Backend):
         """The last prompt's id, and what it has yet to bring about to count as a success."""
         self._ready = False
         self._has_seen_init = False
+        self._was_interrupted = False
         self._resumes_held_call = False
         """Whether the result of the turn that begins with a held call is still to come."""
 
@@ -247,6 +249,7 @@ class ClaudeBackend(Backend):
         return value
 
     def _request(self, request_id: str, subtype: str, body: JsonObject) -> None:
+        self._was_interrupted |= subtype == "interrupt"
         if subtype == "interrupt" and "interrupt_cancel_queued_v1" in self.capabilities:
             body = {"cancel_queued": True} | body  # Or a prompt that has not started would run.
         elif subtype == "set_permission_mode" and body.get("mode") == "auto":
@@ -466,8 +469,11 @@ class ClaudeBackend(Backend):
             raise _no_session(said) or CLIConnectionError(f"The CLI could not start: {said}")
         asked = self._pairing.on_result(frame)
         if self._resumes_held_call and result._only_files_a_notice:
-            # The task is one that ended with an earlier process.
-            asked = False
+            # The task is one that ended with an earlier process. The held call's result is still
+            # to come, unless that was interrupted: then this is the only one.
+            asked = self._was_interrupted
+            if asked:
+                result.termination_reason = TerminationReason.INTERRUPTED
         else:
             self._resumes_held_call = False
         if asked and self._due and self._due[0] not in self._pairing.waiting:
