@@ -16,7 +16,7 @@ import anyio
 from .._base.errors import ClaudeAgentError, SessionStoreError, invalid
 from .._options.budget import Budget
 from .._options.options import Options
-from .._protocol.caller import Caller, current_caller
+from .._protocol.caller import Caller, chain_from, current_caller
 from .._protocol.controls import GetTotalCost
 from .._protocol.feature import Feature, Host, Proceed, TurnView
 from .._protocol.reports import Continuing, Ready, Report, Unpriced
@@ -24,6 +24,7 @@ from .._protocol.verdicts import Cause, Checkpoint, Stop, ToolUse
 from .._types.result import ResultMessage, TerminationReason
 
 _REPLY_LIMIT, _REPLY_TICK = 1.0, 0.02
+"""Seconds for which a subagent waits for the cost of its call's reply, and between two looks."""
 
 
 class BudgetFeature(Feature):
@@ -88,7 +89,7 @@ class BudgetFeature(Feature):
             self._total_before_reply = self._charged_up_to
         # A tool starts as soon as its call has been streamed, which can be before the reply has
         # a cost. If this agent is that tool, nobody else would charge it until the tool ends.
-        for caller in current_caller.get(Caller()).callers():
+        for caller in chain_from(current_caller.get(Caller()).called_by):
             if caller.update_budget is not None:
                 await caller.update_budget()
         if self._failure is None and self._budget.remaining_usd:

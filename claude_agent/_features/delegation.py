@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from .._options.budget import Budget
 from .._options.options import Options
-from .._protocol.caller import Caller, current_caller
+from .._protocol.caller import Caller, chain_from, current_caller
 from .._protocol.feature import Feature, Host, Proceed, TurnView
 from .._types.result import ResultMessage
 
@@ -51,8 +51,8 @@ class DelegationFeature(Feature):
 
     def observe(self, report: Report, turn: TurnView | None) -> None:
         """Pass each cost up as it comes, so that it counts however this session ends."""
-        caller = self._called_by
-        while caller is not None and isinstance(report, ResultMessage):
+        if not isinstance(report, ResultMessage):
+            return
+        for caller in chain_from(self._called_by):
             # A copy, since the costs of earlier results will be added to the original.
             caller.spent.append(report.model_copy())
-            caller = caller.called_by

@@ -45,10 +45,10 @@ class PolicyFeature(Feature):
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._rules = policy._rules()
 
     async def open(self, host: Host, options: Options) -> Options:
         self._host = host
+        self._rules = self._policy._rules()
         self._root = str(options.cwd or os.getcwd())
         self._home = str(home_of(options))
         self._has_callback = options._has_someone_to_ask

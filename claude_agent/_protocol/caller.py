@@ -26,12 +26,12 @@ class Caller:
         self.update_budget: Callable[[], Awaitable[None]] | None = None
         """Charges `budget` with what the turn's own replies have cost so far."""
 
-    def callers(self) -> Iterator[Caller]:
-        """The turns that this one works for, the nearest first."""
-        caller = self.called_by
-        while caller is not None:
-            yield caller
-            caller = caller.called_by
+
+def chain_from(caller: Caller | None) -> Iterator[Caller]:
+    """A turn, and then each turn that it works for, the nearest first."""
+    while caller is not None:
+        yield caller
+        caller = caller.called_by
 
 
 current_caller: ContextVar[Caller] = ContextVar("claude_agent_caller")

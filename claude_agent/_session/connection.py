@@ -185,7 +185,7 @@ class Connection:
             self._process.note_turn()
 
     def end_leftovers_of_prompt(self) -> None:
-        """End the processes that were detached since that, as by `server &`."""
+        """End the processes that were detached since the caller's prompt, as by `server &`."""
         if self._process is not None and self._ran_tools:
             self._process.end_leftovers_of_turn()
 

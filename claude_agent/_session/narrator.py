@@ -16,6 +16,7 @@ from .._protocol.verdicts import ToolUse
 from .._rules.names import LOCAL_PREFIX, OUTPUT_TOOL, QUESTION_TOOL
 from .._types.blocks import TextBlock, ThinkingBlock, ToolUseBlock
 from .._types.messages import APIRetryMessage, AssistantMessage, Message, StreamEvent, UserMessage
+from .._types.prompts import text_of_prompt
 from .._types.result import ResultMessage, TerminationReason
 from .event_log import EventLog
 
@@ -57,7 +58,7 @@ class Narrator:
         self._log.add(event, len(prompt))
 
     def steered(self, blocks: list[JsonObject]) -> None:
-        text = "\n\n".join(block["text"] for block in blocks if "text" in block)
+        text = text_of_prompt(blocks)
         self._log.add({"type": "steered", "text": text}, len(text))
 
     def on_result(self, result: ResultMessage) -> None:

@@ -104,8 +104,10 @@ class Owners:
             # The request has overtaken the model's message. A later request to run the tool
             # names no subagent, and can be traced only through this entry. And a held call has
             # no message at all in the process that runs it.
-            is_models = isinstance(request, ToolCheck) and not call.in_skill and not call.agent_id
-            if (task is not None or is_models) and known is None and call.id:
+            is_main_call = (
+                isinstance(request, ToolCheck) and not call.in_skill and not call.agent_id
+            )
+            if (task is not None or is_main_call) and known is None and call.id:
                 self._calls[call.id] = turn, call
         return turn
 

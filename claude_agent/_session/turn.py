@@ -15,7 +15,7 @@ import anyio
 
 from .._base.errors import ClaudeAgentError
 from .._base.json import JsonObject
-from .._types.prompts import Content, Prompt, to_blocks
+from .._types.prompts import Content, Prompt, text_of_prompt, to_blocks
 from .._types.result import ResultMessage, interrupted
 from .event_log import EventLog
 from .final_text import FinalText
@@ -74,7 +74,7 @@ class TurnState:
     @property
     def text(self) -> str:
         """The text of the prompt, without its images and documents."""
-        return "\n\n".join(block["text"] for block in self.blocks if "text" in block)
+        return text_of_prompt(self.blocks)
 
     def next_in_series(self, prompt: Content) -> None:
         self.blocks, self.blocked = to_blocks(prompt), False

@@ -119,3 +119,8 @@ def _text(data: bytes) -> str:
     if not text.strip():
         raise invalid("Document", "it is empty")
     return text.replace("\r\n", "\n")
+
+
+def text_of_prompt(blocks: list[JsonObject]) -> str:
+    """A prompt without its images and documents."""
+    return "\n\n".join(block["text"] for block in blocks if "text" in block)

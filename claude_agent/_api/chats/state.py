@@ -24,6 +24,7 @@ from ..._protocol.feature import Outcome
 from ..._records import lease
 from ..._records.chats import StoredChat
 from ..._records.store import check_format
+from ..._types.prompts import text_of_prompt
 from .values import ChatInfo, ChatQueueFullError, Status
 
 ASKING = ("approval_asked", "question_asked")
@@ -80,7 +81,7 @@ class Job(_Stored):
 
     @property
     def text(self) -> str:
-        return "\n\n".join(block["text"] for block in self.blocks if "text" in block)
+        return text_of_prompt(self.blocks)
 
 
 class ChatState(_Stored):
