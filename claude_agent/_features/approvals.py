@@ -108,6 +108,9 @@ class ApprovalsFeature(Feature):
     async def open(self, host: Host, options: Options) -> Options:
         self._host = host
         host.approvals = self
+        if options.policy is not None:
+            # A policy may hold a call. Only the first call tells which folder the shell starts in.
+            self.checkpoints = frozenset({Checkpoint.TOOL})
         if self._patterns or self._functions or self._decided is not None:
             self.checkpoints = frozenset({Checkpoint.TOOL})
             self.needs = frozenset({"require_approval"})

@@ -48,6 +48,7 @@ async def test_with_a_store_asking_is_a_durable_approval(model):
     options = model.options(policy=policy, session_store=InMemorySessionStore())
     first = await query("Go", options).result()
     assert (first.termination_reason, files(model)) == ("awaiting_approval", [])
+    assert first.pending.tool_input == {"command": "touch a"}
 
     second = await resume_approval(first.pending, Approve(), options).result()
     assert (second.pending.tool_input, files(model)) == ({"command": "touch b"}, ["a"])
@@ -62,3 +63,14 @@ async def test_allowed_tools_beside_a_policy_gives_a_warning(model):
     with pytest.warns(UserWarning, match="allowed_tools: the policy decides"):
         await query("Go", model.options(policy=Policy(), allowed_tools=["Bash"])).result()
     assert files(model) == []
+
+
+async def test_command_that_a_policy_holds_runs_where_the_shell_was(model):
+    (model.cwd / "inner").mkdir()
+    model.add(bash("cd inner"), bash("touch a"), "Done.")
+    policy = Policy(allow=["Bash(cd:*)"])
+    options = model.options(policy=policy, session_store=InMemorySessionStore())
+    held = await query("Go", options).result()
+    assert held.pending.tool_input == {"command": "cd ./inner || exit; touch a"}
+    await resume_approval(held.pending, Approve(), options).result()
+    assert (model.cwd / "inner" / "a").exists()
