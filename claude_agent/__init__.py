@@ -36,6 +36,7 @@ from ._options.credentials import CredentialPool
 from ._options.memory import Memory, MemoryStore
 from ._options.options import Options
 from ._options.policy import Policy
+from ._options.prices import Prices
 from ._options.provider import Provider
 from ._options.skills import Skill
 from ._options.values import (
@@ -223,6 +224,7 @@ __all__ = [
     "PermissionUpdate",
     "Policy",
     "Pool",
+    "Prices",
     "ProcessError",
     "ProtocolError",
     "Provider",

@@ -12,16 +12,21 @@ if TYPE_CHECKING:
     from .._protocol.backend import Backend
 
 _CLASSES = {
-    "claude": "ClaudeBackend",
-    "pi": "PiBackend",
-    "pig": "PigBackend",
-    "puku": "PukuBackend",
+    "claude": "claude.backend.ClaudeBackend",
+    "pi": "pi.backend.PiBackend",
+    "pig": "pig.backend.PigBackend",
+    "puku": "puku.backend.PukuBackend",
+    "codex": "codex.backend.CodexBackend",
+    "opencode": "acp.opencode.OpencodeBackend",
+    "gemini": "acp.gemini.GeminiBackend",
+    "acp": "acp.backend.AcpBackend",
 }
 
 
 def backend_for(name: str) -> type[Backend]:
     """Each backend is loaded when it is first used."""
-    backend: type[Backend] = getattr(import_module(f"{__name__}.{name}.backend"), _CLASSES[name])
+    module, _, kind = _CLASSES[name].rpartition(".")
+    backend: type[Backend] = getattr(import_module(f"{__name__}.{module}"), kind)
     return backend
 
 

@@ -31,7 +31,7 @@ Spawn = Callable[[Launch], Launch | Awaitable[Any]]
 
 
 class OptionKeywords(TypedDict, total=False):
-    backend: Literal["claude", "pi", "pig", "puku"]
+    backend: Literal["claude", "pi", "pig", "puku", "codex", "opencode", "gemini", "acp"]
     cli_path: f.Executable | None
     cwd: f.AbsolutePath | None
     add_dirs: Sequence[f.AbsolutePath]
@@ -53,6 +53,7 @@ class OptionKeywords(TypedDict, total=False):
     max_budget_usd: Dollars | None
     budget: Budget | None
     max_repeated_failures: Limit | None
+    max_output_tokens: Limit | None
     task_budget: Limit | None
     max_retries: Count | None
     turn_timeout: Seconds | None

@@ -50,7 +50,7 @@ class Options(Given):
     """
 
     # The process.
-    backend: Literal["claude", "pi", "pig", "puku"] = "claude"
+    backend: Literal["claude", "pi", "pig", "puku", "codex", "opencode", "gemini", "acp"] = "claude"
     cli_path: f.Executable | None = None
     """Else `CLAUDE_AGENT_CLI`, PATH, the usual places, and the copy from `claude-agent install`."""
     cwd: f.AbsolutePath | None = None
@@ -92,6 +92,8 @@ class Options(Given):
     """One limit on spending, across all the runs that share it."""
     max_repeated_failures: Limit | None = None
     """How often one call may fail, with no success in between, before the turn is ended."""
+    max_output_tokens: Limit | None = None
+    """The most tokens in one reply from the model."""
     task_budget: Limit | None = None
     """A number of tokens that the model is asked to pace itself by."""
     max_retries: Count | None = None

@@ -20,7 +20,8 @@ _SHORTEST_MODEL_KEY = 10
 
 def secrets_of(options: Options, env: Mapping[str, str]) -> list[str]:
     """Header values, and values under names that suggest a secret. The longest come first."""
-    key = {"key": options.provider and options.provider.api_key}
+    provider = options.provider
+    key = {"key": provider.api_key, "headers": provider.headers} if provider else {}
     sources = (env, key, options.mcp_servers, options.settings, options.managed_settings)
     found = {secret for source in sources for secret in _walk(source, secret=False)}
     found.update(options.credentials._keys if options.credentials else ())

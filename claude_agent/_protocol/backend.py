@@ -107,6 +107,11 @@ class Backend(ABC):
         """
         return setup
 
+    @classmethod
+    def needs_endpoint(cls, setup: Setup) -> bool:
+        """Whether the CLI is to reach this process over HTTP as well. See `endpoint.py`."""
+        return False
+
     @abstractmethod
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
         """Build the command on top of `env`. Any private files go in the folder `scratch`."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from .._options.options import Options
 from .._options.resolve import python_tools
 from .._types.permissions import PermissionRuleValue
+from .endpoint import Address
 from .verdicts import Checkpoint
 
 HOST_OPTIONS = frozenset({
@@ -36,6 +37,8 @@ class Setup:
     """Whether the process ends with its first turn."""
     full_names: Mapping[str, str] = field(default_factory=dict)
     """The name that the CLI knows each Python tool by, under the name that the user gave it."""
+    endpoint: Address | None = None
+    """Where this process is reached over HTTP, if `Backend.needs_endpoint` said so."""
 
     @property
     def follows_stream(self) -> bool:
@@ -52,4 +55,7 @@ def needs_of(options: Options) -> list[str]:
     needs = [name for name in options._in_use() if name not in HOST_OPTIONS]
     if python_tools(options):
         needs.insert(0, "python_tools")
+    if options.provider is not None:
+        given = (name for name in ("headers", "prices") if getattr(options.provider, name))
+        needs += (f"provider.{name}" for name in given)
     return needs

@@ -342,7 +342,9 @@ class Connection:
         return model_keys_of(self._options, self._env)
 
     def _redact(self, text: str) -> str:
-        return redact(text, secrets_of(self._options, self._env))
+        endpoint = self.backend.setup.endpoint
+        ours = [endpoint.secret] if endpoint else []
+        return redact(text, [*secrets_of(self._options, self._env), *ours])
 
 
 def _build_usual_models() -> None:

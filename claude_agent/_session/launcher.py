@@ -7,6 +7,8 @@ again if it turns out to be older.
 
 from __future__ import annotations
 
+from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 
 from anyio.abc import TaskGroup
@@ -20,8 +22,9 @@ from .._process import locate
 from .._process.subprocess_transport import ProcessTransport
 from .._process.transport import Transport
 from .._protocol.backend import Backend
+from .._protocol.endpoint import Address
 from .._protocol.setup import Setup
-from .._protocol.tap import Tap
+from .._protocol.tap import Tap, is_replay
 from . import versions
 from .connection import Connection, Listeners
 
@@ -96,14 +99,20 @@ class Launcher:
         if on_stderr is None and options.debug:
             on_stderr = partial(_log_line, secrets_of(options, self._env))
         process = ProcessTransport(self._tasks, options.spawn, on_stderr)
-        transport = self._transport or process
-        ours = process if self._runs_process else None
-        connection = Connection(
-            self._backend, self._setup, version, transport, self._listeners, ours
-        )
-        connection.backend.check()
-        if isinstance(transport, Tap):
-            transport._attach(process, self._setup, version)
+        tap = self._transport if isinstance(self._transport, Tap) else None
+        setup = self._setup
+        wire: Transport = process if tap else self._transport or process
+        with ExitStack() as unless_connected:
+            if self._backend.needs_endpoint(setup):
+                setup, wire = self._with_endpoint(wire, unless_connected)
+            ours = process if self._runs_process else None
+            connection = Connection(
+                self._backend, setup, version, tap or wire, self._listeners, ours
+            )
+            connection.backend.check()
+            if tap is not None:
+                tap._attach(wire, setup, version)
+            unless_connected.pop_all()
         try:
             await connection.open(self._executable, self._env, self._tasks)
             connection.backend.check()  # The CLI may have told of its own limits.
@@ -111,6 +120,15 @@ class Launcher:
             await connection.aclose(0)
             raise
         return connection
+
+    def _with_endpoint(self, wire: Transport, undo: ExitStack) -> tuple[Setup, Transport]:
+        if is_replay(self._transport):  # The recording has the requests, so nothing listens.
+            return replace(self._setup, endpoint=Address(0, "unused-in-a-replay")), wire
+        from .endpoint import EndpointTransport  # Claude Code and pi never need its HTTP.
+
+        endpoint = EndpointTransport(wire, self._tasks, self._options.max_buffer_size)
+        undo.callback(endpoint.release)
+        return replace(self._setup, endpoint=endpoint.address), endpoint
 
     async def _ask_version(self) -> str | None:
         return await versions.ask(self._executable, self._env, self._options, self._tasks)

@@ -110,7 +110,7 @@ def combine(event: str, outputs: Sequence[HookOutput]) -> HookOutput:
         for decision in ("deny", "defer", "ask", "allow"):
             if agreeing := [output for output in outputs if decision_of(output) == decision]:
                 fields["permission_decision"] = decision
-                fields["permission_decision_reason"] = _reason_for_decision(agreeing[0])
+                fields["permission_decision_reason"] = reason_for_decision(agreeing[0])
                 break
     elif blocking := [output for output in outputs if output.decision == "block"]:
         reasons = [output.reason for output in blocking if output.reason]
@@ -124,7 +124,7 @@ def write_output(event: str, output: HookOutput) -> JsonObject:
     wire = {key: fields.pop(key) for key in _COMMON & fields.keys()}
     if event in _DECIDING and _refuses(output):
         fields["permissionDecision"] = "deny"
-        fields["permissionDecisionReason"] = _reason_for_decision(output)
+        fields["permissionDecisionReason"] = reason_for_decision(output)
     if fields:
         wire["hookSpecificOutput"] = {"hookEventName": event, **fields}
     return wire
@@ -138,7 +138,7 @@ def _reason(output: HookOutput) -> str:
     return output.reason or output.stop_reason or "Blocked by a hook."
 
 
-def _reason_for_decision(output: HookOutput) -> str | None:
+def reason_for_decision(output: HookOutput) -> str | None:
     given: str | None = getattr(output, "permission_decision_reason", None)
     if not _refuses(output):
         return given

@@ -25,8 +25,9 @@ from ..._protocol.setup import Setup
 from ..._rules.names import LOCAL_SERVER
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
+from ..common.permissions import Permissions
+from ..common.refusals import check_answer, check_mode
 from . import launch, support
-from .permissions import Permissions
 from .questions import Questions
 from .rpc import RpcBackend, Then
 
@@ -118,7 +119,7 @@ class PiBackend(RpcBackend):
 
     def _request(self, request_id: str, subtype: str, body: JsonObject) -> None:
         if subtype == "set_permission_mode":
-            support.check_mode(str(body.get("mode")), self.options, self.require)
+            check_mode(str(body.get("mode")), self.options, self.require)
         if subtype == "cycle_model" and (self.options.provider or launch.needs_price(self.options)):
             self.require("cycle_model.restricted", "With a provider or a budget, use set_model.")
         if subtype == "set_model" and "modelId" in body:
@@ -140,18 +141,9 @@ class PiBackend(RpcBackend):
         self._questions.withdraw_all()
 
     def answer(self, request: Request, answer: Answer) -> None:
-        updates = getattr(answer, "updated_permissions", None) or ()
-        for update in updates:
-            if update.destination != "session":
-                self.require(f"updated_permissions.{update.destination}", "Use the session's own.")
-            if update.mode is not None:
-                support.check_mode(update.mode, self.options, self.require)
-            for rule in update.rules or ():
-                support.check_rule(rule._to_wire(), self.require)
-        if getattr(answer, "permission_decision", None) == "defer":
-            self.require("defer")
+        check_answer(answer, self.options, self.require)
         if self._questions.is_open(request):
-            for update in updates:
+            for update in getattr(answer, "updated_permissions", None) or ():
                 self._permissions.update(update)
         self._questions.answer(request, answer)
 

@@ -16,7 +16,7 @@ from ..._protocol.hook_requests import events_to_gate, hooks_to_register
 from ..._protocol.setup import Setup
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
-from .permissions import Permissions
+from ..common.permissions import Permissions
 from .support import PI, built_ins
 
 Flags = Iterator[tuple[str, object]]

@@ -2,18 +2,13 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
-from ..._base.errors import invalid
-from ..._base.json import JsonObject
 from ..._options.options import Options
 from ..._options.values import SystemPromptPreset, ThinkingConfig, ToolsPreset
-from ..._rules.names import rule_parts
+from ..common.permissions import TOOLS
+from ..common.refusals import Require, check_guards
 
-Require = Callable[..., None]
-
-TOOLS = ("Bash", "Edit", "Read", "Write")
 _MOST_RETRIES = 3
 
 _SHARED = """
@@ -53,13 +48,7 @@ def built_ins(options: Options) -> list[str]:
 def check_values(options: Options, require: Require) -> None:
     for name in built_ins(options):
         require(f"tools.{name}", f"Its built-in tools are {', '.join(TOOLS)}.")
-    for event, matchers in options.hooks.items():
-        if matchers:
-            require(event)
-    if options.permission_mode is not None:
-        check_mode(options.permission_mode, options, require)
-    for text in (*options.allowed_tools, *options.disallowed_tools):
-        check_rule(rule_of(text), require)
+    check_guards(options, require)
     servers = options.mcp_servers if isinstance(options.mcp_servers, Mapping) else {}
     if any("instance" not in config for config in servers.values()):
         require("external_mcp_servers", "Only servers in this process can be used.")
@@ -77,32 +66,3 @@ def check_values(options: Options, require: Require) -> None:
     if "user" not in options.setting_sources or "local" in options.setting_sources:
         remedy = "It takes ['user'] or ['user', 'project']. Set PI_CODING_AGENT_DIR to hide yours."
         require(f"setting_sources.{'+'.join(options.setting_sources) or 'none'}", remedy)
-
-
-def check_mode(mode: str, options: Options, require: Require) -> None:
-    require(f"permission_mode.{mode}")
-    if mode == "bypassPermissions" and not options.allow_dangerously_skip_permissions:
-        raise invalid("permission_mode", "needs allow_dangerously_skip_permissions=True")
-
-
-def rule_of(text: str) -> JsonObject:
-    """A rule such as `Bash(git:*)`, in the form that a `PermissionUpdate` gives it."""
-    name, content = rule_parts(text)
-    return {"toolName": name} if content is None else {"toolName": name, "ruleContent": content}
-
-
-def check_rule(rule: JsonObject, require: Require) -> None:
-    name, content = rule["toolName"], rule.get("ruleContent")
-    if not content:
-        return
-    if name in TOOLS and not content.strip(" :*" if content.endswith((":*", " *")) else " \t\n"):
-        require(f"{name}({content})", f"To mean every call, write {name}.")
-    if name == "Bash":
-        return
-    # A rule for a tool that pi does not have can miss nothing.
-    unread = (
-        re.search(r"[\[\]{}\\]|^\s*(!|~[^/])|(^|/)\.\.(/|$)", content) if name in TOOLS else None
-    )
-    if unread or "*" in name or name.startswith("mcp__"):
-        remedy = "A rule can narrow Bash by command, and a file tool by a path with * ** and ?."
-        require(f"{name}({content})", remedy)

@@ -1,6 +1,6 @@
-"""Which calls run unasked on pi and which never do, with the meaning of Claude Code's modes.
+"""Which calls run unasked and which never do, with the meaning of Claude Code's modes and rules.
 
-pi has no rules of its own. Its extension forwards each call, and the SDK's engine judges it here.
+It is for a CLI that has no such rules of its own, and forwards each call to be judged here.
 """
 
 from __future__ import annotations
@@ -19,7 +19,9 @@ from ..._rules.paths import Site, is_within
 from ..._rules.rules import Rules
 from ..._rules.words import is_literal
 from ..._types.permissions import PermissionRuleValue, PermissionUpdate
-from .support import TOOLS
+
+TOOLS = ("Bash", "Edit", "Read", "Write")
+"""The built-in tools that a rule can narrow, by command or by path."""
 
 Verdict = Literal["allow", "ask", "deny"]
 
@@ -148,7 +150,7 @@ class Permissions:
 
 
 def _inputs(call: JsonObject) -> list[JsonObject]:
-    """Under `spawn`, pi may see links that this process cannot, so it says where a file leads."""
+    """Under `spawn`, a CLI may see links that we cannot. So it may say where a file leads."""
     input, real = call["input"], call.get("real")
     if real is None or real == os.path.realpath(input["file_path"]):
         return [input]

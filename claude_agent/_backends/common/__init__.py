@@ -1,0 +1,1 @@
+"""What the backends share whose CLIs have no guards, messages or results in Claude Code's form."""
