@@ -50,6 +50,7 @@ class Controls(ABC):
         await self._session.control(c.SetModel(model))
 
     async def set_permission_mode(self, mode: PermissionMode) -> None:
+        """Change how tool calls are approved from now on."""
         if mode not in (modes := get_args(PermissionMode)):
             raise invalid("mode", f"expected one of {', '.join(modes)}{suggest(str(mode), modes)}")
         self._options.replace(permission_mode=mode)
@@ -100,6 +101,7 @@ class Controls(ABC):
         return await session.control(c.SetMcpServers(wanted))
 
     async def mcp_server_status(self) -> list[McpServerStatus]:
+        """The state and the tools of each MCP server."""
         return await self._session.control(c.ListMcpServers())
 
     async def reconnect_mcp_server(self, server_name: str) -> None:
@@ -107,6 +109,7 @@ class Controls(ABC):
         await self._session.control(c.ReconnectMcpServer(server_name))
 
     async def toggle_mcp_server(self, server_name: str, enabled: bool) -> None:
+        """Turn an MCP server on or off."""
         await self._session.control(c.ToggleMcpServer(server_name, enabled))
 
     async def set_mcp_permission_mode_override(
@@ -120,23 +123,29 @@ class Controls(ABC):
         await self._session.control(c.StopTask(task_id))
 
     async def get_context_usage(self) -> ContextUsage:
+        """How full the model's context window is."""
         return await self._session.control(c.GetContextUsage())
 
     async def effective_settings(self) -> EffectiveSettings:
+        """The settings in force, and where they came from."""
         return await self._session.control(c.GetSettings())
 
     async def supported_commands(self) -> list[SlashCommand]:
+        """The commands that the CLI had when it started."""
         return SlashCommand._each_from_wire(
             await self._from_handshake("supported_commands", "commands")
         )
 
     async def supported_models(self) -> list[ModelInfo]:
+        """The models that the CLI offered when it started."""
         return ModelInfo._each_from_wire(await self._from_handshake("supported_models", "models"))
 
     async def supported_agents(self) -> list[AgentInfo]:
+        """The subagents that the CLI had when it started."""
         return AgentInfo._each_from_wire(await self._from_handshake("supported_agents", "agents"))
 
     async def account_info(self) -> AccountInfo:
+        """How the CLI is logged in."""
         account = await self._from_handshake("account_info", "account")
         return AccountInfo._from_wire(mapping(account))
 

@@ -31,6 +31,8 @@ class ToolsPreset(CamelGiven):
 
 
 class ThinkingConfig(CamelGiven):
+    """Whether the model thinks before it answers, and for how many tokens."""
+
     type: Literal["enabled", "adaptive", "disabled"]
     budget_tokens: StrictInt | None = Field(default=None, gt=0)
     display: Literal["summarized", "omitted"] | None = None
@@ -65,6 +67,8 @@ class AgentDefinition(CamelGiven):
 
 
 class SandboxNetworkConfig(CamelGiven):
+    """The hosts and sockets that sandboxed commands may reach."""
+
     allowed_domains: Sequence[str] | None = None
     denied_domains: Sequence[str] | None = None
     allow_local_binding: StrictBool | None = None
@@ -75,6 +79,8 @@ class SandboxNetworkConfig(CamelGiven):
 
 
 class SandboxFilesystemConfig(CamelGiven):
+    """The paths that sandboxed commands may read and write."""
+
     allow_write: Sequence[str] | None = None
     deny_write: Sequence[str] | None = None
     allow_read: Sequence[str] | None = None
@@ -82,6 +88,8 @@ class SandboxFilesystemConfig(CamelGiven):
 
 
 class SandboxRipgrepConfig(CamelGiven):
+    """The ripgrep program for the sandbox to use."""
+
     command: str
     args: Sequence[str] | None = None
 

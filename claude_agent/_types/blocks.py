@@ -14,12 +14,16 @@ class ContentBlock(Received):
 
 
 class TextBlock(ContentBlock):
+    """Text in a message."""
+
     _shown = ("text",)
     type: str = "text"
     text: str = ""
 
 
 class ThinkingBlock(ContentBlock):
+    """The model's reasoning before it answers."""
+
     _shown = ("thinking",)
     type: str = "thinking"
     thinking: str = ""
@@ -27,6 +31,8 @@ class ThinkingBlock(ContentBlock):
 
 
 class ToolUseBlock(ContentBlock):
+    """The model's call to a tool."""
+
     _shown = ("name", "input")
     type: str = "tool_use"
     id: str = ""
@@ -35,6 +41,8 @@ class ToolUseBlock(ContentBlock):
 
 
 class ToolResultBlock(ContentBlock):
+    """The result of the call whose id is `tool_use_id`."""
+
     _shown = ("content", "is_error")
     type: str = "tool_result"
     tool_use_id: str = ""
@@ -61,6 +69,8 @@ class ServerToolUseBlock(ContentBlock):
 
 
 class ServerToolResultBlock(ContentBlock):
+    """The result of a `ServerToolUseBlock`."""
+
     _shown = ("type", "content")
     type: str = "server_tool_result"
     tool_use_id: str = ""
@@ -70,6 +80,8 @@ class ServerToolResultBlock(ContentBlock):
 
 
 class ImageContentBlock(ContentBlock):
+    """An image in a message. To send one, use `Image`."""
+
     _shown = ("media_type", "source_type")
     type: str = "image"
     source: dict[str, Any] = Field(default_factory=dict)

@@ -15,6 +15,8 @@ class _Found(BaseModel):
 
 @public
 class SessionInfo(_Found):
+    """A saved session, without its messages."""
+
     session_id: str
     summary: str
     """A line to show: the title, or else the first prompt."""
@@ -52,6 +54,8 @@ class SessionBranch(_Found):
 
 @public
 class SessionMatch(_Found):
+    """A prompt or an answer that `search_sessions` found."""
+
     session: SessionInfo
     message: SessionMessage
     excerpt: str

@@ -9,6 +9,8 @@ from .._base.models import CamelGiven, CamelReceived, Received
 
 
 class QuestionOption(CamelReceived):
+    """One of the answers that a `Question` offers."""
+
     label: str = ""
     description: str = ""
 
@@ -33,11 +35,15 @@ class ElicitationRequest(Received):
 
 
 class ElicitationResult(CamelGiven):
+    """The answer to an `ElicitationRequest`. `content` holds the values of an accepted form."""
+
     action: Literal["accept", "decline", "cancel"]
     content: dict[str, Any] | None = None
 
 
 class UserDialogRequest(Received):
+    """The CLI wants to show a dialog. Its handler in `Options.on_user_dialog` gets this."""
+
     dialog_kind: str = ""
     payload: dict[str, Any] = Field(default_factory=dict)
 

@@ -96,6 +96,8 @@ class SystemMessage(Message):
 
 
 class CompactBoundaryMessage(SystemMessage):
+    """The CLI has compacted the conversation: a summary replaces what came before."""
+
     _shown = ("trigger", "pre_tokens")
     subtype: str = "compact_boundary"
     compact_metadata: dict[str, Any] = Field(default_factory=dict)
@@ -111,6 +113,8 @@ class CompactBoundaryMessage(SystemMessage):
 
 
 class StatusMessage(SystemMessage):
+    """What the CLI is busy with, such as compacting."""
+
     _shown = ("status",)
     subtype: str = "status"
     status: str | None = None
@@ -150,6 +154,8 @@ class TaskMessage(SystemMessage):
 
 
 class TaskStartedMessage(TaskMessage):
+    """A subagent or a background command has started."""
+
     subtype: str = "task_started"
     description: str = ""
     task_type: str | None = None
@@ -157,6 +163,8 @@ class TaskStartedMessage(TaskMessage):
 
 
 class TaskProgressMessage(TaskMessage):
+    """What a running task has done so far."""
+
     subtype: str = "task_progress"
     description: str = ""
     usage: dict[str, Any] | None = None
@@ -165,6 +173,8 @@ class TaskProgressMessage(TaskMessage):
 
 
 class TaskUpdatedMessage(TaskMessage):
+    """A task has changed. `patch` holds the fields that are new."""
+
     subtype: str = "task_updated"
     patch: dict[str, Any] = Field(default_factory=dict)
 
@@ -181,6 +191,8 @@ class TaskNotificationMessage(TaskMessage):
 
 
 class ToolProgressMessage(Message):
+    """A tool call is still running."""
+
     _shown = ("tool_name", "elapsed_time_seconds")
     type: str = "tool_progress"
     tool_use_id: str = ""
@@ -189,6 +201,8 @@ class ToolProgressMessage(Message):
 
 
 class AuthStatusMessage(Message):
+    """The progress of a login that the CLI is carrying out."""
+
     _shown = ("is_authenticating", "error")
     type: str = "auth_status"
     is_authenticating: bool = Field(default=False, alias="isAuthenticating")
@@ -197,6 +211,8 @@ class AuthStatusMessage(Message):
 
 
 class RateLimitInfo(CamelReceived):
+    """How much of a subscription's limit is used, and when it resets."""
+
     status: str = ""
     resets_at: float | None = None
     rate_limit_type: str | None = None

@@ -14,9 +14,12 @@ from .._base.models import CallbackContext, CamelGiven
 _DENIED = "Permission denied."
 
 PermissionMode = Literal["default", "acceptEdits", "plan", "dontAsk", "auto", "bypassPermissions"]
+"""How the CLI treats a tool call that needs permission."""
 
 
 class PermissionRuleValue(CamelGiven):
+    """A rule in a `PermissionUpdate`. In `Bash(git:*)`, the `rule_content` is `git:*`."""
+
     tool_name: str
     rule_content: str | None = None
 
@@ -71,6 +74,7 @@ class PermissionResultDeny(CamelGiven):
 
 
 PermissionResult = PermissionResultAllow | PermissionResultDeny
+"""What `can_use_tool` returns."""
 
 
 class ToolPermissionContext(CallbackContext):

@@ -10,6 +10,8 @@ from .._base.models import CamelReceived
 
 @public
 class SlashCommand(CamelReceived):
+    """A command that `Client.command` can run."""
+
     name: str = ""
     description: str = ""
     argument_hint: str = ""
@@ -17,6 +19,8 @@ class SlashCommand(CamelReceived):
 
 @public
 class ModelInfo(CamelReceived):
+    """A model that the CLI offers. Give its `value` to `set_model`."""
+
     value: str = ""
     display_name: str = ""
     description: str = ""
@@ -29,6 +33,8 @@ class ModelInfo(CamelReceived):
 
 @public
 class AgentInfo(CamelReceived):
+    """A subagent that the model can start."""
+
     name: str = ""
     description: str = ""
     model: str | None = None
@@ -36,6 +42,8 @@ class AgentInfo(CamelReceived):
 
 @public
 class AccountInfo(CamelReceived):
+    """Whose login or key the CLI uses, and where it found that."""
+
     email: str | None = None
     organization: str | None = None
     subscription_type: str | None = None
@@ -45,6 +53,8 @@ class AccountInfo(CamelReceived):
 
 @public
 class McpServerStatus(CamelReceived):
+    """Whether one MCP server is connected, and the tools that it has."""
+
     _shown = ("name", "status", "error")
     name: str = ""
     status: str = ""
@@ -55,6 +65,8 @@ class McpServerStatus(CamelReceived):
 
 @public
 class McpSetServersResult(CamelReceived):
+    """The servers that `set_mcp_servers` added and removed, and the errors by server name."""
+
     added: list[str] = Field(default_factory=list)
     removed: list[str] = Field(default_factory=list)
     errors: dict[str, str] = Field(default_factory=dict)
@@ -62,6 +74,8 @@ class McpSetServersResult(CamelReceived):
 
 @public
 class RewindFilesResult(CamelReceived):
+    """What `rewind_files` changed, or would change in a dry run."""
+
     can_rewind: bool = True
     error: str | None = None
     files_changed: list[str] = Field(default_factory=list)
@@ -73,6 +87,8 @@ class RewindFilesResult(CamelReceived):
 
 @public
 class ContextUsage(CamelReceived):
+    """How much of the model's context window is in use."""
+
     total_tokens: int = 0
     max_tokens: int = 0
     percentage: float = 0

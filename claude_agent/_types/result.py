@@ -26,6 +26,8 @@ API_FAILURES = ("api_error", "prompt_too_long", "blocking_limit", "model_error",
 
 
 class TerminationReason(StrEnum):
+    """Why a turn ended. Each member is equal to its string."""
+
     COMPLETED = "completed"
     INTERRUPTED = "interrupted"
     TURN_LIMIT = "turn_limit"
@@ -43,6 +45,8 @@ SUCCESSES = (TerminationReason.COMPLETED, TerminationReason.PLAN_READY)
 
 
 class ModelUsage(CamelReceived):
+    """The tokens and the cost of one model."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cache_read_input_tokens: int = 0
@@ -73,6 +77,8 @@ class Tokens(Received):
 
 
 class PermissionDenial(Received):
+    """A tool call that was denied."""
+
     tool_name: str = ""
     tool_use_id: str = ""
     tool_input: dict[str, Any] = Field(default_factory=dict)

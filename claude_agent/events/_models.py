@@ -149,6 +149,7 @@ Event = Annotated[
     | TurnFinishedEvent,
     Field(discriminator="type"),
 ]
+"""Any event. Its `type` says which."""
 
 
 class EventsExpiredError(ClaudeAgentError):

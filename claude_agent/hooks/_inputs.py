@@ -14,6 +14,8 @@ class HookContext(CallbackContext):
 
 
 class BaseHookInput(Received):
+    """The fields that the input of every hook has."""
+
     hook_event_name: str = ""
     session_id: str = ""
     transcript_path: str = ""

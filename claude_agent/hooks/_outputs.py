@@ -47,18 +47,24 @@ class _WatchOutput(HookOutput):
 
 
 class PreToolUseOutput(_DecisionOutput, _ContextOutput):
+    """Allows, denies or asks about a tool call, or changes its input."""
+
     updated_input: dict[str, Any] | None = None
 
 
 class PreSkillShellCommandOutput(_DecisionOutput):
+    """Allows, denies or changes a shell command that a skill is about to run."""
+
     updated_input: dict[str, Any] | None = None
 
 
 class PreModelSwitchOutput(_DecisionOutput):
-    pass
+    """Allows or denies a change of model."""
 
 
 class PostToolUseOutput(_ContextOutput):
+    """Replaces a tool's output, or adds text for the model after it."""
+
     updated_tool_output: Any = None
     """What the model reads in place of the tool's own result: text, or a value of its shape."""
     updated_mcp_tool_output: Any = Field(default=None, alias="updatedMCPToolOutput")
@@ -67,80 +73,94 @@ class PostToolUseOutput(_ContextOutput):
 
 
 class PermissionRequestOutput(HookOutput):
+    """Answers a request for permission before `can_use_tool` is asked."""
+
     permission: PermissionResult | None = None
     """The answer. With none, the question goes on to `can_use_tool`."""
 
 
 class PermissionDeniedOutput(HookOutput):
+    """Says whether the model may retry a call that the `auto` mode denied."""
+
     retry: StrictBool | None = None
 
 
 class UserPromptSubmitOutput(_ContextOutput):
+    """Blocks a prompt, adds text to it, or sets the session's title."""
+
     session_title: str | None = None
     suppress_original_prompt: StrictBool | None = None
 
 
 class UserPromptExpansionOutput(_ContextOutput):
+    """Blocks a command that is about to become a prompt, or adds text to it."""
+
     suppress_original_prompt: StrictBool | None = None
 
 
 class SessionStartOutput(_ContextOutput, _WatchOutput):
+    """Adds text for the model as a session starts, or sets its title."""
+
     session_title: str | None = None
     initial_user_message: str | None = None
     reload_skills: StrictBool | None = None
 
 
 class MessageDisplayOutput(HookOutput):
+    """Gives other text to display for what the model said."""
+
     display_content: str | None = None
 
 
 class WorktreeCreateOutput(HookOutput):
+    """Gives the path of the worktree that the hook has made."""
+
     worktree_path: str
 
 
 class ElicitationOutput(_ElicitationOutput):
-    pass
+    """Answers an MCP server's request for input."""
 
 
 class ElicitationResultOutput(_ElicitationOutput):
-    pass
+    """Changes the answer to an MCP server's request for input."""
 
 
 class CwdChangedOutput(_WatchOutput):
-    pass
+    """Names the paths to watch after the working directory has changed."""
 
 
 class FileChangedOutput(_WatchOutput):
-    pass
+    """Names the paths to watch after a watched file has changed."""
 
 
 class PostToolUseFailureOutput(_ContextOutput):
-    pass
+    """Adds text for the model after a tool has failed."""
 
 
 class PostToolBatchOutput(_ContextOutput):
-    pass
+    """Adds text for the model after all the tool calls of one reply."""
 
 
 class PostModelSwitchOutput(_ContextOutput):
-    pass
+    """Adds text for the model after a change of model."""
 
 
 class NotificationOutput(_ContextOutput):
-    pass
+    """What a `Notification` hook may return."""
 
 
 class SetupOutput(_ContextOutput):
-    pass
+    """What a `Setup` hook may return."""
 
 
 class StopOutput(_ContextOutput):
-    pass
+    """With `decision="block"`, sends the model back to work, and tells it the `reason`."""
 
 
 class SubagentStartOutput(_ContextOutput):
-    pass
+    """Adds text for a subagent as it starts."""
 
 
 class SubagentStopOutput(_ContextOutput):
-    pass
+    """With `decision="block"`, sends a subagent back to work, and tells it the `reason`."""

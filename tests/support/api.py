@@ -12,6 +12,7 @@ import sys
 import textwrap
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 from tests.support import option_keywords
 
@@ -37,13 +38,40 @@ ADDED_KEYWORDS = (
 )  # fmt: skip
 """Keywords that released functions have gained. In the snapshot each has a line of its own, so
 that the line of a released signature never changes."""
+SHORTHAND = {
+    "Content": "claude_agent._types.prompts",
+    "Prompt": "claude_agent._types.prompts",
+    "Part": "claude_agent.testing._script",
+}
+"""Unions that are too long to repeat in each signature. The reference defines them at its top."""
+RECEIVED_ONLY = {
+    "Issue": "claude_agent._base.errors",
+    "PermissionDenial": "claude_agent._types.result",
+    "QuestionOption": "claude_agent._types.interaction",
+    "RateLimitInfo": "claude_agent._types.messages",
+    "SdkMcpServer": "claude_agent._tools.server",
+    "SettingsSource": "claude_agent._backends.claude.settings",
+    "Tokens": "claude_agent._types.result",
+}
+"""Classes that are not exported, but whose instances reach the user."""
+PLAIN_NAMES = {
+    "Reviewer": "Agent",
+    "StrictBool": "bool",
+    "StrictInt": "int",
+}
+"""Types that are not aliases, and what a user should take each for."""
 PREFACE = """# API reference
 
 Every public name, made from the source by `python -m tests.support.api`. Whatever is not here is
-private. [Options](options.md) has a page of its own, and [Migrating](migrating.md) covers
-`claude_agent.compat`. A class that lists fields and no constructor takes them by keyword, or is
-only ever handed to you. In signatures, `Content` is text, an `Image`, a `Document` or a list of
-those, and `Prompt` is that or an async iterable of it.
+private. `claude_agent.__version__` is the version of the package.
+
+A class that lists fields and no constructor takes them by keyword, or is only ever handed to you.
+`OutputT` is your `output_type`. The signatures abbreviate three unions, which you cannot import:
+"""
+OPTIONS_NOTE = "[Options](options.md) describes each field."
+COMPAT_NOTE = """These are the names of the official SDK, with the same meaning.
+[Migrating](migrating.md) describes the differences, and `install()`, which makes
+`import claude_agent_sdk` give this module.
 """
 
 
@@ -52,6 +80,7 @@ def source_of(module):
     return ast.parse(inspect.getsource(importlib.import_module(module))).body
 
 
+@cache
 def home_of(value):
     """The module that defines a value. A public class reports the one that exports it."""
     for name, module in list(sys.modules.items()) if inspect.isclass(value) else ():
@@ -62,6 +91,7 @@ def home_of(value):
     return value.__module__
 
 
+@cache
 def nodes_of(value):
     """The statements that define a class or a function: its overloads, if it has any."""
     body = source_of(home_of(value))
@@ -79,6 +109,73 @@ def decorators(node):
 def ours(value):
     kind = inspect.isclass(value) or inspect.isfunction(value)
     return kind and value.__module__.startswith("claude_agent") and nodes_of(value)
+
+
+@cache
+def definition_of(name, module):
+    """Follow imports to the assignment of a name. Return (node, docstring, module), or None."""
+    body = source_of(module)
+    for node, following in zip(body, [*body[1:], None], strict=True):
+        if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == name:
+            return node.value, text_of(following), module
+    for node in (node for statement in body for node in ast.walk(statement)):
+        for alias in node.names if isinstance(node, ast.ImportFrom) and node.level else ():
+            if name == (alias.asname or alias.name):
+                relative = "." * node.level + (node.module or "")
+                origin = importlib.import_module(relative, sys.modules[module].__package__)
+                return definition_of(alias.name, origin.__name__)
+    return None
+
+
+class SpeltOut(ast.NodeTransformer):
+    """Replaces each private alias or constant with what it stands for, and drops validators."""
+
+    def __init__(self, module):
+        self.module = module
+
+    def visit_Subscript(self, node):
+        if ast.unparse(node.value) in ("Annotated", "SerializeAsAny"):
+            return self.visit(getattr(node.slice, "elts", [node.slice])[0])
+        return self.generic_visit(node)
+
+    def visit_arg(self, node):
+        if node.annotation and "OptionKeywords" in ast.unparse(node.annotation):
+            node.annotation = ast.Name("Any")  # These are the fields of `Options`.
+        return self.generic_visit(node)
+
+    def visit_Name(self, node):
+        if node.id in PLAIN_NAMES:
+            return ast.Name(PLAIN_NAMES[node.id])
+        if node.id in SHORTHAND or node.id in public_aliases():
+            return node
+        value, _, module = definition_of(node.id, self.module) or (None, "", "")
+        if value is None or isinstance(value, ast.Call):  # A call makes a type variable.
+            return node
+        return spelt_out(value, module)
+
+    def visit_BinOp(self, node):
+        if not isinstance(node.op, ast.BitOr):
+            return node
+        # Parsed again, so that a union within a union gets no parentheses.
+        sides = (ast.unparse(self.visit(side)) for side in (node.left, node.right))
+        return ast.parse(" | ".join(sides), mode="eval").body
+
+    def visit_FunctionDef(self, node):
+        """Only the signature is rewritten, since the body is not shown."""
+        node.args, node.returns = self.visit(node.args), node.returns and self.visit(node.returns)
+        return node
+
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+
+def spelt_out(node, module):
+    return SpeltOut(module).visit(copy.deepcopy(node))
+
+
+@cache
+def public_aliases():
+    everything = (item for _, values in map(exports, DOCUMENTED) for item in values.items())
+    return {name for name, value in everything if not ours(value)}
 
 
 def signature(node, typed):
@@ -108,7 +205,8 @@ def members(cls, typed, skip=()):
     for base in reversed(cls.__mro__):
         if not ours(base) or any(base in other.__mro__ for other in skip):
             continue
-        body = nodes_of(base)[0].body
+        definition = nodes_of(base)[0]
+        body = (spelt_out(definition, home_of(base)) if typed else definition).body
         for node, following in zip(body, [*body[1:], None], strict=True):
             if isinstance(node, FUNCTIONS):
                 twins = overloads_first([n for n in body if getattr(n, "name", "") == node.name])
@@ -130,6 +228,7 @@ def members(cls, typed, skip=()):
 def blocking(method, typed):
     """A method of the sync API, which has the signature of the async one that it wraps."""
     (node,) = ast.parse(textwrap.dedent(inspect.getsource(method))).body
+    node = spelt_out(node, method.__module__) if typed else node
     return signature(node, typed).removeprefix("async "), ast.get_docstring(node) or ""
 
 
@@ -178,32 +277,86 @@ def snapshot():
 
 
 def reference():
-    parts, seen = [PREFACE], []
+    parts, seen = [PREFACE, shorthand()], []
     for module, values in map(exports, DOCUMENTED):
         parts.append(f"## `{module}`\n")
         for name, value in values.items():
-            if any(value is other for other in seen):
-                continue
-            seen.append(value)
-            parts.append(entry(name, value, values))
-    return "\n".join(parts)
+            if not any(value is other for other in seen):
+                seen.append(value)
+                parts.append(entry(name, value, module, values))
+    parts.append("## Types that you only receive\n\nThese are not exported.\n")
+    for name, module in RECEIVED_ONLY.items():
+        parts.append(class_entry(name, getattr(importlib.import_module(module), name), {}))
+    module, values = exports(".compat")
+    names = textwrap.fill(", ".join(f"`{name}`" for name in values), 120)
+    return "\n".join([*parts, f"## `{module}`\n", COMPAT_NOTE, f"{names}\n"])
 
 
-def entry(name, value, values):
+def shorthand():
+    lines = (alias_text(name, module)[0] for name, module in SHORTHAND.items())
+    return "```text\n" + "\n".join(lines) + "\n```\n"
+
+
+def alias_text(name, module):
+    value, about, home = definition_of(name, module)
+    return f"{name} = {ast.unparse(spelt_out(value, home))}", about
+
+
+def entry(name, value, module, values):
     if not ours(value):
-        return f"### `{name}`\n\nA type alias, for annotations.\n"
-    doc = inspect.cleandoc(value.__doc__ or "")
-    if inspect.isfunction(value):
-        shapes = "\n".join(signature(node, typed=True) for node in nodes_of(value))
-        return f"### `{name}`\n\n```text\n{shapes}\n```\n\n{doc}\n"
-    bases = [base for base in value.__mro__[1:] if base in values.values()]
+        shape, about = alias_text(name, module)
+    elif inspect.isfunction(value):
+        nodes = (spelt_out(node, value.__module__) for node in nodes_of(value))
+        shape = "\n".join(signature(node, typed=True) for node in nodes)
+        about = inspect.cleandoc(value.__doc__ or "")
+    else:
+        return class_entry(name, value, values)
+    return f"### `{name}`\n\n```text\n{shape}\n```\n\n{about}\n"
+
+
+def class_entry(name, cls, values):
+    bases = [base for base in cls.__mro__[1:] if base in values.values()]
     title = f"### `{name}`" + (f" (`{bases[0].__name__}`)" if bases else "")
+    notes = [ast.get_docstring(nodes_of(cls)[0])]
+    shown = members(cls, True, bases)
+    if name == "Options":
+        notes.append(OPTIONS_NOTE)
+        shown = [(text, about) for text, about in shown if method_in(text)]
+    if protocols := protocols_of(cls):
+        notes.append(f"It implements {', '.join(f'`{each.__name__}`' for each in protocols)}.")
+        implemented = {method for each in protocols for method in methods_of(each)}
+        shown = [(text, about) for text, about in shown if method_in(text) not in implemented]
+    if name in RECEIVED_ONLY:
+        shown = [(text, about) for text, about in shown if method_in(text) != "__init__"]
     listed = "".join(
         f"- `{text.replace('__init__', name)}`" + (f": {squeeze(about)}\n" if about else "\n")
-        for text, about in (members(value, True, bases) if name != "Options" else ())
+        for text, about in shown
     )
-    about = ast.get_docstring(nodes_of(value)[0])
-    return "\n".join(filter(None, [f"{title}\n", about and f"{about}\n", listed]))
+    return "\n".join(filter(None, [f"{title}\n", *(f"{n}\n" for n in notes if n), listed]))
+
+
+def method_in(text):
+    """The name of the method that a member's text shows, or None for a field."""
+    found = re.match(r"(?:async )?(\w+)\(", text)
+    return found and found[1]
+
+
+@cache
+def methods_of(cls):
+    return {method_in(text) for text, _ in members(cls, False)} - {None, "__init__"}
+
+
+@cache
+def public_protocols():
+    everything = (value for _, values in map(exports, DOCUMENTED) for value in values.values())
+    return list(dict.fromkeys(v for v in everything if Protocol in getattr(v, "__bases__", ())))
+
+
+def protocols_of(cls):
+    """The public protocols that a class implements. Its entry does not repeat their methods."""
+    if cls in public_protocols():
+        return []
+    return [each for each in public_protocols() if methods_of(each) <= methods_of(cls)]
 
 
 def squeeze(text):
