@@ -1,11 +1,8 @@
 """What `mypy --strict` says of wrong options, and of the manual's code."""
 
-import ast
-import inspect
 import re
 import subprocess
 import sys
-import textwrap
 from pathlib import Path
 
 from claude_agent import Options
@@ -46,14 +43,6 @@ def test_keywords_are_the_fields_of_options():
     assert OptionKeywords.__optional_keys__ == Options.model_fields.keys()
 
 
-def as_module(block, first_line):
-    """A block that awaits goes in a function. Either way its lines keep their numbers."""
-    code = compile(block, "<block>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-    if code.co_flags & inspect.CO_COROUTINE:
-        block, first_line = "async def _() -> None:\n" + textwrap.indent(block, " "), first_line - 1
-    return "\n" * (first_line - 1) + block
-
-
 def test_mypy_catches_wrong_options_and_passes_the_manual(tmp_path):
     """These share one run, since most of its time goes on the packages that they import."""
     (tmp_path / "mistakes.py").write_text(MISTAKES)
@@ -62,7 +51,7 @@ def test_mypy_catches_wrong_options_and_passes_the_manual(tmp_path):
         for found in BLOCK.finditer(text):
             line = text.count("\n", 0, found.start(1)) + 1
             name = f"{page.stem.replace('-', '_')}_md_{line}.py"
-            (tmp_path / name).write_text(as_module(found[1], line))
+            (tmp_path / name).write_text("\n" * (line - 1) + found[1])  # The page's line numbers.
 
     flags = ["--strict", "--follow-imports=silent", "--cache-dir=.mypy_cache/as-a-user"]
     command = [sys.executable, "-m", "mypy", *flags, str(tmp_path)]

@@ -1,6 +1,5 @@
 """Conversations on a real Temporal dev server, with the real CLI."""
 
-import ast
 import asyncio
 import json
 import subprocess
@@ -33,6 +32,7 @@ from claude_agent.temporal import (
 )
 from claude_agent.temporal._attempt import Attempt
 from claude_agent.testing import HttpError, Pause, ToolCall
+from tests.support import manual
 from tests.support.databases import postgres
 from tests.support.faults import eventually
 from tests.support.temporal import dev_server, worker, worker_process
@@ -322,14 +322,11 @@ async def test_recorded_history_still_replays():
     await replayer.replay_workflow(WorkflowHistory.from_json("sample", text))
 
 
-async def test_block_in_the_guide(model, monkeypatch, capsys):
-    monkeypatch.setenv("TEMPORAL_ADDRESS", dev_server().address)
-    monkeypatch.setenv("DATABASE_URL", postgres().new_url())
+def test_block_in_the_guide(model):
     model.add(ToolCall("refund", {"order": "A12"}), "It is refunded.")
-    block = (ROOT / "docs" / "temporal.md").read_text().split("```")[1].removeprefix("python")
-    source = block.replace("Options(", "model.options(")
-    await eval(compile(source, "guide", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), {"model": model})
-    assert capsys.readouterr().out == "It is refunded.\n"
+    servers = {"TEMPORAL_ADDRESS": dev_server().address, "DATABASE_URL": postgres().new_url()}
+    done = manual.python(model, manual.paste(model, manual.first_block("temporal.md")), **servers)
+    assert (done.returncode, done.stdout) == (0, "It is refunded.\n"), done.stderr
 
 
 def test_example():
