@@ -1,4 +1,4 @@
-"""Look through past sessions, fork one, and go on with the fork on another machine."""
+"""Look through past sessions, fork one, and resume the fork on another machine."""
 
 import anyio
 
