@@ -21,6 +21,8 @@ class Text:
 
 @dataclass(frozen=True)
 class Thinking:
+    """A block of thinking in a reply."""
+
     text: str
 
 
@@ -47,6 +49,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class Delay:
+    """Holds a reply at this point for some seconds."""
+
     seconds: float
 
 
@@ -62,10 +66,12 @@ class Pause:
         await call(self.reached_sync, timeout)
 
     def reached_sync(self, timeout: float = 60) -> None:
+        """`reached`, for code that is not async."""
         if not self._reached.wait(timeout):
             raise TimeoutError(f"The reply did not reach its Pause within {timeout:g} s.")
 
     def release(self) -> None:
+        """Let the reply continue."""
         self._released.set()
 
 
