@@ -5,7 +5,7 @@ import tempfile
 import pytest
 
 from tests.support.faults import Leftovers
-from tests.support.pi import use_pi
+from tests.support.programs import put_on
 
 
 @pytest.fixture
@@ -15,23 +15,16 @@ def backend():
 
 @pytest.fixture(scope="session")
 def compile_cache(tmp_path_factory):
-    """Node would otherwise compile pi anew in each scratch folder."""
+    """Node would otherwise compile each program anew in each scratch folder."""
     return str(tmp_path_factory.mktemp("node"))
 
 
 @pytest.fixture
 def model(scripted_model, backend, compile_cache, monkeypatch):
     scripted_model.strict = True
-    if backend == "pi":
-        executable = use_pi(monkeypatch)
-        plain = scripted_model.options
-
-        def options(*, env=(), **fields):
-            env = dict(env, NODE_COMPILE_CACHE=compile_cache)
-            return plain(backend="pi", cli_path=executable, env=env, **fields)
-
-        monkeypatch.setattr(scripted_model, "options", options)
-    return scripted_model
+    if backend == "claude":  # `pinned_cli` or `every_cli` has chosen its version.
+        return scripted_model
+    return put_on(scripted_model, backend, monkeypatch, compile_cache)
 
 
 @pytest.fixture
