@@ -94,7 +94,10 @@ OPTIONS = {
     },
     "test_approvals.py": {"test_approved_call_runs_once": "require_approval session_store"},
     "test_store_faults.py": {"test_database_restarts_in_mid_turn": "session_store_flush"},
-    "backends/test_contract.py": {"test_provider": "provider backend"},
+    "../contract/test_conversation.py": {"test_provider": "provider"},
+    "../contract/test_stopping.py": {
+        "test_host_loads_one_backend_and_its_death_leaves_no_process": "backend"
+    },
     "../unit/backends/test_pig.py": {"test_running_unguarded_takes_an_opt_in": "allow_unguarded"},
     # No real CLI can be made to show a dialog, so this runs on frames.
     "../unit/test_hook_outputs.py": {"test_on_user_dialog": "on_user_dialog"},

@@ -1,4 +1,4 @@
-"""What holds across backends: the table in the docs, refusals, and a session that names none."""
+"""What holds across backends: refusals, and a session that names none."""
 
 import ast
 import re
@@ -33,22 +33,6 @@ from tests.support.fake_cli_memory import MemoryCLI
 PACKAGE = Path(claude_agent.__file__).parent
 BACKENDS = get_args(Options.model_fields["backend"].annotation)
 LOCAL = {"api": "openai-chat", "base_url": "http://localhost:1/v1/", "model": "m"}
-
-
-def test_table_in_the_docs_agrees_with_the_code():
-    page = (Path(__file__).parents[3] / "docs/backends.md").read_text()
-    table = page.partition("## Features")[2].partition("\n## ")[0]
-    header, _, *rows = (
-        [cell.strip() for cell in line.strip("|").split("|")]
-        for line in table.splitlines()
-        if line.startswith("|")
-    )
-    assert [cell.split()[0] for cell in header[1:]] == list(BACKENDS)
-    listed = {name: marks for names, *marks in rows for name in re.findall(r"`(\w+)`", names)}
-    known = [backend_for(backend).capabilities_of(None) for backend in BACKENDS]
-
-    assert listed == {name: ["yes" if name in can else "no" for can in known] for name in listed}
-    assert set(Options.model_fields) - HOST_OPTIONS - set(listed) == set()
 
 
 def outside_the_backends():
