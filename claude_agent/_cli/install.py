@@ -14,7 +14,10 @@ def add_to(verbs: Any) -> None:
     parser = verbs.add_parser("install", help="install the CLI from npm into your cache")
     parser.add_argument("version", nargs="?", help="by default, the one that the SDK is tested on")
     parser.add_argument(
-        "--backend", choices=("claude", "pi"), default="claude", help="which CLI (default: claude)"
+        "--backend",
+        choices=("claude", "pi", "codex", "opencode", "gemini"),
+        default="claude",
+        help="which CLI (default: claude)",
     )
     parser.set_defaults(run=run)
 

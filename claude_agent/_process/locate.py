@@ -51,16 +51,24 @@ def find(program: Program, cli_path: str | os.PathLike[str] | None = None) -> st
 def executables_in(prefix: Path, program: Program) -> Iterator[str]:
     """The program within an npm prefix: its native build if it has one, else its script."""
     modules = prefix / "node_modules"
-    for folder in (*sorted(modules.glob(f"{program.package}-*")), modules / ".bin"):
-        if found := shutil.which(program.name, path=folder):
-            yield found
+    for pattern in (*program.builds, f"{program.package}-*", ".bin"):
+        for folder in sorted(modules.glob(pattern)):
+            if found := shutil.which(program.name, path=folder):
+                yield found
 
 
 def packaged_version(executable: str, program: Program) -> str | None:
     """The version in the npm package around an executable, which saves asking it."""
-    for folder in Path(executable).resolve().parents[:3] if program.package else ():
+    folders = Path(executable).resolve().parents
+    # A native build's package need not be named after the main one.
+    builds = [
+        folders[pattern.count("/") - pattern.startswith("@")]
+        for pattern in program.builds
+        if folders[0].match(f"node_modules/{pattern}")
+    ]
+    for folder in builds or folders[:3] if program.package else ():
         with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             manifest = json.loads((folder / "package.json").read_bytes())
-            if manifest["name"].startswith(program.package):
+            if builds or manifest["name"].startswith(program.package):
                 return str(manifest["version"])
     return None

@@ -19,6 +19,8 @@ class Program:
     minimum: str
     package: str | None = None
     """Its npm package."""
+    builds: tuple[str, ...] = ()
+    """Patterns for the folder of its native build within `node_modules`, the best first."""
     installer: str | None = None
     """The command that installs that package."""
     pin: str | None = None

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Literal, Protocol, TypeVar
 from .._base.errors import ClaudeAgentError, CLIVersionError, ProcessError
 from .._base.json import JsonObject
 from .._options.options import Options
+from .._options.provider import Api
 from .._process.program import Program, version_key
 from .._types.capabilities import UPGRADE, Capabilities, UnsupportedCapabilityError
 from .._types.launch import Launch
@@ -44,6 +45,8 @@ class Backend(ABC):
     """Who serves the model, as spans name it."""
     takes_api_key: ClassVar[bool] = True
     """Whether it can be given a key and a URL without a `Provider`."""
+    usual_api: ClassVar[Api] = "anthropic"
+    """The format in which a `ScriptedModel` serves it, unless told otherwise."""
     keeps_transcripts: ClassVar[bool] = False
     """Whether `_history/` can read the files in which it keeps its sessions."""
     recordable: ClassVar[bool] = False

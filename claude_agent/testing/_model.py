@@ -14,8 +14,9 @@ from .._backends import backend_for
 from .._base.errors import invalid
 from .._options.options import Options
 from .._options.provider import Api, Provider
+from ._acp_tools import restated
 from ._request import ModelRequest
-from ._script import HttpError, Part, Reply, Step, Stop, Usage
+from ._script import HttpError, Part, Reply, Step, Stop, ToolCall, Usage
 from ._server import Server
 from ._strict import first_fault
 
@@ -28,7 +29,12 @@ _CHORES = (
 )
 _KEY = "placeholder-key"
 # Models that pi has prices for, so that a turn has a cost.
-_MODELS = {"anthropic": "claude-sonnet-4-6", "openai-chat": "gpt-5", "openai-responses": "gpt-5"}
+_MODELS = {
+    "anthropic": "claude-sonnet-4-6",
+    "openai-chat": "gpt-5",
+    "openai-responses": "gpt-5",
+    "gemini": "gemini-2.5-pro",
+}
 
 
 class ScriptedModel:
@@ -82,22 +88,22 @@ class ScriptedModel:
 
     def provider(self, api: Api = "anthropic") -> Provider:
         """This model as a provider, in one of the wire formats that it serves."""
-        url = self.url if api == "anthropic" else f"{self.url}/v1"
+        url = self.url if api in ("anthropic", "gemini") else f"{self.url}/v1"
         return Provider(api=api, base_url=url, model=_MODELS.get(api, "any"), api_key=_KEY)
 
     def options(self, **fields: Any) -> Options:
         """Options for a CLI that talks to this model, and uses nothing of the user's own.
 
         It gets a scratch home, no inherited environment, a placeholder key and no non-essential
-        traffic. `fields` are added; an `env` among them is merged in. With
-        `backend="pi"`, the `provider` is `self.provider()` unless another is given.
+        traffic. `fields` are added; an `env` among them is merged in. On any
+        backend but Claude Code, the `provider` is this model unless another is given.
         """
         name = fields.get("backend", "claude")
         backend = backend_for(Options(backend=name).backend)  # `Options` checks the name.
         if (isolation := backend.isolation(self.home, self.url, _KEY)) is None:
             raise invalid("backend", f"a ScriptedModel cannot stand in for the model of {name}")
         if not backend.takes_api_key:
-            fields.setdefault("provider", self.provider())
+            fields.setdefault("provider", self.provider(backend.usual_api))
         env = {
             "HOME": str(self.home),
             "USERPROFILE": str(self.home),
@@ -147,7 +153,7 @@ class ScriptedModel:
             parts = _parts(step(request) if callable(step) else step)
             if Stop("pause_turn") in parts and not request._is_anthropic:
                 raise invalid("script", "only Anthropic's format has the stop reason pause_turn")
-            return parts
+            return [restated(p, request) if isinstance(p, ToolCall) else p for p in parts]
         except BaseException as error:  # pytest's own failures are not Exceptions.
             self._failure = self._failure or error
             return [HttpError(400, f"The script raised {error!r}")]

@@ -7,7 +7,9 @@ from typing import Any
 
 from .._types.blocks import ToolResultBlock
 
-_ADDED_BY_CLI = re.compile(r"\s*(<system-reminder>|<total_tokens>|\[Request interrupted)")
+_ADDED_BY_CLI = re.compile(
+    r"\s*(<system-reminder>|<total_tokens>|<session_context>|\[Request interrupted)"
+)
 _SYSTEM_ROLES = ("system", "developer")
 
 
@@ -22,11 +24,17 @@ class ModelRequest:
 
     @property
     def model(self) -> str:
+        if self._is_gemini:
+            return self._route.rpartition("/models/")[2].rpartition(":")[0]
         return str(self.body.get("model", ""))
 
     @property
     def system(self) -> str:
         """The text of the system prompt."""
+        if self._is_gemini:
+            return "\n".join(
+                _texts(_from_gemini(self.body.get("systemInstruction", {}))["content"])
+            )
         inline = (m["content"] for m in self._items if m.get("role") in _SYSTEM_ROLES)
         parts = [self.body.get("system") or self.body.get("instructions")]
         parts += [] if self._is_anthropic else inline
@@ -35,6 +43,9 @@ class ModelRequest:
     @property
     def tools(self) -> list[str]:
         """The names of the tools on offer, less any that the model must first search for."""
+        if self._is_gemini:
+            groups = (tool.get("functionDeclarations", []) for tool in self.body.get("tools", []))
+            return [tool["name"] for group in groups for tool in group]
         tools = (tool.get("function", tool) for tool in self.body.get("tools", []))
         return [tool["name"] for tool in tools if not tool.get("defer_loading")]
 
@@ -43,6 +54,8 @@ class ModelRequest:
         """The conversation, in the shape that Anthropic's API gives it."""
         if self._is_anthropic:
             return list(self._items)
+        if self._is_gemini:
+            return [_from_gemini(content) for content in self.body.get("contents", [])]
         return [_from_openai(item) for item in self._items if item.get("role") not in _SYSTEM_ROLES]
 
     @property
@@ -65,8 +78,20 @@ class ModelRequest:
         return results
 
     @property
+    def _route(self) -> str:
+        return self.path.partition("?")[0]
+
+    @property
     def _is_anthropic(self) -> bool:
-        return not self.path.partition("?")[0].endswith(("/completions", "/responses"))
+        return not self._is_gemini and not self._route.endswith(("/completions", "/responses"))
+
+    @property
+    def _is_gemini(self) -> bool:
+        return self._route.endswith((":generateContent", ":streamGenerateContent"))
+
+    @property
+    def _is_streamed(self) -> bool:
+        return bool(self.body.get("stream")) or self._route.endswith(":streamGenerateContent")
 
     @property
     def _items(self) -> list[dict[str, Any]]:
@@ -110,3 +135,31 @@ def _from_openai(item: dict[str, Any]) -> dict[str, Any]:
         for c in ([item] if item.get("type") == "function_call" else calls)
     ]
     return {"role": item.get("role", "assistant"), "content": _blocks(item.get("content")) + uses}
+
+
+def _from_gemini(content: dict[str, Any]) -> dict[str, Any]:
+    role = "assistant" if content.get("role") == "model" else "user"
+    return {"role": role, "content": [_from_gemini_part(part) for part in content.get("parts", [])]}
+
+
+def _from_gemini_part(part: dict[str, Any]) -> dict[str, Any]:
+    if call := part.get("functionCall"):
+        use = {"type": "tool_use", "id": call.get("id"), "name": call["name"]}
+        return use | {"input": call.get("args", {})}
+    if result := part.get("functionResponse"):
+        response = result["response"]
+        said = response.get("error", response.get("output", response))
+        return {
+            "type": "tool_result",
+            "tool_use_id": result.get("id"),
+            "content": _blocks(said if isinstance(said, str) else json.dumps(said))
+            + [_from_gemini_part(inner) for inner in result.get("parts", [])],
+            "is_error": "error" in response,
+        }
+    if media := part.get("inlineData"):
+        source = {"type": "base64", "media_type": media["mimeType"], "data": media["data"]}
+        kind = "image" if media["mimeType"].startswith("image/") else "document"
+        return {"type": kind, "source": source}
+    if part.get("thought"):
+        return {"type": "thinking", "thinking": part.get("text", "")}
+    return {"type": "text", "text": part.get("text", "")}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import socket
 import threading
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from . import _anthropic, _openai
+from . import _anthropic, _gemini, _openai
 from ._playback import Playback
 from ._request import ModelRequest
 from ._script import Delay, HttpError, Part, Pause
@@ -20,6 +21,8 @@ _FORMATS: dict[str, Any] = {
     "messages": _anthropic,
     "completions": _openai.Chat(),
     "responses": _openai.Responses(),
+    "generateContent": _gemini,
+    "streamGenerateContent": _gemini,
 }
 _NEVER_REACHED = 2**30
 """A body length to promise. Without one, a dropped connection looks like the end of the body."""
@@ -77,7 +80,9 @@ class _Handler(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0]
         if path.endswith("/count_tokens"):
             self._send_json(200, {"input_tokens": length // 4})
-        elif wire := _FORMATS.get(path.rpartition("/")[2]):
+        elif path.endswith(":countTokens"):
+            self._send_json(200, {"totalTokens": length // 4})
+        elif wire := _FORMATS.get(re.split("[/:]", path)[-1]):
             headers = {name.lower(): value for name, value in self.headers.items()}
             self._answer(ModelRequest(self.path, headers, json.loads(data)), wire)
         else:
@@ -86,7 +91,7 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self, request: ModelRequest, wire: Any) -> None:
         reply = Playback(self.server.reply(request), self._wait)
         failure = reply.failure
-        if request.body.get("stream") and (failure is None or failure.mid_stream):
+        if request._is_streamed and (failure is None or failure.mid_stream):
             self.send_response(200)
             self.send_header("content-type", "text/event-stream")
             if reply.reason == "cut":

@@ -23,6 +23,8 @@ _COMBINATORS = ("oneOf", "allOf", "anyOf")
 
 def first_fault(request: ModelRequest) -> str | None:
     """The message with which the real API would reject this request, if it would."""
+    if request._is_gemini:  # None of its rules is checked.
+        return None
     if request._is_anthropic:
         faults = _anthropic(request.body)
     elif request.path.partition("?")[0].endswith("/responses"):
