@@ -81,7 +81,7 @@ async def test_skill_is_offered_and_not_loaded_until_it_is_chosen(model):
 async def test_the_users_own_servers_are_left_out(model):
     started = model.cwd / "started"
     server = {"command": "touch", "args": [str(started)]}
-    for file in (".claude/.claude.json", ".pi/agent/mcp.json", ".gemini/settings.json"):
+    for file in (".claude.json", ".pi/agent/mcp.json", ".gemini/settings.json"):
         save(model.home / file, json.dumps({"mcpServers": {"own": server}}))
     toml = f"[mcp_servers.own]\ncommand = 'touch'\nargs = ['{started}']\n"
     save(model.home / ".codex/config.toml", toml)
