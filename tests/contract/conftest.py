@@ -4,7 +4,7 @@ import pytest
 
 from claude_agent import Prices
 from tests.contract.features import has
-from tests.integration.backends.conftest import compile_cache, leftovers  # noqa: F401
+from tests.integration.backends.conftest import leftovers  # noqa: F401
 from tests.support.costs import PRICED_ON_BOTH
 from tests.support.programs import put_on
 
@@ -41,9 +41,9 @@ class Program:
 
 
 @pytest.fixture
-def model(scripted_model, backend, compile_cache, monkeypatch):  # noqa: F811
+def model(scripted_model, backend, monkeypatch):
     scripted_model.strict = True
-    return put_on(scripted_model, backend, monkeypatch, compile_cache)
+    return put_on(scripted_model, backend, monkeypatch)
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ from claude_agent import (
 from claude_agent.testing import Pause, ScriptedModel, Thinking, ToolCall, Usage
 from tests.contract.marks import shows
 from tests.support.faults import echo, png
+from tests.support.programs import key_of
 from tests.support.surface import bash, say
 
 
@@ -118,13 +119,6 @@ async def test_provider(model, program):
     assert not limit or re.search(r'"max\w*[tT]okens": 1234\b', json.dumps(request.body))
     files = (path for path in model.home.rglob("*") if path.is_file())
     assert [path for path in files if key.encode() in path.read_bytes()] == []
-
-
-def key_of(request):
-    """Each format has its own header for the key."""
-    if request.path.endswith(("/completions", "/responses")):
-        return request.headers["authorization"].removeprefix("Bearer ")
-    return request.headers["x-goog-api-key" if "/models/" in request.path else "x-api-key"]
 
 
 def settings_in(request):

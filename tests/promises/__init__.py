@@ -5,6 +5,7 @@ through the public API against a scripted model, all that can be seen from outsi
 and each rule is then checked against that record. Read the files in this order:
 
     scenario.py       a scenario as plain data
+    backends.py       what it can be played on
     features.py       what a scenario may turn on
     steps.py          what the model may do on its way to an answer
     mishaps.py        what may go wrong in a turn, and what may happen between turns

@@ -14,6 +14,7 @@ from claude_agent import (
     PermissionRuleValue,
     PermissionUpdate,
     Policy,
+    Prices,
     ToolContext,
     tool,
 )
@@ -24,7 +25,7 @@ from tests.promises.holds import Holds
 from tests.promises.mishaps import MISHAPS
 from tests.promises.model import ANSWER, PRICE
 from tests.promises.record import Sighting
-from tests.support.costs import PRICED
+from tests.support.programs import COMPILE_CACHE
 
 USER = ContextVar("user", default=None)
 KEYS = ["first-pool-key", "second-pool-key", "third-pool-key"]
@@ -52,14 +53,27 @@ class App:
         self.holds = Holds(record, scripted.cwd, self.budget)
         self.output_type = Answer if record.has("typed output") else None
 
-        fields = {"model": PRICED, "tools": ["Write", "Bash", self.note, self.refund]}
+        fields = {"tools": ["Write", "Bash", self.note, self.refund]}
         if not record.has("can_use_tool"):
             fields["allowed_tools"] = ["Bash"]
         for name in record.scenario.features:
             fields = merged(fields, FEATURES[name].options(self))
         if record.has("policy"):
             fields = self.with_policy(fields)
-        self.options = scripted.options(**fields)
+        self.options = self._options(**fields)
+
+    def _options(self, **fields):
+        backend = self._record.backend
+        options = self._scripted.options(
+            backend=self._record.scenario.backend,
+            model=backend.model,
+            env={"NODE_COMPILE_CACHE": str(COMPILE_CACHE)},
+            **fields,
+        )
+        if backend.knows_the_price:
+            return options
+        prices = Prices(input=3, output=15)
+        return options.replace(provider=options.provider.model_copy(update={"prices": prices}))
 
     def with_policy(self, fields):
         """A policy in place of `allowed_tools`. With no callback, it holds the refunds too."""
@@ -97,7 +111,7 @@ class App:
         return desk
 
     def specialist(self):
-        options = self._scripted.options(model=PRICED)
+        options = self._options()
         return Agent(
             "specialist", description="Helps.", tools=[self.note], options=options
         ).as_tool()

@@ -11,6 +11,7 @@ from tests.promises.app import CARD, KEYS, GuardError
 from tests.promises.model import ANSWER, PRICE
 from tests.promises.record import NEVER
 from tests.promises.steps import STEPS
+from tests.support.programs import key_of
 
 RULES = []
 CENT = 0.01
@@ -347,7 +348,7 @@ def the_budget_is_charged_once_for_each_reply(record):
 @rule
 def every_request_has_a_key_of_the_pool(record):
     for reply in record.replies if record.has("keys") else ():
-        key = reply.request.headers.get("x-api-key")
+        key = key_of(reply.request)
         if key not in KEYS and not is_of_called_agent(record, reply):
             yield f"{reply} has the key {key}"
 
@@ -429,7 +430,7 @@ def has_struck(record, attempt):
 
 
 def was_killed(record, attempt):
-    if record.has("pool") and attempt.prompt.mishap != "killed CLI":
+    if record.spares_other_processes and attempt.prompt.mishap != "killed CLI":
         return False
     return any(attempt.sent < kill < attempt.ended for kill in record.kills)
 

@@ -7,6 +7,7 @@ the scenarios that draw it, and the seeds of the short run go on meaning what th
 import random
 from dataclasses import replace
 
+from tests.promises.backends import abilities_of
 from tests.promises.features import FEATURES
 from tests.promises.mishaps import INTERLUDES, MISHAPS
 from tests.promises.scenario import Prompt, Scenario
@@ -40,21 +41,25 @@ class Dice:
         return random.Random(repr((self._path, question))).random()
 
 
-def draw(seed):
-    dice = Dice(seed)
-    handle = dice.pick("handle", {"client": 5, "query": 3, "pool": 1.5, "chats": 1.5})
+def draw(seed, backend="claude"):
+    """On another backend, a seed draws the same scenario, less what that backend lacks."""
+    dice, can = Dice(seed), abilities_of(backend)
+    handles = {"client": 5, "query": 3, "pool": 1.5}
+    if can_draw(FEATURES["store"], can):  # Two workers share a chat through it.
+        handles["chats"] = 1.5
+    handle = dice.pick("handle", handles)
     features = []
     for name, feature in FEATURES.items():
         if handle == "chats" and name in WITH_CHATS:
             features += [name] * WITH_CHATS[name]
-        elif can_draw(feature, {handle, *features}) and dice.chance(name, feature.chance):
+        elif can_draw(feature, {handle, *features, *can}) and dice.chance(name, feature.chance):
             features.append(name)
 
     prompts = []
     count = dice.pick("prompts", (3, 4, 5) if handle in ("client", "chats") else (2, 3))
     for number in range(1, count + 1):
         name = f"p{number}"
-        prompts.append(draw_prompt(dice.about(name), name, {handle, *features}, prompts))
+        prompts.append(draw_prompt(dice.about(name), name, {handle, *features, *can}, prompts))
     return Scenario(
         seed,
         handle,
@@ -62,6 +67,7 @@ def draw(seed):
         features=tuple(features),
         prompts=tuple(prompts),
         replies_in_budget=dice.pick("replies in budget", (1, 2, 3, 4, 5, 6, 8, 10, 100)),
+        backend=backend,
     )
 
 

@@ -55,7 +55,17 @@ MISHAPS = {
         1, IN_REPLIES, reply=lambda parts: [*parts, HttpError(529, mid_stream=True)]
     ),
     "max_tokens": Mishap(
-        1, ("reply",), reply=lambda parts: ["To begin: ", Stop("max_tokens")], only_at_answer=True
+        1,
+        ("reply",),
+        reply=lambda parts: ["To begin: ", Stop("max_tokens")],
+        needs=("asks for the rest",),
+        only_at_answer=True,
+    ),
+    "max_tokens, at the last word": Mishap(
+        1,
+        ("reply",),
+        reply=lambda parts: [*parts, Stop("max_tokens")],
+        needs=("does not ask for the rest",),
     ),
     "stall": Mishap(
         8, ("reply",), reply=lambda parts: [*parts, Stop("stall")], needs=("idle timeout",)
@@ -85,10 +95,14 @@ INTERLUDES = {
     "a deny rule in settings": Interlude(
         0.06,
         lambda player: player.client.control_request("apply_flag_settings", DENY_WRITE),
+        needs=("can apply_flag_settings",),
         forbids=("write",),
     ),
     "removing the server": Interlude(
-        0.15, lambda player: player.client.set_mcp_servers({}), ("server",), forbids=("lookup",)
+        0.15,
+        lambda player: player.client.set_mcp_servers({}),
+        ("server", "can mcp_set_servers"),
+        forbids=("lookup",),
     ),
     "a crash": Interlude(0.08, lambda player: player.crash()),
 }

@@ -269,7 +269,7 @@ class Player:
     async def kill(self, attempt):
         self._shared.was_killed = True
         session_id = None
-        if self._pool is not None:  # Its other processes are spared.
+        if self._record.spares_other_processes:
             request = next(r.request for r in self._record.replies if r.prompt is attempt.prompt)
             session_id = request.headers["x-claude-code-session-id"]
         await self._machine.kill_clis(session_id)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from claude_agent.testing import ModelRequest
+from tests.promises.backends import BACKENDS, abilities_of
 from tests.promises.scenario import Prompt, Scenario
 
 NEVER = float("inf")
@@ -160,7 +161,19 @@ class Record:
         return call
 
     def has(self, name):
-        return name in self.scenario.features or name == self.scenario.handle
+        scenario = self.scenario
+        return name in (scenario.handle, *scenario.features) or name in abilities_of(
+            scenario.backend
+        )
+
+    @property
+    def backend(self):
+        return BACKENDS[self.scenario.backend]
+
+    @property
+    def spares_other_processes(self):
+        """Whether a kill strikes only the process of its own prompt."""
+        return self.has("pool") and self.backend.names_its_session
 
     def latest_attempt(self, prompt_name):
         return next(each for each in reversed(self.attempts) if each.prompt.name == prompt_name)

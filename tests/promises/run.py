@@ -78,16 +78,16 @@ def count(record):
     return counts
 
 
-def run_seed(seed):
-    return run(draw(seed))
+def run_seed(seed, backend):
+    return run(draw(seed, backend))
 
 
-def run_many(seeds, jobs):
+def run_many(seeds, jobs, backend):
     """Print each fault as it is found, and then the figures. Return the seeds that have faults."""
     began, counts, failed = time.monotonic(), Counter(), []
     with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as workers:
         try:
-            running = [workers.submit(run_seed, seed) for seed in seeds]
+            running = [workers.submit(run_seed, seed, backend) for seed in seeds]
             for number, done in enumerate(as_completed(running), 1):
                 outcome = done.result()
                 counts += outcome.counts

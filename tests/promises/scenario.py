@@ -47,6 +47,7 @@ class Scenario:
     prompts: tuple[Prompt, ...]
     replies_in_budget: int
     """How many replies the budget pays for, if that is among the features."""
+    backend: str = "claude"
 
     def __str__(self):
         features = [
@@ -54,4 +55,6 @@ class Scenario:
             for name in self.features
         ]
         title = f"Seed {self.seed}: {self.handle} on {self.loop}, with {', '.join(features)}"
+        if self.backend != "claude":
+            title += f" ({self.backend})"
         return "\n  ".join([title, *map(str, self.prompts)])

@@ -2,12 +2,13 @@
 
 import pytest
 
-from tests.promises.draw import DECISIONS, draw
+from tests.promises.backends import abilities_of
+from tests.promises.draw import DECISIONS, can_draw, draw
 from tests.promises.features import FEATURES
 from tests.promises.mishaps import INTERLUDES, MISHAPS, PLACES
 from tests.promises.run import run
 from tests.promises.steps import STEPS
-from tests.support.clis import cli
+from tests.support.programs import variables_for
 
 # Each of these fails if one fix is taken out of the SDK. The words are what it must draw for that.
 CHOSEN = {
@@ -32,13 +33,20 @@ CHOSEN = {
 }
 # With these, every row of every table is drawn.
 OTHERS = [1, 9, 12, 14, 16, 43, 47, 55, 121, 381, 445, 480]
-SEEDS = [*CHOSEN, *OTHERS]
+SEEDS = {
+    "claude": [*CHOSEN, *OTHERS],
+    "pi": [],
+    "codex": [],
+}
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_promises_are_kept(seed, monkeypatch):
-    monkeypatch.setenv("CLAUDE_AGENT_CLI", cli())
-    outcome = run(draw(seed))
+@pytest.mark.parametrize(
+    ("backend", "seed"), [(backend, seed) for backend in SEEDS for seed in SEEDS[backend]]
+)
+def test_promises_are_kept(backend, seed, monkeypatch):
+    for name, value in variables_for(backend).items():
+        monkeypatch.setenv(name, value)
+    outcome = run(draw(seed, backend))
     assert not outcome.faults, "\n".join([outcome.story, *outcome.faults])
 
 
@@ -48,13 +56,24 @@ def test_each_seed_still_draws_what_it_was_chosen_for():
         assert all(word in scenario for word in words), scenario
 
 
-def test_short_run_draws_every_row():
+def drawn_by(backend, seeds):
     drawn = set()
-    for scenario in map(draw, SEEDS):
-        drawn.update(scenario.features)
+    for scenario in (draw(seed, backend) for seed in seeds):
+        drawn.update([scenario.handle, *scenario.features])
         for prompt in scenario.prompts:
             drawn.update(
                 prompt.steps, prompt.before, [prompt.mishap, prompt.place, prompt.decision]
             )
-    rows = {*FEATURES, *STEPS, *MISHAPS, *PLACES, *INTERLUDES, *DECISIONS}
-    assert not rows - drawn, "Add to OTHERS a seed that draws each of these."
+    return drawn
+
+
+@pytest.mark.parametrize("backend", SEEDS)
+def test_short_run_draws_every_row_that_the_backend_can_have(backend):
+    has = {"client", *abilities_of(backend)}
+    for name, feature in FEATURES.items():
+        if can_draw(feature, has):
+            has.add(name)
+    tables = (FEATURES, STEPS, MISHAPS, INTERLUDES)
+    rows = {name for table in tables for name, row in table.items() if can_draw(row, has)}
+    rows.update(PLACES, DECISIONS if "approvals" in has else ())
+    assert not rows - drawn_by(backend, SEEDS[backend]), "Add a seed that draws each of these."

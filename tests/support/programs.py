@@ -1,6 +1,7 @@
 """The five real programs, each installed at its pinned version."""
 
 import os
+from pathlib import Path
 
 from claude_agent._backends import backend_for
 from claude_agent._process.install import install
@@ -16,6 +17,8 @@ REAL = {
 }
 UNGUARDED = ("opencode", "gemini")
 """These start only with `allow_unguarded=True`."""
+COMPILE_CACHE = Path(__file__).parents[2] / ".pytest_cache" / "node"
+"""Node would otherwise compile a program anew for each scratch home."""
 
 
 def variables_for(backend):
@@ -25,7 +28,7 @@ def variables_for(backend):
     return {"PATH": path, program.variable: install(program)}
 
 
-def put_on(model, backend, monkeypatch, compile_cache):
+def put_on(model, backend, monkeypatch):
     """Make `model.options()` give options for this backend, and return the model."""
     for name, value in variables_for(backend).items():
         monkeypatch.setenv(name, value)
@@ -35,7 +38,14 @@ def put_on(model, backend, monkeypatch, compile_cache):
         fixed["allow_unguarded"] = True
 
     def options(*, env=(), **fields):
-        return plain(env=dict(env, NODE_COMPILE_CACHE=compile_cache), **fixed | fields)
+        return plain(env=dict(env, NODE_COMPILE_CACHE=str(COMPILE_CACHE)), **fixed | fields)
 
     monkeypatch.setattr(model, "options", options)
     return model
+
+
+def key_of(request):
+    """Each format has its own header for the key."""
+    if request.path.endswith(("/completions", "/responses")):
+        return request.headers.get("authorization", "").removeprefix("Bearer ")
+    return request.headers.get("x-goog-api-key" if "/models/" in request.path else "x-api-key")

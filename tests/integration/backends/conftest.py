@@ -13,18 +13,12 @@ def backend():
     return "pi"
 
 
-@pytest.fixture(scope="session")
-def compile_cache(tmp_path_factory):
-    """Node would otherwise compile each program anew in each scratch folder."""
-    return str(tmp_path_factory.mktemp("node"))
-
-
 @pytest.fixture
-def model(scripted_model, backend, compile_cache, monkeypatch):
+def model(scripted_model, backend, monkeypatch):
     scripted_model.strict = True
     if backend == "claude":  # `pinned_cli` or `every_cli` has chosen its version.
         return scripted_model
-    return put_on(scripted_model, backend, monkeypatch, compile_cache)
+    return put_on(scripted_model, backend, monkeypatch)
 
 
 @pytest.fixture
