@@ -118,23 +118,23 @@ if TYPE_CHECKING:
     )
     from ._api.client import Client
     from ._api.pool import Pool
-    from ._api.workspace.errors import WorkspaceError
-    from ._api.workspace.handle import Workspace
-    from ._backends.claude.settings import ResolvedSettings, resolve_settings
-    from ._history.local import (
+    from ._api.sessions import (
         delete_session,
         fork_session,
         get_session_info,
         get_session_messages,
         get_session_tree,
         get_subagent_messages,
+        import_session_to_store,
         list_sessions,
         list_subagents,
         rename_session,
         search_sessions,
         tag_session,
     )
-    from ._history.transfer import import_session_to_store
+    from ._api.workspace.errors import WorkspaceError
+    from ._api.workspace.handle import Workspace
+    from ._backends.claude.settings import ResolvedSettings, resolve_settings
     from ._options.memory_file import FileMemoryStore
     from ._types.decisions import Approve, Reject, Respond
     from ._types.history import SessionBranch, SessionInfo, SessionMatch, SessionMessage
@@ -338,8 +338,8 @@ _LAZY = {
     "._api.agent": ["Agent"],
     "._options.memory_file": ["FileMemoryStore"],
     "._types.history": ["SessionBranch", "SessionInfo", "SessionMatch", "SessionMessage"],
-    "._history.transfer": ["import_session_to_store"],
-    "._history.local": [
+    "._api.sessions": [
+        "import_session_to_store",
         "list_sessions",
         "get_session_info",
         "get_session_messages",

@@ -21,6 +21,8 @@ _CLASSES = {
     "gemini": "acp.gemini.GeminiBackend",
     "acp": "acp.backend.AcpBackend",
 }
+NAMES = tuple(_CLASSES)
+DEFAULT = "claude"
 
 
 def backend_for(name: str) -> type[Backend]:

@@ -11,11 +11,11 @@ from argparse import Namespace
 import anyio
 
 from .._api.query import query
+from .._api.sessions import list_sessions
 from .._backends import backend_for
 from .._base.errors import invalid
 from .._base.json import dumps
 from .._base.text import decode
-from .._history.local import list_sessions
 from .._options.options import Options
 from .._rules.names import OUTPUT_TOOL
 from .._types.messages import APIRetryMessage, AssistantMessage, Message, UserMessage

@@ -6,9 +6,9 @@ import os
 import sys
 from argparse import Namespace
 
+from .._api.sessions import get_session_info, get_session_messages, list_sessions, search_sessions
 from .._base.errors import SessionNotFoundError, invalid
 from .._base.json import dumps
-from .._history.local import get_session_info, get_session_messages, list_sessions, search_sessions
 from .._types.history import SessionInfo
 from .exits import Exit
 from .export_html import to_html

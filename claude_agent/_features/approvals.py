@@ -172,7 +172,7 @@ class ApprovalsFeature(Feature):
                 with_exact_integers(call.input, schema)
             except MismatchError as error:  # The tool would refuse it, but only once approved.
                 return Deny(f"Invalid arguments for {call.name}:{error}")
-        if self._host.options.spawn is None:
+        if self._host.backend.keeps_transcripts and self._host.options.spawn is None:
             mark(call.transcript, call.id)
         # The process that runs it has a new shell. The person sees the `cd` that makes up for that.
         self._held_inputs[call.id] = entering_folder(call.name, call.input, call.folder, self._root)

@@ -28,7 +28,7 @@ import anyio.to_thread
 from .._base.errors import SessionConflictError, SessionStoreError
 from .._base.paths import canonical
 from .._history.file_lease import FileLease
-from .._history.files import LOCKS, CliFiles
+from .._history.files import LOCKS
 from .._history.held import newest_in, transcript_to_resume
 from .._options.environment import config_dir_of, home_of
 from .._options.options import Options
@@ -91,7 +91,7 @@ class LeaseFeature(Feature):
             # With a store, its feature finds the session to resume, and takes the lease.
             options = await self._naming_newest(options)
             if isinstance(options.resume, os.PathLike):
-                await self._lease.take(Path(options.resume).stem)
+                await self._lease.take(self._id_of(Path(options.resume)))
             elif options.resume:
                 await self._lease.take(options.resume)
         return options
@@ -224,8 +224,8 @@ class LeaseFeature(Feature):
             await anyio.sleep_forever()
 
     async def _is_saved(self) -> bool:
-        if not self._host.backend.keeps_transcripts:  # There is no way to tell.
-            return True
+        if not self._host.backend.keeps_transcripts:  # Such a CLI writes before its result.
+            return await self._lease.is_saved(None)
         return await self._lease.is_saved(self._reply_id) and self._ended_with_reply
 
     async def _release(self) -> None:
@@ -256,13 +256,20 @@ class LeaseFeature(Feature):
 
     async def _naming_newest(self, options: Options) -> Options:
         """Settle which session is continued, since another may be the newest after a wait."""
-        if not options.continue_conversation or not self._host.backend.keeps_transcripts:
+        if not options.continue_conversation or not (format := self._host.backend.transcripts()):
             return options
         cwd = options.cwd or os.getcwd()
-        files = CliFiles.under(config_dir_of(options, cwd), [canonical(cwd)])
-        if (newest := await anyio.to_thread.run_sync(newest_in, files)) is None:
+        config_dir = config_dir_of(options, cwd, format.variable, format.folder)
+        newest = await anyio.to_thread.run_sync(
+            lambda: newest_in(format.under(config_dir, [canonical(cwd)]))
+        )
+        if newest is None:
             return options
-        return options._with(continue_conversation=False, resume=newest.stem)
+        return options._with(continue_conversation=False, resume=format.id_of(newest))
+
+    def _id_of(self, transcript: Path) -> str:
+        format = self._host.backend.transcripts()
+        return format.id_of(transcript) if format else transcript.stem
 
     def _find_transcript(self, session_id: str) -> Path | None:
         options = self._host.backend.resuming(self._host.options, session_id)

@@ -32,7 +32,7 @@ from .._base.fields import SESSION_ID
 from .._base.log import log
 from .._base.paths import canonical
 from .._history.catching_up import Seen, note_unstored, store_the_rest
-from .._history.files import CliFiles, finish
+from .._history.files import finish
 from .._history.held import withhold_marked_calls
 from .._history.transcript import (
     Transcript,
@@ -42,7 +42,7 @@ from .._history.transcript import (
     without_deferrals,
     without_leaf_hints,
 )
-from .._history.transfer import import_session_to_store, write_out
+from .._history.transfer import import_session
 from .._options.options import Options
 from .._protocol.feature import Feature, Host, Proceed, TurnView
 from .._protocol.reports import Report, Transcribed
@@ -108,6 +108,9 @@ class StoreFeature(Feature):
         self._directory = canonical(options.cwd or os.getcwd())
         self._eager = options.session_store_flush == "eager"
         self._keeps_files = options.persist_session
+        if (format := host.backend.transcripts()) is None:
+            return options  # The backend refuses the store, by name.
+        self._format = format
         if not self._keeps_files:
             options = options._with(persist_session=True)
         host.spawn(self._flush_in_background)
@@ -125,9 +128,9 @@ class StoreFeature(Feature):
                     return await self._restore(stored.session_id, options)
             return options._with(continue_conversation=False, fork_session=False)
         if isinstance(options.resume, os.PathLike) and not options.fork_session:
-            if SESSION_ID.fullmatch(name := Path(options.resume).stem):
+            if SESSION_ID.fullmatch(name := format.id_of(Path(options.resume))):
                 await self._take_lease(name)  # A transcript is named for its session, as a rule.
-            session_id = await import_session_to_store(options.resume, self._store)
+            session_id = await import_session(format, options.resume, self._store)
             return await self._restore(session_id, options)
         if isinstance(options.resume, str):
             return await self._restore(options.resume, options)
@@ -172,7 +175,8 @@ class StoreFeature(Feature):
         file = self._files[written.session_id] = Path(written.main_file)
         if not written.subpath:
             self._seen_of(written.session_id).ids.update(message_ids(written.entries))
-            if self._host.options.spawn is None and any(map(deferred_in, written.entries)):
+            may_run_them = self._host.backend.keeps_transcripts and self._host.options.spawn is None
+            if may_run_them and any(map(deferred_in, written.entries)):
                 self._files_with_held_calls.add(file)
             self._written.set()
 
@@ -301,7 +305,7 @@ class StoreFeature(Feature):
             shutil.rmtree(self._copy, ignore_errors=True)
         if not self._keeps_files:
             for session_id, file in self._files.items():
-                finish(CliFiles([file.parent]).delete(session_id))
+                finish(self._format.beside(file).delete(session_id))
 
     async def _flush_in_background(self) -> None:
         with self._background:
@@ -320,7 +324,7 @@ class StoreFeature(Feature):
         store = Retrying(self._store)
         if not options.fork_session:
             await self._take_lease(session_id)
-        await store_the_rest(self._store, session_id)
+        await store_the_rest(self._format, self._store, session_id)
         seen = Seen(self._store, session_id)
         parts = {"": await seen.load()}
         transcript = await anyio.to_thread.run_sync(Transcript, parts[""])
@@ -329,6 +333,7 @@ class StoreFeature(Feature):
                 f"The session store has no conversation {session_id}. Check the id; if it is "
                 "only in the CLI's own files, copy it with import_session_to_store."
             )
+        self._format.check_own(session_id, transcript.nodes)
         for subpath in await store.list_subpaths(session_id):
             parts[subpath] = await store.load(session_id, subpath)
         if not options.fork_session:
@@ -338,14 +343,17 @@ class StoreFeature(Feature):
         prepare = with_deferrals if self._keeps_held_call else without_deferrals
         parts[""] = await anyio.to_thread.run_sync(list, prepare(without_leaf_hints(parts[""])))
         self._copy = Path(tempfile.mkdtemp(prefix="claude-agent-session-"))
-        path = await anyio.to_thread.run_sync(write_out, session_id, parts, self._copy)
+        path = await anyio.to_thread.run_sync(
+            self._format.write_out, session_id, parts, self._copy, self._directory
+        )
         return options._with(resume=path, continue_conversation=False)
 
     def _lacks_end(self, reason: str) -> SessionStoreError:
         path = self._backlog[0].written.main_file
         return SessionStoreError(
             f"{reason}\nThe store lacks the end of this session. All of it is kept in {path}; "
-            "once the store works, give that Path to import_session_to_store."
+            "once the store works, give that Path to import_session_to_store, with "
+            f"backend={self._format.backend!r}."
         )
 
 

@@ -16,12 +16,12 @@ import anyio
 
 from .._base.errors import SessionNotFoundError, SessionStoreError
 from .._base.json import JsonObject, dumps
-from .._base.jsonl import read_lines
 from .._records.retrying import BRIEF, WRITE_LIMIT, Retrying
 from .._records.store import SessionStore, keeps_records
+from .formats import Format
 from .history import in_thread
 from .transcript import message_ids
-from .transfer import import_session_to_store
+from .transfer import import_session
 
 
 class Seen:
@@ -93,14 +93,14 @@ def note_unstored(store: SessionStore, session_id: str, file: Path, *, was_store
     _unstored[id(store), session_id] = _Unstored(store, file, was_stored)
 
 
-async def store_the_rest(store: SessionStore, session_id: str) -> None:
+async def store_the_rest(format: Format, store: SessionStore, session_id: str) -> None:
     """Give the store what `note_unstored` said it lacks, unless it has since moved on."""
     if (unstored := _unstored.get((id(store), session_id))) is None:
         return
     stored = await in_thread(message_ids, await Retrying(store).load(session_id))
     with suppress(OSError, SessionNotFoundError):  # The file is gone, or on another machine.
-        kept = await in_thread(message_ids, read_lines(unstored.file))
+        kept = await in_thread(message_ids, await in_thread(format.read, unstored.file))
         was_deleted = unstored.was_stored and not stored
         if not was_deleted and kept >= stored:
-            await import_session_to_store(unstored.file, store)
+            await import_session(format, unstored.file, store)
     _unstored.pop((id(store), session_id), None)

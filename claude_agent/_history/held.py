@@ -18,6 +18,7 @@ from .._base.jsonl import parse_lines
 from .._base.paths import StrPath, canonical, with_worktrees
 from .._records.ledger import digest
 from .files import CliFiles, finish
+from .formats import Files
 from .transcript import DEFERRAL, WITHHELD, deferred_in
 
 
@@ -58,7 +59,7 @@ def transcript_to_resume(resume: StrPath | None, cwd: StrPath, config_dir: Path)
     return newest_in(CliFiles.under(config_dir, [canonical(cwd)]).unfiltered())
 
 
-def newest_in(files: CliFiles) -> Path | None:
+def newest_in(files: Files) -> Path | None:
     with suppress(SessionStoreError):  # They may be another user's, under `spawn`.
         for newest in finish(files.list_sessions(limit=1)):
             return files.find(newest.session_id)

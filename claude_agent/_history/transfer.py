@@ -12,22 +12,22 @@ from pathlib import Path
 from .._base.cautions import warn
 from .._base.errors import invalid
 from .._base.json import JsonObject
-from .._base.jsonl import read_lines
 from .._base.paths import StrPath, canonical
 from .._records.retrying import Retrying
 from .._records.store import SessionStore, check_id
-from .files import CliFiles, finish
+from .files import finish
+from .formats import Format, Parts
 from .history import directories_of, in_thread, not_found
 from .summary import summarize
 from .transcript import message_ids
 
-Parts = dict[str, list[JsonObject]]
-"""A session's transcripts by subpath."""
-
 _NOT_MIRRORED = ("api-request", "api-request-shape", "api-request-blob")
+_OTHERS_HEADERS = ("session", "session_meta")
+"""The types of line that other CLIs begin a file with. No entry has one."""
 
 
-async def import_session_to_store(
+async def import_session(
+    format: Format,
     session: str | os.PathLike[str],
     store: SessionStore,
     *,
@@ -36,20 +36,20 @@ async def import_session_to_store(
     include_subagents: bool = True,
     batch_size: int = 500,
 ) -> str:
-    """Copy a session, given by its id or the `Path` of its transcript, and return its id.
-
-    Only what the store lacks is added, so this also mends a mirror that was cut short.
-    """
+    """Copy a session, given by its id or the `Path` of its transcript, and return its id."""
     if type(batch_size) is not int or batch_size < 1:
         raise invalid("batch_size", "expected a whole number, 1 or more")
     target = Retrying(store)
-    session_id, parts = await in_thread(lambda: finish(_read(session, directory, config_dir)))
+    session_id, parts = await in_thread(
+        lambda: finish(_read(format, session, directory, config_dir))
+    )
     summary = await in_thread(summarize, {}, parts[""])
     cwd = summary.get("cwd") or (canonical(directory) if directory else "")
     for subpath, entries in parts.items():
         if subpath and not include_subagents:
             continue
         stored = await target.load(session_id, subpath)
+        format.check_own(session_id, stored)
         missing: list[JsonObject] = await in_thread(list, _missing(entries, stored))
         if not subpath and await in_thread(_have_diverged, entries, stored):
             warn(
@@ -68,27 +68,24 @@ async def import_session_to_store(
     return session_id
 
 
-def write_out(session_id: str, parts: Parts, folder: Path) -> Path:
-    """Lay a session out as the CLI would, and return its main file."""
-    files = CliFiles([folder])
-    for subpath, entries in parts.items():
-        finish(files.append(session_id, entries, subpath=subpath))
-    return folder / f"{session_id}.jsonl"
-
-
 async def _read(
-    session: str | os.PathLike[str], directory: StrPath | None, config_dir: StrPath | None
+    format: Format,
+    session: str | os.PathLike[str],
+    directory: StrPath | None,
+    config_dir: StrPath | None,
 ) -> tuple[str, Parts]:
     if isinstance(session, os.PathLike):
         path: Path | None = Path(session)
     else:
-        path = CliFiles.under(config_dir, directories_of(directory, True)).find(session)
-    if path is None or not (entries := list(read_lines(path))):
+        path = format.under(config_dir, directories_of(directory, True)).find(session)
+    if path is None or not (entries := format.read(path)):
         raise not_found(session)
+    if entries[0].get("type") in _OTHERS_HEADERS:
+        raise invalid("backend", f"{path} is not a session of {format.backend!r}; name its backend")
     # A copy may have any name, and the CLI then goes by the id within.
     ids = (entry["sessionId"] for entry in reversed(entries) if "sessionId" in entry)
-    session_id = check_id(session if isinstance(session, str) else next(ids, path.stem))
-    files = CliFiles([path.parent])
+    session_id = check_id(session if isinstance(session, str) else next(ids, format.id_of(path)))
+    files = format.beside(path)
     parts = {
         name: await files.load(session_id, name) for name in await files.list_subpaths(session_id)
     }

@@ -25,6 +25,11 @@ def home_of(options: Options) -> Path:
     return Path(environment(options).get(variable) or Path.home())
 
 
-def config_dir_of(options: Options, cwd: str | os.PathLike[str]) -> Path:
-    """Where Claude Code, started in `cwd`, keeps the user's settings and transcripts."""
-    return Path(cwd, environment(options).get("CLAUDE_CONFIG_DIR") or home_of(options) / ".claude")
+def config_dir_of(
+    options: Options,
+    cwd: str | os.PathLike[str],
+    variable: str = "CLAUDE_CONFIG_DIR",
+    folder: str = ".claude",
+) -> Path:
+    """Where a CLI, started in `cwd`, keeps the user's settings and transcripts."""
+    return Path(cwd, environment(options).get(variable) or home_of(options) / folder)

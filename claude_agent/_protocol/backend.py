@@ -9,7 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar
 
 from .._base.errors import ClaudeAgentError, CLIVersionError, ProcessError
 from .._base.json import JsonObject
@@ -23,6 +23,9 @@ from .reports import Report
 from .requests import Answer, Request
 from .setup import Setup
 from .verdicts import ToolUse
+
+if TYPE_CHECKING:
+    from .._history.formats import Format
 
 T = TypeVar("T")
 
@@ -45,7 +48,7 @@ class Backend(ABC):
     takes_api_key: ClassVar[bool] = True
     """Whether it can be given a key and a URL without a `Provider`."""
     keeps_transcripts: ClassVar[bool] = False
-    """Whether `_history/` can read the files in which it keeps its sessions."""
+    """Whether it keeps its sessions as Claude Code does, held calls and all."""
     recordable: ClassVar[bool] = False
     """Whether a `Replayer` can follow its frames."""
     lasting_requests: ClassVar[frozenset[str]] = frozenset()
@@ -83,6 +86,17 @@ class Backend(ABC):
     def resuming(cls, options: Options, session_id: str) -> Options:
         """The options to go on with the session that a process with `options` has been running."""
         return options._resuming(session_id)
+
+    @classmethod
+    def transcripts(cls) -> Format | None:
+        """How it keeps its sessions, if they can be read, stored and resumed from a store.
+
+        With a `session_store`, it must report each entry as `Transcribed`, before the result of
+        the entry's turn. A session from the store is resumed by the `Path` of a private copy.
+        """
+        from .._history.formats import ClaudeCodeFormat
+
+        return ClaudeCodeFormat() if cls.keeps_transcripts else None
 
     @classmethod
     def writes_plan(cls, call: ToolUse) -> bool:
@@ -128,6 +142,13 @@ class Backend(ABC):
 
         A steer that joins the running turn shares that turn's result. A result comes with
         `termination_reason` set, and with what it alone cost as `cost_usd`.
+        """
+
+    def take_up_held_call(self) -> None:  # noqa: B027
+        """Go on from the call that the resumed session stopped at, unless the CLI does so unasked.
+
+        The gate must be asked about the call before the message that opens the turn. A result
+        follows, with no `Started`.
         """
 
     @abstractmethod

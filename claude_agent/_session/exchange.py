@@ -135,6 +135,8 @@ class Exchange:
             self._send(self.turn.wire_id, self.turn.blocks, self.turn.kind)
         elif self.phase is Phase.BACKGROUND:
             self._wait_for_tasks()
+        elif self.phase is Phase.ANSWERING:
+            self._connection.backend.take_up_held_call()
         with self._until_halted, self._timer:
             await self._ended.wait()
         if self._timer.cancelled_caught:

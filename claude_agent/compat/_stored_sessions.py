@@ -4,12 +4,12 @@ import json
 import time
 from typing import Any
 
+from .._api import sessions
 from .._base.calls import call
 from .._base.errors import invalid
 from .._base.json import JsonObject
 from .._base.log import log
 from .._base.paths import canonical
-from .._history import transfer
 from .._history.files import finish
 from .._history.history import in_thread
 from .._records.store import SessionStore
@@ -31,7 +31,7 @@ async def import_session_to_store(
     batch_size: int = 500,
 ) -> None:
     found = await call(lambda: finish(existing(session_id, directory).describe(session_id)))
-    await transfer.import_session_to_store(
+    await sessions.import_session_to_store(
         session_id,
         adapt_store(store, found.directory or directory),
         directory=directory or None,

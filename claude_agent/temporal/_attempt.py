@@ -17,15 +17,15 @@ from temporalio.exceptions import ApplicationError
 
 from .._api.approvals import resume_approval
 from .._api.query import query
+from .._api.sessions import delete_session, import_session_to_store
 from .._api.turn import Turn
+from .._backends import backend_for
 from .._backends.claude.settings import resolve_settings
 from .._base.calls import call
 from .._base.errors import APIError, OptionsValidationError, SessionNotFoundError, TimeoutError
 from .._base.json import JsonObject, mapping
 from .._features.output import OutputFeature
-from .._history.local import delete_session
 from .._history.transcript import Transcript
-from .._history.transfer import import_session_to_store
 from .._options.environment import config_dir_of
 from .._options.options import Options
 from .._records.lease import StoreLease
@@ -181,7 +181,11 @@ class Attempt:
         # A first attempt that died on this machine may have left a file that the store never
         # got. The CLI would refuse to begin a session with that id again.
         cwd = self._options.cwd or os.getcwd()
-        local: dict[str, Any] = {"directory": cwd, "config_dir": config_dir_of(self._options, cwd)}
+        backend = self._options.backend
+        if (format := backend_for(backend).transcripts()) is None:
+            return stored  # The session refuses the store, by name.
+        config_dir = config_dir_of(self._options, cwd, format.variable, format.folder)
+        local: dict[str, Any] = {"directory": cwd, "config_dir": config_dir, "backend": backend}
         with suppress(SessionNotFoundError):
             await import_session_to_store(self._session_id, self._store, **local)
             stored = Transcript(await Retrying(self._store).load(self._session_id))

@@ -107,7 +107,7 @@ class Settings:
         if options.session_store not in (None, self.store):
             issues.append(Issue("options.session_store", "must be the store of the chats"))
         defaults: dict[str, Any] = {"include_partial_messages": True}
-        if backend_for(options.backend).keeps_transcripts:
+        if backend_for(options.backend).transcripts() is not None:
             options = options._with(session_store=self.store)
             # After a crash the model should know what its tools have done, as the people do.
             defaults["session_store_flush"] = "eager"

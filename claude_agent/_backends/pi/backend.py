@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..._base.cautions import warn_of_option
 from ..._base.errors import (
@@ -17,6 +18,7 @@ from ..._base.errors import (
 )
 from ..._base.json import JsonObject, dumps, listing, loads, mapping
 from ..._options.mcp import name_clashes
+from ..._options.options import Options
 from ..._options.resolve import servers_of
 from ..._process.program import Program, check_node
 from ..._protocol import reports
@@ -25,11 +27,15 @@ from ..._protocol.setup import Setup
 from ..._rules.names import LOCAL_SERVER
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
+from ..._types.messages import AssistantMessage
 from ..common.permissions import Permissions
 from ..common.refusals import check_answer, check_mode
 from . import launch, support
 from .questions import Questions
 from .rpc import RpcBackend, Then
+
+if TYPE_CHECKING:
+    from ..._history.formats import Format
 
 _BY_EXTENSION = ("set_model", "set_label", "navigate_tree")
 _GREETING_ID = "initialize"
@@ -74,6 +80,24 @@ class PiBackend(RpcBackend):
     @classmethod
     def isolation(cls, home: Path, url: str, key: str) -> dict[str, str] | None:
         return {"PI_CODING_AGENT_DIR": str(home / ".pi" / "agent"), "PI_OFFLINE": "1"}
+
+    @classmethod
+    def transcripts(cls) -> Format:
+        from .transcripts import PiFormat
+
+        return PiFormat()
+
+    @classmethod
+    def saves_reply(cls, message: AssistantMessage) -> bool:
+        return True
+
+    @classmethod
+    def resuming(cls, options: Options, session_id: str) -> Options:
+        # pi writes to a file that it resumes, wherever that is, and finds only its own by id.
+        path = options.resume
+        if isinstance(path, Path) and cls.transcripts().id_of(path) == session_id:
+            return options._resuming(path)
+        return options._resuming(session_id)
 
     def check(self) -> None:
         super().check()
@@ -122,6 +146,8 @@ class PiBackend(RpcBackend):
             check_mode(str(body.get("mode")), self.options, self.require)
         if subtype == "cycle_model" and (self.options.provider or launch.needs_price(self.options)):
             self.require("cycle_model.restricted", "With a provider or a budget, use set_model.")
+        if subtype == "switch_session" and self.options.session_store is not None:
+            self.require("switch_session.stored", "With a store, resume it in a new client.")
         if subtype == "set_model" and "modelId" in body:
             body = {"model": f"{body.get('provider')}/{body['modelId']}"}
         if subtype == "set_permission_mode":
@@ -186,10 +212,19 @@ class PiBackend(RpcBackend):
             case _:
                 self._questions.ask(dialog, kind, body)
 
+    def _on_written(self, body: JsonObject) -> None:
+        from .transcripts import entry_of
+
+        entry = entry_of(body["line"], body["header"], body["parent"])
+        failures = [entry] if "errorMessage" in mapping(body["line"].get("message")) else []
+        self.emit(reports.Transcribed(entry["sessionId"], "", [entry], body["file"], failures))
+
     def _on_notice(self, kind: str, body: JsonObject) -> None:
         match kind:
             case "hello":
                 self._extension_loaded, self.session_id = True, body["session_id"]
+            case "written":
+                self._on_written(body)
             case "ending":
                 self.tally.ending = body
             case "denied":

@@ -55,11 +55,16 @@ def status_in(error: object) -> int | None:
     return 401 if str(error).startswith("No API key") else None
 
 
+def is_shown(reply: JsonObject) -> bool:
+    """pi also makes a reply of each failed request, and of each that was stopped at once."""
+    return bool(reply.get("content")) and reply.get("stopReason") != "error"
+
+
 def assistant(message: JsonObject, message_id: str) -> JsonObject:
     stop = str(message.get("stopReason"))
     return {
         "type": "assistant",
-        "content": _blocks(message),
+        "content": blocks(message),
         "model": message.get("model"),
         "message_id": message_id,
         "stop_reason": _STOPS.get(stop, stop),
@@ -71,7 +76,7 @@ def tool_result(message: JsonObject) -> JsonObject:
     block = {
         "type": "tool_result",
         "tool_use_id": message.get("toolCallId"),
-        "content": _blocks(message),
+        "content": blocks(message),
         "is_error": message.get("isError") is True,
     }
     return {"type": "user", "content": [block], "tool_use_result": message.get("details")}
@@ -155,7 +160,7 @@ class Tally:
     def result(self, *, aborted: bool = False, error: str | None = None) -> JsonObject:
         """The result of the run that has ended. `error` is for one that pi would not begin."""
         stop = str(self._last.get("stopReason"))
-        said = (str(block.get("text", "")) for block in _blocks(self._last))
+        said = (str(block.get("text", "")) for block in blocks(self._last))
         frame: JsonObject = {
             "type": "result",
             "subtype": "success",
@@ -210,15 +215,15 @@ def _tokens(usage: object) -> JsonObject:
     return {ours: _number(mapping(usage).get(theirs)) for theirs, ours in _TOKENS.items()}
 
 
-def _blocks(message: JsonObject) -> list[JsonObject]:
+def blocks(message: JsonObject) -> list[JsonObject]:
     return [_block(mapping(block)) for block in listing(message.get("content"))]
 
 
 def _block(block: JsonObject) -> JsonObject:
     match block.get("type"):
         case "toolCall":
-            call = {"id": block.get("id"), "name": block.get("name")}
-            return {"type": "tool_use", **call, "input": block.get("arguments")}
+            rest = {key: value for key, value in block.items() if key != "arguments"}
+            return rest | {"type": "tool_use", "input": block.get("arguments")}
         case "thinking":
             return block | {"signature": block.get("thinkingSignature", "")}
         case "image":

@@ -116,6 +116,8 @@ def _config(setup: Setup, channel: str) -> JsonObject:
         "outputRetries": options.output_retries,
         "thinking": _thinking(options),
         "title": options.title,
+        "mirrors": options.session_store is not None,
+        "resumes": bool(options.resume) and not options.fork_session,
     }
     if provider := options.provider:
         # pi would read a `$` as a variable, and run what follows a leading `!`.

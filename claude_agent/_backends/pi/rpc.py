@@ -266,8 +266,9 @@ class RpcBackend(Backend):
     def _on_message(self, message: JsonObject) -> None:
         if message.get("role") == "assistant":
             self.tally.reply(message)
-            if message.get("content") and message.get("stopReason") != "error":
-                self.say(decode.assistant(message, self._message_id))
+            if decode.is_shown(message):
+                named = {"uuid": message["uuid"]} if "uuid" in message else {}
+                self.say(decode.assistant(message, self._message_id) | named)
             self._stream({"type": "message_stop"})
         elif message.get("role") == "toolResult":
             if message.get("toolName") == "StructuredOutput" and not message.get("isError"):

@@ -1,7 +1,9 @@
 // Sets each session up as the host asked, and serves the requests that pi has no command for.
 
+import { randomUUID } from "node:crypto";
 import { guard } from "./guards.mjs";
 import { ask, config, tell } from "./host.mjs";
+import { mirror } from "./mirror.mjs";
 import { real } from "./paths.mjs";
 import { builtIn, checkNames, hosted, output } from "./tools.mjs";
 
@@ -95,6 +97,12 @@ export function extend(pi, library) {
   // An idle pi would make billed requests of its own, to keep a cache warm.
   pi.on("cache_warming_decision", () => ({ action: "stop" }));
 
+  // pi names a reply only once it has told of it. This name is in both the event and the file.
+  pi.on("message_end", ({ message }) => {
+    if (message.role === "assistant") message.uuid = randomUUID();
+  });
+
+  if (config.mirrors) mirror(pi);
   if (config.provider) provide(config.model); // Or pi starts with a warning that it has no model.
   guard(pi, state);
 }
