@@ -23,15 +23,17 @@ from ..._types.launch import Launch
 from ..._types.messages import Message, UnknownMessage
 from ..claude.backend import ClaudeBackend
 from ..claude.checks import refuse_ignored_values
+from . import flags
 
-# Hooks, Python tools, subagents and schemas all travel in `initialize`, which it may not know.
+# Hooks and Python tools travel in `initialize`, which it may not know. A schema needs a hook.
 _OPTIONS = """
     add_dirs model fallback_model system_prompt effort max_turns external_mcp_servers
     max_budget_usd mcp_servers strict_mcp_config plugins allowed_tools disallowed_tools
     permission_mode allow_dangerously_skip_permissions can_use_tool permission_prompt_tool_name
     setting_sources settings resume continue_conversation fork_session resume_session_at
     session_id interpret_prompts include_partial_messages include_hook_events debug_file
-    idle_timeout
+    idle_timeout append_system_prompt max_thinking_tokens betas debug agents agent sandbox
+    managed_settings
 """
 _ASSUMED = frozenset({"interrupt", "set_model", "set_permission_mode"})
 _FEATURES = {
@@ -40,9 +42,7 @@ _FEATURES = {
 }
 _REQUESTS = _ASSUMED | {"mcp_set_servers", "rewind_files", "set_mcp_permission_mode_override"}
 _VERSION_KEYS = ("puku_cli_version", "pukuCliVersion", "cli_version", "cliVersion", "version")
-_FLAGS = {"--allowedTools": "--allowed-tools", "--disallowedTools": "--disallowed-tools"}
 _INBOUND = {"permission_request": "can_use_tool", "elicitation_request": "elicitation"}
-_NO_LIMIT = 1_000_000
 
 
 class PukuBackend(ClaudeBackend):
@@ -70,25 +70,21 @@ class PukuBackend(ClaudeBackend):
         return setup  # It keeps its settings in other places.
 
     def require(self, capability: str, remedy: str | None = None) -> None:
-        super().require(capability, remedy or "puku-cli does not declare it; do without.")
+        if capability != "initialize_prompts":  # It has a flag to append to its own prompt.
+            super().require(capability, remedy or "puku-cli does not declare it; do without.")
 
     def check(self) -> None:
         super().check()
-        refuse_ignored_values(self.options)
+        # Unlike Claude Code, it takes any setting as a managed one.
+        refuse_ignored_values(self.options._with(managed_settings=None))
+        flags.check_agents(self.options, self.require)
         if hosted(servers_of(self.options)):
             self.require("python_tools")
         if self.options.wait_for_background_agents:
             self.require("wait_for_background_agents")
 
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
-        launch = super().launch(executable, env, scratch)
-        flags = (argument.partition("=") for argument in launch.argv[1:])
-        argv = [executable, "--print", *(_FLAGS.get(n, n) + sign + v for n, sign, v in flags)]
-        if self.options.allow_dangerously_skip_permissions:
-            argv[argv.index("--allow-dangerously-skip-permissions")] = "--allow-god-mode"
-        if self.options.max_turns is None:  # Or it would stop after one reply.
-            argv.append(f"--max-turns={_NO_LIMIT}")
-        return replace(launch, argv=argv)
+        return flags.build(self.setup, self.capabilities, executable, env, scratch)
 
     def greet(self) -> None:
         self._ready = True

@@ -3,9 +3,18 @@
 This shows that each can carry a session. It shows nothing about pig or puku-cli themselves.
 """
 
+import uuid
+
 import pytest
 
-from claude_agent import Client, PermissionResultAllow, UnsupportedCapabilityError
+from claude_agent import (
+    AgentDefinition,
+    Client,
+    OptionsValidationError,
+    PermissionResultAllow,
+    UnsupportedCapabilityError,
+)
+from claude_agent._backends.pig import backend as pig
 from claude_agent.testing import Pause, ToolCall
 from tests.support.clis import cli
 from tests.support.faults import answer, write
@@ -34,10 +43,38 @@ async def test_pig_on_pi(model):
     assert model.requests[0].tools == ["write"]
 
 
+async def test_flags_of_pigs_manual_on_pi(model, monkeypatch):
+    monkeypatch.setattr(pig, "_MANUAL_VERSION", "1.10.0")
+    configure(model)
+    (model.cwd / "AGENTS.md").write_text("From the project.")
+    model.add("One.", "Two.")
+    options = model.options(provider=None, model="mine/one", allow_unguarded=True).replace(
+        backend="pig",
+        system_prompt="Be exact.",
+        append_system_prompt="Be brief.",
+        tools=[],
+        title="Audit",
+        session_id=(session_id := str(uuid.uuid4())),
+    )
+    async with Client(options) as client:
+        assert (await (await client.query("Hi")).result()).session_id == session_id
+        assert (await client.control_request("get_state"))["sessionName"] == "Audit"
+        await client.control_request("new_session")
+        assert (await (await client.query("Hi")).result()).session_id != session_id
+    request = model.requests[0]
+    assert "Be exact." in request.system and "Be brief." in request.system
+    assert (request.tools, "From the project." in request.system) == ([], False)
+    with pytest.raises(OptionsValidationError, match="already has that session"):
+        await Client(options).connect()
+
+
 @pytest.mark.parametrize("backend", ["claude"])
 async def test_puku_on_claude_code(model):
     options = model.options(
         cli_path=cli(), system_prompt="Be exact.", can_use_tool=lambda *_: PermissionResultAllow()
     )
-    await converse(model, options.replace(backend="puku"), write(model.cwd / "a"))
-    assert "Be exact." in model.requests[0].system
+    agents = {"scout": AgentDefinition(description="Looks about.", prompt="Look.")}
+    options = options.replace(backend="puku", append_system_prompt="Be brief.", agents=agents)
+    await converse(model, options, write(model.cwd / "a"))
+    assert "Be exact.\n\nBe brief." in model.requests[0].system
+    assert "Looks about." in str(model.requests[0].body)

@@ -75,10 +75,9 @@ def test_running_unguarded_takes_an_opt_in():
     [
         ({"can_use_tool": lambda *_: None}, "can_use_tool"),
         ({"hooks": {"PreToolUse": [HookMatcher(hooks=[lambda _: None])]}}, "hooks"),
-        ({"disallowed_tools": ["Bash"]}, "disallowed_tools"),
+        ({"disallowed_tools": ["Bash(rm:*)"]}, "disallowed_tools.Bash(rm:*)"),
         ({"permission_mode": "default"}, "permission_mode"),
         ({"tools": [lookup]}, "python_tools"),
-        ({"tools": []}, "tools.none"),
         ({"output_format": {"type": "object"}}, "output_format"),
     ],
 )
@@ -93,12 +92,41 @@ def test_version_with_the_older_wire_is_refused():
         Wired("pig", "0.5.9", allow_unguarded=True)
 
 
-def test_launch():
-    launch = Wired("pig", allow_unguarded=True, model="a/b", tools=["Read"], resume="s1").launch()
+def test_launch_of_an_early_version():
+    fields = {"model": "a/b", "tools": ["Read", "Glob"], "resume": "s1", "effort": "low"}
+    launch = Wired("pig", "0.6.0", allow_unguarded=True, **fields).launch()
     assert " ".join(launch.argv) == (
-        "cli --mode rpc --model a/b --session s1 --no-extensions --tools read"
+        "cli --mode rpc --model a/b --session s1 --no-extensions --tools read,find --thinking low"
     )
     assert (launch.env, launch.files) == ({"KEPT": "1"}, {})
+
+
+@pytest.mark.parametrize(
+    ("fields", "flags"),
+    [
+        ({}, "--tools bash,read,write,edit --no-approve --no-context-files"),
+        ({"disallowed_tools": ["Bash", "Edit"]}, "--tools read,write --no-approve"),
+        ({"tools": ["Bash"], "disallowed_tools": ["Bash"]}, "--no-extensions --no-tools --no-a"),
+        ({"thinking": {"type": "disabled"}}, "--thinking off"),
+        ({"title": "Audit"}, "--name Audit"),
+        ({"resume": "s1", "fork_session": True}, "--fork s1"),
+        ({"setting_sources": ["user", "project"]}, "edit --approve"),
+    ],
+)
+def test_documented_flags(fields, flags):
+    assert flags in " ".join(Wired("pig", allow_unguarded=True, **fields).launch().argv)
+
+
+@pytest.mark.parametrize("fields", [{"system_prompt": "x"}, {"tools": []}, {"title": "x"}])
+def test_flag_that_an_early_version_would_ignore_is_refused(fields):
+    with pytest.raises(UnsupportedCapabilityError, match=r"needs pig 2\.0\.18"):
+        Wired("pig", "0.6.0", allow_unguarded=True, **fields)
+
+
+def test_effort_for_a_model_that_does_not_think_is_refused():
+    pig = Wired("pig", allow_unguarded=True, effort="high")
+    with pytest.raises(UnsupportedCapabilityError, match="m does not think"):
+        pig.backend.on_state({"model": {"id": "m"}, "thinkingLevel": "off"})
 
 
 def test_only_settling_ends_a_turn():

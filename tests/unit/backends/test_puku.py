@@ -1,10 +1,16 @@
 """puku-cli, on the frames that are published for it. The real program has not been run."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from claude_agent import (
+    AgentDefinition,
     HookMatcher,
     PermissionResultAllow,
+    SandboxSettings,
+    SystemPromptPreset,
     UnknownMessage,
     UnsupportedCapabilityError,
     create_sdk_mcp_server,
@@ -49,6 +55,42 @@ def test_launch():
     assert "A private prompt." in launch.files.values()
     limits = [flag for flag in Wired("puku", max_turns=2).launch().argv if "max-turns" in flag]
     assert limits == ["--max-turns=2"]
+
+
+def test_documented_flags():
+    launch = Wired(
+        "puku",
+        system_prompt=SystemPromptPreset(append="Cite."),
+        append_system_prompt="Be brief.",
+        max_thinking_tokens=4000,
+        betas=["one", "two"],
+        debug=True,
+        agents={"a": AgentDefinition(description="d", prompt="p", disallowed_tools=["Bash"])},
+        agent="a",
+        sandbox=SandboxSettings(network={"allowed_domains": ["example.com"]}),
+        managed_settings={"model": "fast"},
+    ).launch()
+    flags = dict(argument.partition("=")[::2] for argument in launch.argv)
+    assert flags["--append-system-prompt"] == "Cite.\n\nBe brief."
+    assert not {"--system-prompt", "--system-prompt-file", "--settings"} & flags.keys()
+    assert [flags[f"--{name}"] for name in ("max-thinking-tokens", "betas", "debug", "agent")] == [
+        "4000", "one,two", "", "a",
+    ]  # fmt: skip
+    assert json.loads(flags["--agents"]) == {
+        "a": {"description": "d", "prompt": "p", "disallowedTools": ["Bash"]}
+    }
+    sandbox = json.loads(launch.files[Path(flags["--sandbox-config"])])
+    assert (sandbox["enabled"], sandbox["network"]) == (True, {"allowedDomains": ["example.com"]})
+    assert json.loads(launch.files[Path(flags["--managed-settings"])]) == {"model": "fast"}
+
+
+@pytest.mark.parametrize(
+    "fields", [{"max_turns": 2}, {"mcp_servers": [{"x": {"command": "x", "env": {"KEY": "k"}}}]}]
+)
+def test_undocumented_or_secret_part_of_a_subagent_is_refused(fields):
+    with pytest.raises(UnsupportedCapabilityError) as refusal:
+        Wired("puku", agents={"a": AgentDefinition(description="d", prompt="p", **fields)})
+    assert refusal.value.feature == f"agents.a.{next(iter(fields))}"
 
 
 @pytest.mark.parametrize(
