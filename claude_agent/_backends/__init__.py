@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from .._base.errors import invalid
 from .._options.options import BACKEND_CHECKS, Options
 
 if TYPE_CHECKING:
     from .._protocol.backend import Backend
+    from .._protocol.recording import Frames
 
 _CLASSES = {
     "claude": "claude.backend.ClaudeBackend",
@@ -21,13 +22,30 @@ _CLASSES = {
     "gemini": "acp.gemini.GeminiBackend",
     "acp": "acp.backend.AcpBackend",
 }
+_RECORDABLE = {
+    "claude": "claude.recording.ClaudeFrames",
+    "pi": "pi.recording.PiFrames",
+}
 
 
 def backend_for(name: str) -> type[Backend]:
     """Each backend is loaded when it is first used."""
-    module, _, kind = _CLASSES[name].rpartition(".")
-    backend: type[Backend] = getattr(import_module(f"{__name__}.{module}"), kind)
+    backend: type[Backend] = _load(_CLASSES[name])
     return backend
+
+
+def frames_for(name: str) -> type[Frames]:
+    """Raises `OptionsValidationError` for a backend whose frames a replay cannot follow."""
+    if name not in _RECORDABLE:
+        others = ", ".join(_RECORDABLE)
+        raise invalid("backend", f"{name} cannot be recorded or replayed. These can: {others}")
+    frames: type[Frames] = _load(_RECORDABLE[name])
+    return frames
+
+
+def _load(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(import_module(f"{__name__}.{module}"), name)
 
 
 def _check_new_options(options: Options) -> None:

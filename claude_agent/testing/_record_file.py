@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_jsonable_python
 
-from .._backends import backend_for
 from .._backends.claude.recording import through_the_gate
 from .._base.errors import JSONDecodeError, invalid
 from .._base.json import JsonObject, dumps, loads, mapping
@@ -28,9 +27,9 @@ VERSION = 2
 
 # Options, and not the launch or the greeting, so that a recording outlives a change of flags.
 _COMPARED = (
-    "model", "fallback_model", "system_prompt", "append_system_prompt", "effort",
+    "backend", "model", "fallback_model", "system_prompt", "append_system_prompt", "effort",
     "thinking", "max_turns", "tools", "allowed_tools", "disallowed_tools", "permission_mode",
-    "agents", "output_format", "include_partial_messages",
+    "agents", "output_format", "include_partial_messages", "max_output_tokens",
 )  # fmt: skip
 
 
@@ -41,12 +40,7 @@ class Entry(NamedTuple):
 
 
 def describe(options: Options) -> JsonObject:
-    """What, in resolved options, would have made the session go differently.
-
-    Raises `OptionsValidationError` for a backend whose frames a replay cannot follow.
-    """
-    if not backend_for(options.backend).recordable:
-        raise invalid("backend", f"only claude can be recorded and replayed, not {options.backend}")
+    """What, in resolved options, would have made the session go differently."""
     in_use = set(options._in_use())
     described = {name: getattr(options, name) for name in _COMPARED if name in in_use}
     if options.can_use_tool is not None:

@@ -5,26 +5,26 @@ from __future__ import annotations
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from .._base.json import JsonObject, dumps, mapping
+from .._base.json import JsonObject, dumps
+from .._protocol.recording import Frames, Piece, map_text
 from .._types.launch import Launch
 
 HIDDEN = "***"
 
 _API_KEY = r"\bsk-[A-Za-z0-9_-]{20,}"
 _URL_LOGIN = r"(?<=://)[^\s/:@]*:[^\s/@]+(?=@)"
-_PERSONAL = ("email", "organization")
-_PROTOCOL_WORD = re.compile(r"[a-z_]+")
 
 
-def places_of(launch: Launch) -> dict[str, str]:
+def places_of(launch: Launch, frames: Frames) -> dict[str, str]:
     """The folders that differ from one machine to the next, by the mark that stands for each."""
     home = launch.env.get("HOME") or launch.env.get("USERPROFILE") or "~"
     cwd = str(launch.cwd or os.getcwd())
     project = re.sub("[^A-Za-z0-9]", "-", cwd)  # The folder of its transcripts.
-    return {"${recording:cwd}": cwd, "${recording:home}": home, "${recording:project}": project}
+    folders = {"${recording:cwd}": cwd, "${recording:home}": home, "${recording:project}": project}
+    return folders | frames.places
 
 
 def fill(value: Any, places: dict[str, str]) -> Any:
@@ -34,35 +34,6 @@ def fill(value: Any, places: dict[str, str]) -> Any:
         return text
 
     return map_text(value, change)
-
-
-def map_text(value: Any, change: Callable[[str], str]) -> Any:
-    """Copy JSON with each string changed, but for the words that the protocol is made of."""
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, list):
-        return [map_text(item, change) for item in value]
-    if not isinstance(value, dict):
-        return value
-    return {
-        key if _is_word(key) else change(key): (
-            item if key in ("type", "subtype") and _is_word(item) else map_text(item, change)
-        )
-        for key, item in value.items()
-    }
-
-
-def _is_word(value: object) -> bool:
-    return isinstance(value, str) and _PROTOCOL_WORD.fullmatch(value) is not None
-
-
-def personal(value: object) -> Iterator[str]:
-    """Whose login it is, wherever the CLI tells of an `account`."""
-    if isinstance(value, dict):
-        account = value.get("account")
-        if isinstance(account, dict):
-            yield from (account[name] for name in _PERSONAL if isinstance(account.get(name), str))
-        yield from personal(value.get("response"))
 
 
 class Masks:
@@ -81,16 +52,19 @@ class Masks:
     def text(self, text: str) -> str:
         return self._pieces([text])[0]
 
-    def frames(self, frames: list[JsonObject]) -> list[JsonObject]:
+    def frames(
+        self, frames: list[JsonObject], pieces_in: Callable[[JsonObject], Iterable[Piece]]
+    ) -> list[JsonObject]:
         """Mask copies of these. A secret that was streamed in pieces is found as well."""
         copies: list[JsonObject] = map_text(frames, str)
-        streams: dict[str, list[tuple[JsonObject, str]]] = defaultdict(list)
+        streams: dict[str, list[Piece]] = defaultdict(list)
         for frame in copies:
-            streams[str(frame.get("parent_tool_use_id"))] += _deltas(frame)
-        for slots in streams.values():
-            pieces = self._pieces([holder[key] for holder, key in slots])
-            for (holder, key), piece in zip(slots, pieces, strict=True):
-                holder[key] = piece
+            for piece in pieces_in(frame):
+                streams[piece.stream].append(piece)
+        for pieces in streams.values():
+            texts = self._pieces([piece.holder[piece.key] for piece in pieces])
+            for piece, text in zip(pieces, texts, strict=True):
+                piece.holder[piece.key] = text
         masked: list[JsonObject] = map_text(copies, self.text)
         return masked
 
@@ -115,10 +89,3 @@ class Masks:
             masked.append("".join(letters[start : start + len(piece)]))
             start += len(piece)
         return masked
-
-
-def _deltas(frame: JsonObject) -> Iterator[tuple[JsonObject, str]]:
-    """Where a frame holds a piece of streamed text."""
-    delta = mapping(mapping(frame.get("event")).get("delta"))
-    keys = ("text", "thinking", "partial_json")
-    return ((delta, key) for key in keys if isinstance(delta.get(key), str))

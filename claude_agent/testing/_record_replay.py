@@ -6,36 +6,25 @@ import math
 import os
 import re
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Iterator
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
 import anyio
 
-from .._backends.claude.recording import (
-    action_of,
-    as_replayed,
-    asks_for_cost,
-    is_answer,
-    is_prompt,
-    is_result,
-    request_id_of,
-    stops_task,
-    substance_of,
-    topic_of,
-    with_request_id,
-)
+from .._backends import frames_for
 from .._base.errors import ClaudeAgentError, CLIConnectionError, ProcessError
 from .._base.json import JsonObject, dumps, mapping
 from .._options.secrets import secrets_of
 from .._process.transport import Transport
 from .._protocol.framing import Framer, encode
+from .._protocol.recording import PROMPT, Answered, map_text
 from .._protocol.setup import Setup
 from .._protocol.tap import AS_RECORDED, Tap
 from .._types.launch import Launch
-from ._record_file import Entry, describe, read, without_hooks_of_features
-from ._record_masks import HIDDEN, Masks, fill, map_text, places_of
+from ._record_file import VERSION, Entry, describe, read, without_hooks_of_features
+from ._record_masks import HIDDEN, Masks, fill, places_of
 
 
 class ReplayError(ClaudeAgentError):
@@ -81,129 +70,126 @@ class Replayer(Tap):
             raise CLIConnectionError(
                 "This Replayer is in use. Give each session that runs at the same time its own."
             )
+        self._kind_of_frames = frames_for(setup.options.backend)
         self._described = describe(setup.options)
         if not self._processes:
             raise self._depart(self._last_line, "it started a session after the last recorded one.")
+        start = self._processes[0][0]
+        backend = mapping(start.body.get("options")).get("backend", "claude")
+        if backend != setup.options.backend:
+            raise self._depart(start.line, f"it was to run {backend}, not {setup.options.backend}.")
         self._playing, self._options = True, setup.options
         self._has_features = bool(setup.checkpoints)
 
     async def connect(self, launch: Launch) -> None:
-        places = places_of(launch)
-        start, *entries = (e._replace(body=fill(e.body, places)) for e in self._processes.popleft())
+        process = self._processes.popleft()
+        file_format = process[0].body.get("format", VERSION)
+        self._frames = self._kind_of_frames(launch, file_format=file_format)
+        places = places_of(launch, self._frames)
+        start, *entries = (entry._replace(body=fill(entry.body, places)) for entry in process)
         self._script = deque(entries)
+        self._improvised: list[JsonObject] = []
         self._masks = Masks(secrets_of(self._options, launch.env), {})
         self._framer = Framer(self._options.max_buffer_size)
-        self._aliases: dict[str, str] = {}
-        """The ids of the program's prompts, by those that they had in the recording."""
-        self._asked: dict[str, JsonObject] = {}
-        self._requests: dict[str, JsonObject] = {}
-        """The program's requests, by the ids that they had in the recording."""
-        self._recorded: dict[str, JsonObject] = {}
-        """The same requests, as they were recorded."""
-        self._last_cost: JsonObject | None = None
-        """The latest reply to a budget's request."""
+        self._topics: dict[str, str | None] = {}
+        """What the answer is to each question that has been asked, by its id."""
         self._in_turn = self._leaving = False
         self._heard = anyio.Event()
+        self._awaits_commands = file_format != 1
         recorded = mapping(start.body.get("options"))
-        self._is_format_1 = start.body.get("format") == 1
-        self._awaits_commands = not self._is_format_1
-        if self._is_format_1 and self._has_features:
+        if file_format == 1 and self._has_features:
             recorded = without_hooks_of_features(recorded, self._described)
         if difference := self._differ(recorded, self._described, "Options"):
             raise self._depart(start.line, f"its options differ{difference}")
 
     async def send(self, data: bytes) -> None:
-        for frame, _ in self._framer.feed(data):
-            if is_answer(frame):
-                self._check_answer(frame)
+        for sent, _ in self._framer.feed(data):
+            if (frame := self._frames.to_file(sent)) is None:
+                continue
+            if answer := self._frames.answer_in(frame):
+                self._check_answer(answer)
             else:
                 self._check_request(frame)
         self._heard.set()
 
     async def send_eof(self) -> None:
         self._leaving = True
-        if entry := self._find(lambda body: not is_answer(body)):
-            self._depart(entry.line, f"it closed the session, and did not {action_of(entry.body)}.")
+        if entry := self._find(None):
+            action = self._frames.request_in(entry.body).action
+            self._depart(entry.line, f"it closed the session, and did not {action}.")
         self._heard.set()
 
     async def receive(self) -> bytes:
         while self._departure is None:
-            if data := b"".join(iter(self._say, None)):
+            if data := b"".join(map(encode, self._due_frames())):
                 return data
             kind, body, line = self._script[0]
             if self._leaving or (kind == "exit" and body):
                 raise ProcessError(body.get("code"), str(body.get("stderr", "")))
             # Between turns a program may take its time, and a callback may at any point.
-            stalled = kind == "host" and self._in_turn and not is_answer(body)
+            stalled = kind == "host" and self._in_turn and not self._frames.answer_in(body)
             self._heard = anyio.Event()
             with anyio.move_on_after(self._timeout if stalled else math.inf) as timer:
                 await self._heard.wait()
             if timer.cancelled_caught:
-                self._depart(line, f"after {self._timeout:g} s it had yet to {action_of(body)}.")
+                action = self._frames.request_in(body).action
+                self._depart(line, f"after {self._timeout:g} s it had yet to {action}.")
         raise self._departure
 
     async def aclose(self) -> None:
         self._playing = False
 
-    def _say(self) -> bytes | None:
-        """The CLI's next line, unless the program is to speak first."""
-        if self._script[0].kind != "cli":
-            return None
-        frame = self._renamed(self._script.popleft().body)
-        self._in_turn &= not is_result(frame)
-        if "request" in frame:
-            self._asked[request_id_of(frame)] = mapping(frame["request"])
-        elif is_answer(frame) and (request := self._requests.get(request_id_of(frame))):
-            if asks_for_cost(request):
-                self._last_cost = frame
-            frame = as_replayed(self._recorded.get(request_id_of(frame), {}), frame)
-            frame = with_request_id(frame, request_id_of(request))
-        return encode(frame)
+    def _due_frames(self) -> Iterator[JsonObject]:
+        """All that the CLI says before the program is to speak again."""
+        while self._improvised:
+            yield self._improvised.pop(0)
+        while self._script[0].kind == "cli":
+            frame = self._script.popleft().body
+            self._in_turn &= not self._frames.ends_turn(frame)
+            if question := self._frames.question_in(frame):
+                self._topics[question.id] = question.topic
+            yield self._frames.to_program(frame)
 
     def _check_request(self, frame: JsonObject) -> None:
-        entry = self._find(lambda body: not is_answer(body))
-        if asks_for_cost(frame) and self._last_cost and not (entry and asks_for_cost(entry.body)):
-            unrecorded = f"unrecorded {request_id_of(frame)}"
-            self._requests[unrecorded] = frame
-            self._script.appendleft(Entry("cli", with_request_id(self._last_cost, unrecorded)))
+        entry = self._find(None)
+        if (replies := self._frames.improvise(frame, entry.body if entry else None)) is not None:
+            self._improvised += replies
             return
-        if self._is_format_1 and stops_task(frame) and not (entry and stops_task(entry.body)):
-            return  # The SDK of that time left an interrupted turn's tasks running.
+        now = self._frames.request_in(frame)
         if entry is None:
             if not self._script[-1].body:  # Otherwise the CLI exits here, as it did then.
-                self._depart(self._script[-1].line, f"it went on to {action_of(frame)}.")
+                self._depart(self._script[-1].line, f"it went on to {now.action}.")
             return
         self._script.remove(entry)
-        recorded = self._renamed(entry.body)
-        self._requests[request_id_of(recorded)] = frame
-        self._recorded[request_id_of(recorded)] = recorded
-        if isinstance(prompt_id := entry.body.get("uuid"), str) and "uuid" in frame:
-            self._aliases[prompt_id] = frame["uuid"]
-        self._in_turn |= is_prompt(frame)
-        if action_of(recorded) != action_of(frame):
-            self._depart(entry.line, f"it was to {action_of(recorded)}, not to {action_of(frame)}.")
-        elif difference := self._differ(substance_of(recorded), substance_of(frame)):
-            what = "prompt" if is_prompt(frame) else "request"
+        then = self._frames.request_in(self._frames.with_new_ids(entry.body))
+        self._frames.pair(entry.body, frame)
+        self._in_turn |= now.action == PROMPT
+        if then.action != now.action:
+            self._depart(entry.line, f"it was to {then.action}, not to {now.action}.")
+        elif difference := self._differ(then.substance, now.substance):
+            what = "prompt" if now.action == PROMPT else "request"
             self._depart(entry.line, f"its {what} differs{difference}")
 
-    def _check_answer(self, frame: JsonObject) -> None:
-        # There is none to compare if the CLI withdrew its request before it was answered.
-        if entry := self._find(
-            lambda body: is_answer(body) and request_id_of(body) == request_id_of(frame)
-        ):
-            self._script.remove(entry)
-            topic = topic_of(self._asked.get(request_id_of(frame), {}))
-            recorded = substance_of(self._renamed(entry.body))
-            is_compared = topic and AS_RECORDED not in dumps(frame)
-            if is_compared and (difference := self._differ(recorded, substance_of(frame))):
-                self._depart(entry.line, f"{topic} differs{difference}")
+    def _check_answer(self, now: Answered) -> None:
+        if (entry := self._find(now.id)) is None:
+            return  # The CLI withdrew its question before it was answered.
+        self._script.remove(entry)
+        then = self._frames.answer_in(self._frames.with_new_ids(entry.body))
+        assert then is not None
+        topic = self._topics.get(now.id)
+        if topic is None or then.is_withdrawal or AS_RECORDED in dumps(now.substance):
+            return
+        if difference := self._differ(then.substance, now.substance):
+            self._depart(entry.line, f"{topic} differs{difference}")
 
-    def _find(self, wanted: Callable[[JsonObject], bool]) -> Entry | None:
-        return next((e for e in self._script if e.kind == "host" and wanted(e.body)), None)
-
-    def _renamed(self, frame: JsonObject) -> JsonObject:
-        renamed: JsonObject = map_text(frame, lambda text: self._aliases.get(text, text))
-        return renamed
+    def _find(self, question_id: str | None) -> Entry | None:
+        """The recorded answer to a question or, for `None`, the next recorded request."""
+        for entry in self._script:
+            if entry.kind == "host":
+                answer = self._frames.answer_in(entry.body)
+                if question_id == (answer.id if answer else None):
+                    return entry
+        return None
 
     def _differ(self, recorded: Any, actual: Any, path: str = "") -> str:
         """Show the first difference, or return nothing."""

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from .._backends.claude.recording import checks_files, configuration_in, request_id_of
+from .._backends import frames_for
 from .._base.errors import CLIConnectionError, ProcessError, invalid
 from .._base.json import JsonObject
 from .._options.secrets import secrets_of
@@ -16,8 +16,8 @@ from .._protocol.framing import Framer
 from .._protocol.setup import Setup
 from .._protocol.tap import Tap
 from .._types.launch import Launch
-from ._record_file import Entry, describe, write
-from ._record_masks import Masks, personal, places_of
+from ._record_file import VERSION, Entry, describe, write
+from ._record_masks import Masks, places_of
 
 
 class Recorder(Tap):
@@ -50,6 +50,7 @@ class Recorder(Tap):
                 "This Recorder is in use. Give each session that runs at the same time its own."
             )
         options = setup.options
+        self._kind_of_frames = frames_for(options.backend)
         described = describe(options)
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -58,11 +59,13 @@ class Recorder(Tap):
         self._process, self._options = process, options
         self._framers = {side: Framer(options.max_buffer_size) for side in ("host", "cli")}
         self._exit: JsonObject = {}
-        self._left_out: set[str] = set()
+        if setup.endpoint is not None:
+            self._secrets.append(setup.endpoint.secret)
         self._entries = [Entry("launch", {"cli_version": version, "options": described})]
 
     async def connect(self, launch: Launch) -> None:
-        self._places = places_of(launch)
+        self._frames = self._kind_of_frames(launch, file_format=VERSION)
+        self._places = places_of(launch, self._frames)
         self._secrets += secrets_of(self._options, launch.env)
         await self._process.connect(launch)
 
@@ -89,16 +92,15 @@ class Recorder(Tap):
         finally:
             entries, self._entries = [*self._entries, Entry("exit", self._exit)], []
             if len(entries) > 2:  # A CLI that never started replaces no recording.
-                bodies = Masks(self._secrets, self._places).frames([e.body for e in entries])
+                masks = Masks(self._secrets, self._places)
+                bodies = masks.frames([entry.body for entry in entries], self._frames.pieces_in)
                 self._saved += map(Entry, (entry.kind for entry in entries), bodies)
                 write(self._path, self._saved)
 
     def _keep(self, side: str, data: bytes) -> None:
         for frame, _ in self._framers[side].feed(data):
-            if checks_files(frame):
-                self._left_out.add(request_id_of(frame))
-            if request_id_of(frame) not in self._left_out:
-                self._entries.append(Entry(side, frame))
-            self._secrets += personal(frame)
-            if configuration := configuration_in(frame):
+            self._secrets += self._frames.login_in(frame)
+            if configuration := self._frames.configuration_in(frame):
                 self._secrets += secrets_of(self._options, configuration)
+            if (kept := self._frames.to_file(frame)) is not None:
+                self._entries.append(Entry(side, kept))

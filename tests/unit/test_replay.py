@@ -7,13 +7,15 @@ from pathlib import Path
 import pytest
 
 from claude_agent import Options, OptionsValidationError, PermissionResultDeny, query
+from claude_agent._backends.claude.recording import ClaudeFrames
 from claude_agent.testing import Replayer, ReplayError
-from claude_agent.testing._record_masks import Masks, personal
+from claude_agent.testing._record_masks import Masks
 from tests.support.audit import Audit
 from tests.support.clis import both_loops
 from tests.support.shop import Shop
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "recording-v1.jsonl"
+CLAUDE = ClaudeFrames(None, file_format=2)
 
 
 @pytest.fixture
@@ -73,7 +75,9 @@ async def test_other_options_are_refused(play):
 
 
 async def test_other_backends_are_refused():
-    with pytest.raises(OptionsValidationError, match="only claude can be recorded"):
+    with pytest.raises(OptionsValidationError, match="puku cannot be recorded or replayed"):
+        await query("Hi", Options(backend="puku"), transport=Replayer(SAMPLE)).result()
+    with pytest.raises(ReplayError, match="it was to run claude, not pi"):
         await query("Hi", Options(backend="pi"), transport=Replayer(SAMPLE)).result()
 
 
@@ -112,7 +116,7 @@ def test_a_bad_file_is_refused(tmp_path, text, said):
 def test_the_login_is_masked():
     account = {"email": "someone@example.com", "organization": "Example Org", "plan": "pro"}
     frames = [{"response": {"response": {"account": account}}}, {"text": "Hi someone@example.com"}]
-    assert Masks(personal(frames[0]), {}).frames(frames) == [
+    assert Masks(CLAUDE.login_in(frames[0]), {}).frames(frames, CLAUDE.pieces_in) == [
         {
             "response": {
                 "response": {"account": {"email": "***", "organization": "***", "plan": "pro"}}
@@ -125,7 +129,7 @@ def test_the_login_is_masked():
 def test_masks_spare_the_protocol_and_longer_paths():
     masks = Masks(["result", 'a"b-secret', "abcdef", "defghi"], {"${recording:cwd}": "/app"})
     frame = {"type": "result", "result": r'/app/x /apple /srv/app {"k": "a\"b-secret"} abcdefghi'}
-    assert masks.frames([frame]) == [
+    assert masks.frames([frame], CLAUDE.pieces_in) == [
         {"type": "result", "result": '${recording:cwd}/x /apple /srv/app {"k": "***"} ******'}
     ]
 

@@ -2,79 +2,132 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ..._base.json import JsonObject, dumps, listing, mapping
 from ..._protocol.hook_requests import GATE, GATED_EVENTS
+from ..._protocol.recording import PROMPT, Answered, Asked, Frames, Piece, Requested, map_text
 from ..._tools.results import as_sent
+from ..._types.launch import Launch
 from ...hooks._wire import check_output, combine, write_output
 from .changed_inputs import RECHECK_HOOK
 from .settings_guards import FILE_CHECK
 
 
-def is_prompt(frame: JsonObject) -> bool:
-    return frame.get("type") == "user"
+class ClaudeFrames(Frames):
+    def __init__(self, launch: Launch, *, file_format: int) -> None:
+        super().__init__(launch, file_format=file_format)
+        self._left_out: set[str] = set()
+        self._prompt_ids: dict[str, str] = {}
+        """The ids of the program's prompts, by those that they had in the recording."""
+        self._requests: dict[str, tuple[JsonObject, str]] = {}
+        """Each recorded request and the id that it has now, by the id that it had."""
+        self._last_cost: JsonObject | None = None
+        """The latest reply to a budget's request."""
+
+    def to_file(self, frame: JsonObject) -> JsonObject | None:
+        # The machine's settings files cause this request, and a replay reads no such files.
+        if FILE_CHECK.items() <= mapping(frame.get("request")).items():
+            self._left_out.add(_id_of(frame))
+        return None if _id_of(frame) in self._left_out else frame
+
+    def configuration_in(self, frame: JsonObject) -> JsonObject:
+        body = _reply_in(frame) or mapping(frame.get("request"))
+        found = {name: body.get(name) for name in ("servers", "settings", "effective")}
+        for name in ("mcpServers", "sources"):
+            found |= {f"{name} {at}": item for at, item in enumerate(listing(body.get(name)))}
+        return {name: value for name, value in found.items() if value}
+
+    def login_in(self, frame: JsonObject) -> Iterator[str]:
+        account = mapping(_reply_in(frame).get("account"))
+        names = ("email", "organization")
+        return (account[name] for name in names if isinstance(account.get(name), str))
+
+    def pieces_in(self, frame: JsonObject) -> Iterator[Piece]:
+        delta = mapping(mapping(frame.get("event")).get("delta"))
+        for key in ("text", "thinking", "partial_json"):
+            if isinstance(delta.get(key), str):
+                yield Piece(str(frame.get("parent_tool_use_id")), delta, key)
+
+    def answer_in(self, frame: JsonObject) -> Answered | None:
+        if not _is_answer(frame):
+            return None
+        body = _reply_in(frame)
+        answer = body.get("mcp_response", body)
+        if isinstance(answer, dict) and isinstance(result := answer.get("result"), dict):
+            # Older recordings hold a tool's result as it was before this step.
+            answer = answer | {"result": as_sent(result)}
+        return Answered(_id_of(frame), answer or mapping(frame.get("response")).get("error"))
+
+    def request_in(self, frame: JsonObject) -> Requested:
+        if frame.get("type") == "user":
+            return Requested(PROMPT, mapping(frame.get("message")).get("content"))
+        if frame.get("request_id") == "leave":
+            return Requested("close the session")
+        if (subtype := _subtype_of(frame)) in ("initialize", "interrupt"):
+            return Requested(f"request {subtype}")
+        return Requested(f"request {subtype}", frame.get("request"))
+
+    def question_in(self, frame: JsonObject) -> Asked | None:
+        return Asked(_id_of(frame), _topic_of(frame["request"])) if "request" in frame else None
+
+    def ends_turn(self, frame: JsonObject) -> bool:
+        return frame.get("type") == "result"
+
+    def pair(self, recorded: JsonObject, actual: JsonObject) -> None:
+        self._requests[_id_of(recorded)] = recorded, _id_of(actual)
+        if isinstance(prompt_id := recorded.get("uuid"), str) and "uuid" in actual:
+            self._prompt_ids[prompt_id] = actual["uuid"]
+
+    def to_program(self, frame: JsonObject) -> JsonObject:
+        frame = self.with_new_ids(frame)
+        if not _is_answer(frame) or _id_of(frame) not in self._requests:
+            return frame
+        request, new_id = self._requests[_id_of(frame)]
+        if _subtype_of(request) == "get_usage":
+            self._last_cost = frame
+        return _with_id(_as_replayed(request, frame), new_id)
+
+    def with_new_ids(self, frame: JsonObject) -> JsonObject:
+        renamed: JsonObject = map_text(frame, lambda text: self._prompt_ids.get(text, text))
+        return renamed
+
+    def improvise(self, request: JsonObject, due: JsonObject | None) -> list[JsonObject] | None:
+        subtype = _subtype_of(request)
+        if subtype == _subtype_of(due or {}):
+            return None
+        if subtype == "get_usage" and self._last_cost:  # How often a budget asks is its own affair.
+            return [_with_id(self._last_cost, _id_of(request))]
+        if subtype == "stop_task" and self.file_format == 1:
+            return []  # The SDK of that time left an interrupted turn's tasks running.
+        return None
 
 
-def is_result(frame: JsonObject) -> bool:
-    return frame.get("type") == "result"
-
-
-def asks_for_cost(frame: JsonObject) -> bool:
-    """Whether a budget sent this. How often it does is the SDK's affair, and not the program's."""
-    return mapping(frame.get("request")).get("subtype") == "get_usage"
-
-
-def checks_files(frame: JsonObject) -> bool:
-    """Whether the machine's settings files caused this request. A replay reads no such files."""
-    return FILE_CHECK.items() <= mapping(frame.get("request")).items()
-
-
-def stops_task(frame: JsonObject) -> bool:
-    return mapping(frame.get("request")).get("subtype") == "stop_task"
-
-
-def with_request_id(answer: JsonObject, request_id: str) -> JsonObject:
-    return answer | {"response": mapping(answer.get("response")) | {"request_id": request_id}}
-
-
-def is_answer(frame: JsonObject) -> bool:
+def _is_answer(frame: JsonObject) -> bool:
     return frame.get("type") == "control_response"
 
 
-def request_id_of(frame: JsonObject) -> str:
+def _id_of(frame: JsonObject) -> str:
     return str((mapping(frame.get("response")) | frame).get("request_id"))
 
 
-def action_of(frame: JsonObject) -> str:
-    """What the program does by sending this."""
-    if frame.get("type") == "user":
-        return "send a prompt"
-    if frame.get("request_id") == "leave":
-        return "close the session"
-    return f"request {mapping(frame.get('request')).get('subtype')}"
+def _with_id(answer: JsonObject, request_id: str) -> JsonObject:
+    return answer | {"response": mapping(answer.get("response")) | {"request_id": request_id}}
 
 
-def substance_of(frame: JsonObject) -> object:
-    """What a frame says for the program, without what the SDK adds."""
-    if frame.get("type") == "user":
-        return mapping(frame.get("message")).get("content")
-    if not is_answer(frame):
-        request = mapping(frame.get("request"))
-        return None if request.get("subtype") in ("initialize", "interrupt") else request
-    reply = mapping(frame.get("response"))
-    body = mapping(reply.get("response"))
-    answer = body.get("mcp_response", body)
-    if isinstance(answer, dict) and isinstance(result := answer.get("result"), dict):
-        # Older recordings hold a tool's result as it was before this step.
-        answer = answer | {"result": as_sent(result)}
-    return answer or reply.get("error")
+def _subtype_of(frame: JsonObject) -> object:
+    return mapping(frame.get("request")).get("subtype")
 
 
-def topic_of(request: JsonObject) -> str | None:
-    """What the answer to a request is, or `None` for the handshake of an MCP server."""
+def _reply_in(frame: JsonObject) -> JsonObject:
+    return mapping(mapping(frame.get("response")).get("response"))
+
+
+def _topic_of(request: object) -> str | None:
     match request:
         case {"message": {"method": "tools/call", "params": {"name": name}}}:
             return f"the result of the tool {name}"
-        case {"subtype": "mcp_message"}:
+        case {"subtype": "mcp_message"}:  # The handshake of an MCP server.
             return None
         case {"subtype": "can_use_tool", "tool_name": name}:
             return f"the permission decision for {name}"
@@ -83,7 +136,7 @@ def topic_of(request: JsonObject) -> str | None:
     return "its answer to the CLI"
 
 
-def as_replayed(request: JsonObject, answer: JsonObject) -> JsonObject:
+def _as_replayed(request: JsonObject, answer: JsonObject) -> JsonObject:
     """The CLI's answer to a recorded request, as today's backend has to hear it.
 
     A CLI that was recorded without the hook of `changed_inputs.py` never calls it, so the backend
@@ -98,19 +151,6 @@ def as_replayed(request: JsonObject, answer: JsonObject) -> JsonObject:
     return answer | {"response": reply | {"response": reply["response"] | {"hooks_applied": False}}}
 
 
-def configuration_in(frame: JsonObject) -> JsonObject:
-    """The servers and settings that a control request, or its reply, tells of."""
-    reply = frame.get("response")
-    body = reply.get("response") if isinstance(reply, dict) else frame.get("request")
-    if not isinstance(body, dict):
-        return {}
-    found = {name: body.get(name) for name in ("servers", "settings", "effective")}
-    for name in ("mcpServers", "sources"):
-        if isinstance(items := body.get(name), list):
-            found |= {f"{name} {index}": item for index, item in enumerate(items)}
-    return {name: value for name, value in found.items() if value}
-
-
 def through_the_gate(frames: list[JsonObject]) -> list[JsonObject | None]:
     """Rewrite the frames of a format 1 recording as format 2 has them. `None` drops a frame.
 
@@ -119,14 +159,14 @@ def through_the_gate(frames: list[JsonObject]) -> list[JsonObject | None]:
     which then has the effect of them all.
     """
     rewritten: list[JsonObject | None] = list(frames)
-    answer_at = {request_id_of(frame): at for at, frame in enumerate(frames) if is_answer(frame)}
+    answer_at = {_id_of(frame): at for at, frame in enumerate(frames) if _is_answer(frame)}
     for occasion in _occasions(frames):
         first = frames[occasion[0]]
         for at in occasion:
             rewritten[at] = None
         rewritten[occasion[0]] = first | {"request": first["request"] | {"callback_id": GATE}}
 
-        asked = (request_id_of(frames[at]) for at in occasion)
+        asked = (_id_of(frames[at]) for at in occasion)
         answers = [answer_at[request_id] for request_id in asked if request_id in answer_at]
         if not answers:
             continue
@@ -135,7 +175,7 @@ def through_the_gate(frames: list[JsonObject]) -> list[JsonObject | None]:
         body = write_output(event, combine(event, [check_output(event, each) for each in bodies]))
         for at in answers:
             rewritten[at] = None
-        reply = {"subtype": "success", "request_id": request_id_of(first), "response": body}
+        reply = {"subtype": "success", "request_id": _id_of(first), "response": body}
         rewritten[max(answers)] = {"type": "control_response", "response": reply}
     return rewritten
 
