@@ -26,6 +26,8 @@ _RECORDABLE = {
     "claude": "claude.recording.ClaudeFrames",
     "pi": "pi.recording.PiFrames",
 }
+NAMES = tuple(_CLASSES)
+DEFAULT = "claude"
 
 
 def backend_for(name: str) -> type[Backend]:
