@@ -52,8 +52,6 @@ class Backend(ABC):
     """The format in which a `ScriptedModel` serves it, unless told otherwise."""
     keeps_transcripts: ClassVar[bool] = False
     """Whether it keeps its sessions as Claude Code does, held calls and all."""
-    recordable: ClassVar[bool] = False
-    """Whether a `Replayer` can follow its frames."""
     lasting_requests: ClassVar[frozenset[str]] = frozenset()
     """The raw requests that change a setting, and so must be sent to a new process again."""
     exit_grace: ClassVar[float] = 3.0

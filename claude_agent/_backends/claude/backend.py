@@ -94,7 +94,6 @@ class ClaudeBackend(Backend):
     )
     vendor = "anthropic"
     keeps_transcripts = True
-    recordable = True
     lasting_requests = frozenset({
         "set_model", "set_permission_mode", "set_max_thinking_tokens", "apply_flag_settings",
         "set_mcp_permission_mode_override",

@@ -55,7 +55,6 @@ class PukuBackend(ClaudeBackend):
 
     vendor = "puku"
     keeps_transcripts = False
-    recordable = False
 
     @classmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:
