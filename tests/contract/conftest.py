@@ -6,7 +6,7 @@ from claude_agent import Prices
 from tests.contract.features import has
 from tests.integration.backends.conftest import leftovers  # noqa: F401
 from tests.support.costs import PRICED_ON_BOTH
-from tests.support.programs import put_on
+from tests.support.programs import CONFIG_DIRS, put_on
 
 KNOW_CLAUDES_PRICES = ("claude", "pi")
 
@@ -18,6 +18,8 @@ class Program:
         self._backend = backend
         self._model = model
         self.asked_about = set()
+        self.files = {"backend": backend, "config_dir": model.home / CONFIG_DIRS.get(backend, "")}
+        """The arguments that lead `list_sessions` and the like to its sessions."""
 
     def has(self, name):
         self.asked_about.add(name)

@@ -14,7 +14,7 @@ from claude_agent import (
     create_sdk_mcp_server,
     tool,
 )
-from claude_agent._backends import backend_for
+from claude_agent._backends import _RECORDABLE, backend_for
 from claude_agent._types.hooks import HookEvent
 from claude_agent.stores import InMemorySessionStore
 from tests.support.surface import DESK, on
@@ -32,6 +32,8 @@ class Feature:
     """Fields of the `Provider`."""
     control: Callable | None = None
     """It is given a connected `Client`."""
+    claimed_by: Callable | None = None
+    """For a feature that is no capability: whether a backend has it. Its test checks the refusal."""
 
 
 @tool
@@ -177,6 +179,8 @@ GROUPS = {
         "resume_session_at": Feature({"resume_session_at": SOME_ID, "resume": SOME_ID}),
         **controls(rewind_files=lambda client: client.rewind_files(SOME_ID)),
         **requests(["get_tree"]),
+        "list_sessions": Feature(claimed_by=lambda name: bool(backend_for(name).transcripts())),
+        "Recorder": Feature(claimed_by=_RECORDABLE.__contains__),
     },
     "Settings": {
         **options(
@@ -203,4 +207,6 @@ NEVER_SEEN = {
 
 def has(backend, name):
     """What the backend claims for its newest program. The tests hold it to that."""
+    if name in FEATURES and FEATURES[name].claimed_by:
+        return FEATURES[name].claimed_by(backend)
     return name in backend_for(backend).capabilities_of(None)

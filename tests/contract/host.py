@@ -20,7 +20,8 @@ def print_backends():
 
 async def main():
     print_backends()
-    async for message in query("Go", pickle.load(sys.stdin.buffer)):
+    options = pickle.load(sys.stdin.buffer).replace()  # That checks them, as making them would.
+    async for message in query("Go", options):
         if isinstance(message, AssistantMessage) and message.tool_uses:
             print_backends()
 

@@ -20,7 +20,7 @@ async def refused_name(asking):
 async def test_each_option_that_is_lacking_is_refused(model, program):
     wrong = {}
     for name, feature in FEATURES.items():
-        if feature.control or program.has(name):
+        if not (feature.options or feature.provider) or program.has(name):
             continue
         fields = dict(feature.options)
         if feature.provider:
@@ -36,7 +36,7 @@ async def test_each_option_that_is_lacking_is_refused(model, program):
 @shows(optional="supported_models supported_commands supported_agents account_info get_settings")
 async def test_each_control_that_is_lacking_is_refused_and_the_rest_answer(model, program):
     async with Client(model.options()) as client:
-        claimed = {name for name in FEATURES if program.has(name)}
+        claimed = {name for name in FEATURES if program.has(name) and not FEATURES[name].claimed_by}
         assert {name for name in FEATURES if name in client.capabilities} == claimed
 
         lacking = [name for name in FEATURES if FEATURES[name].control and name not in claimed]

@@ -10,12 +10,18 @@ from claude_agent import (
     Chats,
     Client,
     CompactBoundaryMessage,
+    OptionsValidationError,
     Reject,
     SessionNotFoundError,
+    UnsupportedCapabilityError,
+    get_session_messages,
+    list_sessions,
     query,
     resume_approval,
+    tool,
 )
 from claude_agent.stores import History, InMemorySessionStore
+from claude_agent.testing import Recorder, Replayer, ToolCall
 from tests.contract.marks import shows
 from tests.support import chats
 from tests.support.surface import say
@@ -75,6 +81,45 @@ async def test_compact_a_fork(model):
         await say(client, "Who am I?")
         assert "Ada likes tea." in model.requests[-1]
         assert "I am Ada" not in model.requests[-1]
+
+
+@shows(optional="list_sessions")
+async def test_past_sessions_are_read_from_the_programs_files(model, program):
+    if not program.has("list_sessions"):
+        with pytest.raises(UnsupportedCapabilityError, match="list_sessions"):
+            list_sessions(**program.files)
+        return
+    model.add("Noted.")
+    session_id = (await query("I am Ada", model.options()).result()).session_id
+    (found,) = list_sessions(model.cwd, **program.files)
+    assert (found.session_id, found.first_prompt) == (session_id, "I am Ada")
+    read = get_session_messages(session_id, **program.files)
+    assert [each.text for each in read] == ["I am Ada", "Noted."]
+
+
+@shows(optional="Recorder", using="python_tools")
+async def test_recording_plays_back_with_no_model(model, program, tmp_path):
+    looked_up, file = [], tmp_path / "session.jsonl"
+
+    @tool
+    def lookup(order: str) -> str:
+        """Find an order."""
+        looked_up.append(order)
+        return "Paid."
+
+    async def answer(transport):
+        options = model.options(tools=[lookup])
+        return (await query("Is A12 paid?", options, transport=transport).result()).result
+
+    model.add(ToolCall("lookup", {"order": "A12"}), "It is.")
+    if not program.has("Recorder"):
+        with pytest.raises(OptionsValidationError, match="cannot be recorded"):
+            await answer(Recorder(file))
+        return
+    assert await answer(Recorder(file)) == "It is."
+    with Replayer(file) as replayer:
+        assert await answer(replayer) == "It is."
+    assert (looked_up, len(model.requests)) == (["A12", "A12"], 2)
 
 
 @shows("persist_session")

@@ -11,13 +11,14 @@ from claude_agent import SessionNotFoundError, get_session_messages
 from claude_agent.stores import History
 from tests.promises.record import Sighting
 from tests.support.faults import Leftovers, alive, but_watchdogs, eventually
+from tests.support.programs import CONFIG_DIRS
 
 
 class Machine:
     def __init__(self, record, scripted, store):
         self._record = record
         self._store = store
-        self._config_dir = scripted.home / ".claude"
+        self._config_dir = scripted.home / CONFIG_DIRS[record.scenario.backend]
         self._folder = scripted.cwd
         self._leftovers = Leftovers(Path(tempfile.gettempdir()))
 
@@ -35,7 +36,7 @@ class Machine:
         return [cli for cli in clis if session_id is None or session_id in self._about(cli)]
 
     def _about(self, cli):
-        """Each CLI names its session in a file."""
+        """Claude Code names its session in a file."""
         with suppress(FileNotFoundError):
             return (self._config_dir / "sessions" / f"{cli.pid}.json").read_text()
         return ""
@@ -60,4 +61,5 @@ class Machine:
     async def _history(self, session_id):
         if self._record.has("store"):
             return await History(self._store).get_session_messages(session_id)
-        return get_session_messages(session_id, config_dir=self._config_dir)
+        backend = self._record.scenario.backend
+        return get_session_messages(session_id, config_dir=self._config_dir, backend=backend)

@@ -17,6 +17,8 @@ REAL = {
 }
 UNGUARDED = ("opencode", "gemini")
 """These start only with `allow_unguarded=True`."""
+CONFIG_DIRS = {"claude": ".claude", "pi": ".pi/agent", "codex": ".codex"}
+"""Where each keeps its sessions, within a scratch home."""
 COMPILE_CACHE = Path(__file__).parents[2] / ".pytest_cache" / "node"
 """Node would otherwise compile a program anew for each scratch home."""
 
