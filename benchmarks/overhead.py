@@ -195,11 +195,17 @@ def judge(row, samples):
     return f"| {' | '.join(cells)} |", met
 
 
-def machine():
+def hardware():
     found = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
     return (
         f"{found[1] if found else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
-        f"{platform.system()}, Python {platform.python_version()}, Claude Code {PROGRAM.pin}, "
+        f"{platform.system()}, Python {platform.python_version()}"
+    )
+
+
+def machine():
+    return (
+        f"{hardware()}, Claude Code {PROGRAM.pin}, "
         f"claude-agent-sdk {version('claude-agent-sdk')}. "
         f"Load average at the start: {os.getloadavg()[0]:.1f}."
     )
@@ -214,12 +220,12 @@ def main():
         parser.error(f"no row is named {unknown[0]!r}; choose from {', '.join(ROWS)}")
     if args.rounds is not None and args.rounds < 1:
         parser.error("--rounds must be at least 1")
-    hardware = machine()
+    where = machine()
     judged = [judge(ROWS[key], samples) for key, samples in measure(args.rows or ROWS, args.rounds)]
     print("| Work | claude_agent | Official SDK | Floor | Ratio | Target, at most | Met |")
     print("|---|---|---|---|---|---|---|")
     print(*(line for line, _ in judged), sep="\n")
-    print(f"\nMedians, with the middle half of the samples in brackets. {hardware}")
+    print(f"\nMedians, with the middle half of the samples in brackets. {where}")
     sys.exit(not all(met for _, met in judged))
 
 

@@ -33,7 +33,7 @@ class Feature:
     control: Callable | None = None
     """It is given a connected `Client`."""
     claimed_by: Callable | None = None
-    """For a feature that is no capability: whether a backend has it. Its test checks the refusal."""
+    """For a feature that is no capability: whether a backend has it. Its own test asks for it."""
 
 
 @tool
