@@ -12,7 +12,9 @@ from claude_agent import AssistantMessage, query
 
 
 def print_backends():
-    modules = [name.split(".") for name in sys.modules if name.startswith("claude_agent._backends.")]
+    modules = [
+        name.split(".") for name in sys.modules if name.startswith("claude_agent._backends.")
+    ]
     print(*sorted({parts[2] for parts in modules} - {"common"}), flush=True)
 
 

@@ -3,13 +3,13 @@
 import os
 
 from claude_agent import (
-    ProcessError,
     Client,
     HookMatcher,
     PermissionResultAllow,
     PermissionResultDeny,
     PermissionUpdate,
     Policy,
+    ProcessError,
     ToolsPreset,
     query,
     tool,

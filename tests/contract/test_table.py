@@ -34,7 +34,11 @@ def test_every_yes_is_shown():
     for file in Path(__file__).parent.glob("test_*.py"):
         import_module(f"tests.contract.{file.stem}")
     # `test_surface.py` names a test on Claude Code for each option and each control method.
-    on_claude = {*covered(OPTIONS), *PROVOKED, *(name for name in FEATURES if FEATURES[name].control)}
+    on_claude = {
+        *covered(OPTIONS),
+        *PROVOKED,
+        *(name for name in FEATURES if FEATURES[name].control),
+    }
     shown = SHOWN | {("claude", name) for name in on_claude}
     for backend, files in SHOWN_ELSEWHERE.items():
         for file, names in files.items():

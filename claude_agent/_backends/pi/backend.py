@@ -24,12 +24,14 @@ from ..._process.program import Program, check_node
 from ..._protocol import reports
 from ..._protocol.requests import Answer, Request
 from ..._protocol.setup import Setup
+from ..._records.store import keeps_records
 from ..._rules.names import LOCAL_SERVER
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from ..._types.messages import AssistantMessage
 from ..common.permissions import Permissions
 from ..common.refusals import check_answer, check_mode
+from ..common.tally import cut_short, held
 from . import launch, support
 from .questions import Questions
 from .rpc import RpcBackend, Then
@@ -39,6 +41,8 @@ if TYPE_CHECKING:
 
 _BY_EXTENSION = ("set_model", "set_label", "navigate_tree")
 _GREETING_ID = "initialize"
+_HELD_CALL_ID = "take_up"
+_HOW_TO_PRICE = "Give Provider.prices, or install genai-prices."
 
 
 class PiBackend(RpcBackend):
@@ -67,6 +71,9 @@ class PiBackend(RpcBackend):
         self._questions = Questions(setup.options, send, emit)
         self._extension_loaded = False
         self._state: JsonObject = {}
+        self._is_priced = False
+        self._is_taking_up = False
+        """Whether the guards have yet to judge the held call that the session goes on from."""
 
     @cached_property
     def _permissions(self) -> Permissions:
@@ -106,8 +113,10 @@ class PiBackend(RpcBackend):
         if options.fork_session and options.continue_conversation:
             self.require("fork_session.continue", "Name the session to fork, with `resume`.")
         if model := mapping(self._state.get("model")):
-            if launch.needs_price(options) and not model["cost"]["output"]:
-                self.require("budget.unpriced", f"pi knows no price for {model['id']}.")
+            if launch.needs_price(options) and not self._is_priced:
+                self.require(
+                    "budget.unpriced", f"No price is known for {model['id']}. {_HOW_TO_PRICE}"
+                )
             if options.effort and self._state.get("thinkingLevel") == "off":
                 self.require("effort.no_thinking", f"{model['id']} does not think.")
 
@@ -141,11 +150,17 @@ class PiBackend(RpcBackend):
             self._state["models"] = [m for m in models if m.get("provider") == launch.PROVIDER]
         self._ask_extension(_GREETING_ID, "initialize", {})
 
+    def take_up_held_call(self) -> None:
+        self._running = self._is_taking_up = True
+        self.tally.begin()
+        self._ask_extension(_HELD_CALL_ID, "take_up", {})
+
     def _request(self, request_id: str, subtype: str, body: JsonObject) -> None:
         if subtype == "set_permission_mode":
             check_mode(str(body.get("mode")), self.options, self.require)
-        if subtype == "cycle_model" and (self.options.provider or launch.needs_price(self.options)):
-            self.require("cycle_model.restricted", "With a provider or a budget, use set_model.")
+        if subtype == "cycle_model" and launch.adjusts_model(self.options):
+            remedy = "With a provider, a budget or max_output_tokens, use set_model."
+            self.require("cycle_model.restricted", remedy)
         if subtype == "switch_session" and self.options.session_store is not None:
             self.require("switch_session.stored", "With a store, resume it in a new client.")
         if subtype == "set_model" and "modelId" in body:
@@ -167,11 +182,17 @@ class PiBackend(RpcBackend):
         self._questions.withdraw_all()
 
     def answer(self, request: Request, answer: Answer) -> None:
-        check_answer(answer, self.options, self.require)
+        check_answer(answer, self.options, self._require_for_answer)
         if self._questions.is_open(request):
             for update in getattr(answer, "updated_permissions", None) or ():
                 self._permissions.update(update)
         self._questions.answer(request, answer)
+
+    def _require_for_answer(self, capability: str, remedy: str | None = None) -> None:
+        # Only `resume_approval` can take a deferred call up again, and that needs such a store.
+        store = self.options.session_store
+        if capability != "defer" or store is None or not keeps_records(store):
+            self.require(capability, remedy)
 
     def decline(self, request: Request, error: str) -> None:
         self._questions.decline(request.id, error)
@@ -195,6 +216,7 @@ class PiBackend(RpcBackend):
             super().receive(frame)
 
     def on_settled(self, *, aborted: bool) -> None:
+        self._is_taking_up = False
         self._questions.withdraw_all()
         super().on_settled(aborted=aborted)
 
@@ -207,6 +229,10 @@ class PiBackend(RpcBackend):
                 self._questions.reply(dialog, lambda: permissions.forbids(body))
             case "offered":
                 self._questions.reply(dialog, lambda: [*filter(permissions.offers, body["names"])])
+            case "prices":
+                self._questions.reply(dialog, lambda: launch.cost_of(self.options, **body))
+            case "hooks" if self._is_taking_up and self._interrupted:
+                self.stop()  # The first abort came before the run began, and so did nothing.
             case "hooks":
                 self._questions.ask(dialog, kind, body | {"permission_mode": permissions.mode})
             case _:
@@ -226,9 +252,19 @@ class PiBackend(RpcBackend):
             case "written":
                 self._on_written(body)
             case "ending":
-                self.tally.ending = body
+                self.tally.ending = cut_short(body["reason"], body.get("detail"))
+            case "held":
+                self.tally.ending = held(body["id"], body["name"], body["input"])
+            case "taken_up":
+                self._is_taking_up = False
+                self._open_turn()
+            case "message":
+                self._on_message(body)
             case "denied":
                 self.tally.denials.append(body)
+            case "reply" if body["id"] == _HELD_CALL_ID:
+                if "error" in body:
+                    self._finish(error=body["error"])
             case "reply" if body["id"] != _GREETING_ID:
                 data = mapping(body.get("data"))
                 self.tally.model = data.get("model", self.tally.model)
@@ -242,4 +278,5 @@ class PiBackend(RpcBackend):
                 for option, text in name_clashes(servers_of(self.options)):
                     warn_of_option(option, text)
                 self.facts = body["data"]
+                self._is_priced = self.facts.pop("priced")
                 super().on_state(self._state)

@@ -10,6 +10,7 @@ from ..._base.errors import invalid
 from ..._base.json import JsonObject, dumps
 from ..._options.mcp import hosted, instructions_of
 from ..._options.options import Options
+from ..._options.provider import given_prices, prices_of
 from ..._options.resolve import servers_of, system_prompts
 from ..._options.values import SystemPromptPreset
 from ..._protocol.hook_requests import events_to_gate, hooks_to_register
@@ -17,6 +18,7 @@ from ..._protocol.setup import Setup
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from ..common.permissions import Permissions
+from .decode import TOKENS
 from .support import PI, built_ins
 
 Flags = Iterator[tuple[str, object]]
@@ -31,6 +33,7 @@ _APIS = {
     "anthropic": "anthropic-messages",
     "openai-chat": "openai-completions",
     "openai-responses": "openai-responses",
+    "gemini": "google-generative-ai",
 }
 PROVIDER = "claude-agent"
 """What `Options.provider` is called among pi's own."""
@@ -75,6 +78,19 @@ def needs_price(options: Options) -> bool:
     return bool(options.budget or options.max_budget_usd)
 
 
+def adjusts_model(options: Options) -> bool:
+    """Whether the extension has to see each model before pi uses it."""
+    return bool(options.provider or options.max_output_tokens) or needs_price(options)
+
+
+def cost_of(options: Options, *, model: str, known: bool) -> JsonObject | None:
+    """The prices for pi to use in place of its own, in its words. `known`: it has some."""
+    prices = (given_prices if known else prices_of)(options.provider, model)
+    if prices is None:
+        return None
+    return {theirs: prices._rates[ours] for theirs, ours in TOKENS.items()}
+
+
 def _shared(options: Options) -> Flags:
     if (options.model or "").startswith("-") and not options.provider:
         raise invalid("model", "must not start with a dash")
@@ -110,6 +126,7 @@ def _config(setup: Setup, channel: str) -> JsonObject:
         "servers": list(hosted(servers_of(options))),
         "hookEvents": [*gated, *(hook.event for hook in hooks_to_register(options))],
         "maxTurns": options.max_turns,
+        "maxTokens": options.max_output_tokens,
         "maxBudget": options.max_budget_usd,
         "needsPrice": needs_price(options),
         "outputSchema": options.output_format,
@@ -120,10 +137,17 @@ def _config(setup: Setup, channel: str) -> JsonObject:
         "resumes": bool(options.resume) and not options.fork_session,
     }
     if provider := options.provider:
-        # pi would read a `$` as a variable, and run what follows a leading `!`.
-        key = provider._key.replace("$", "$$").replace("!", "$!")
-        config["provider"] = {"api": _APIS[provider.api], "baseUrl": provider.base_url}
-        config["provider"]["apiKey"] = key
+        config["provider"] = {
+            "api": _APIS[provider.api],
+            "baseUrl": provider.base_url + ("/v1beta" if provider.api == "gemini" else ""),
+            "apiKey": _literal(provider._key),
+            "headers": {name: _literal(value) for name, value in provider.headers.items()},
+        }
         config["providerName"] = PROVIDER
         config["model"] = options.model or provider.model
     return config
+
+
+def _literal(text: str) -> str:
+    """pi would read a `$` as a variable, and run what follows a leading `!`."""
+    return text.replace("$", "$$").replace("!", "$!")

@@ -19,8 +19,8 @@ from ..._protocol.setup import Setup
 from ..._types.capabilities import UnsupportedCapabilityError
 from ..._types.messages import StreamEvent
 from ..._types.replies import ContextUsage
-from ..._types.result import ResultMessage
 from . import decode, encode
+from .tally import PiTally
 
 T = TypeVar("T")
 Then = Callable[[JsonObject, str | None], None]
@@ -54,7 +54,7 @@ class RpcBackend(Backend):
         self.session_id: str | None = None
         self.facts: JsonObject = {}
         """What the notice that opens each turn says, besides the model."""
-        self.tally = decode.Tally()
+        self.tally = PiTally()
         self._ids = itertools.count(1)
         self._awaited: dict[str, Then] = {}
         self._commands: list[JsonObject] = []
@@ -209,7 +209,7 @@ class RpcBackend(Backend):
                 self._on_retry(decode.retry(frame))
             case "compaction_end":
                 if result := mapping(frame.get("result")):
-                    self.tally.spend(result.get("usage"))
+                    self.tally.count(result.get("usage"))
                     self.say(decode.compaction(frame))
             case "extension_ui_request" if frame.get("method") in _DIALOGS:
                 self.dismiss(frame.get("id"))  # Nobody is there to answer, and pi would wait.
@@ -253,11 +253,15 @@ class RpcBackend(Backend):
         self._running, self._gave_up = True, False
         self.tally.begin()
         self.emit(reports.Started(prompt_id))
+        self._open_turn()
+
+    def _open_turn(self) -> None:
         self.say({"type": "system", "subtype": "init", "model": self.tally.model, **self.facts})
 
     def _finish(self, *, aborted: bool = False, error: str | None = None) -> None:
-        fields = self.tally.result(aborted=aborted, error=error)
-        result = ResultMessage._from_wire(fields | {"session_id": self.session_id})
+        result = self.tally.result(
+            self.session_id, self.tally.outcome(aborted=aborted, error=error)
+        )
         asked, self._running = self._running, False
         self.tally.begin()
         self.emit(result if asked else reports.Unasked(result))
@@ -270,7 +274,7 @@ class RpcBackend(Backend):
                 named = {"uuid": message["uuid"]} if "uuid" in message else {}
                 self.say(decode.assistant(message, self._message_id) | named)
             self._stream({"type": "message_stop"})
-        elif message.get("role") == "toolResult":
+        elif message.get("role") == "toolResult" and not message.get("held"):
             if message.get("toolName") == "StructuredOutput" and not message.get("isError"):
                 self.tally.output = message.get("details")
             self.say(decode.tool_result(message))

@@ -28,7 +28,7 @@ _PI = """
     python_tools mcp_servers strict_mcp_config output_format setting_sources
     policy max_repeated_failures allowed_tools disallowed_tools can_use_tool ask_every_tool hooks
     permission_mode allow_dangerously_skip_permissions fork_session session_id title
-    session_store
+    session_store require_approval provider.headers provider.prices max_output_tokens
     PreToolUse PostToolUse PostToolUseFailure PostToolBatch PermissionRequest UserPromptSubmit Stop
     permission_mode.default permission_mode.acceptEdits permission_mode.dontAsk
     permission_mode.bypassPermissions

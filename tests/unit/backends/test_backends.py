@@ -1,7 +1,6 @@
 """What holds across backends: refusals, and a session that names none."""
 
 import ast
-import re
 from pathlib import Path
 from typing import get_args
 
@@ -24,8 +23,6 @@ from claude_agent import (
     query,
     sync,
 )
-from claude_agent._backends import backend_for
-from claude_agent._protocol.setup import HOST_OPTIONS
 from claude_agent.stores import InMemorySessionStore
 from tests.support.backends import Wired
 from tests.support.fake_cli_memory import MemoryCLI

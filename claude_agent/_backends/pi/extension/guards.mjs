@@ -1,5 +1,6 @@
 // Hooks, permission checks and limits, at the points of a run where pi waits for an extension.
 
+import { BEHIND, WAITS, settle } from "./held.mjs";
 import { ask, config, tell, text, textOf } from "./host.mjs";
 import { OUTPUT, anchored, located, toContent, uncoerced } from "./tools.mjs";
 
@@ -20,6 +21,7 @@ export function guard(pi, state) {
   const fresh = () => ({
     replies: 0,
     misses: 0,
+    unreadSteers: 0,
     written: new Map(),
     notes: new Map(),
     promptNotes: [],
@@ -46,7 +48,7 @@ export function guard(pi, state) {
     return outputs;
   }
 
-  /** Returns the input that the call may run with. Throws the reason why it may not. */
+  /** Returns the input that the call may run with, or nothing if it is held. Throws a refusal. */
   async function permit(ctx, tool_name, given, tool_use_id) {
     let input = anchored(tool_name, given, ctx.cwd);
     const outputs = await hooks(ctx, "PreToolUse", { tool_name, tool_input: input, tool_use_id });
@@ -60,12 +62,16 @@ export function guard(pi, state) {
     );
     if (hooked === "deny")
       throw new Error(specific(denials, "permissionDecisionReason")[0] ?? "Blocked by a hook.");
-    if (hooked === "defer") throw new Error("A hook deferred the call, which pi cannot do.");
     run.notes.set(tool_use_id, specific(outputs, "additionalContext"));
     input = anchored(tool_name, specific(outputs, "updatedInput").at(-1) ?? input, ctx.cwd);
 
     const refusal = new Error(`Permission to use ${tool_name} has been denied.`);
     const verdict = await ask(ctx, "judge", { ...located(tool_name, input, ctx.cwd), hooked });
+    if (hooked === "defer") {
+      if (await ask(ctx, "forbids", located(tool_name, input, ctx.cwd))) throw refusal;
+      run.held = { id: tool_use_id, name: tool_name, input };
+      return undefined;
+    }
     if (verdict === "allow") return input;
     if (verdict !== "ask") throw refusal;
     const answer = await ask(ctx, "can_use_tool", { tool_name, input, tool_use_id });
@@ -79,20 +85,23 @@ export function guard(pi, state) {
 
   pi.on("tool_execution_start", ({ toolCallId, args }) => void run.written.set(toolCallId, args));
 
-  pi.on("tool_call", async ({ toolName, toolCallId, input }, ctx) => {
+  async function beforeTool({ toolName, toolCallId, input }, ctx) {
     if (run.ending) return { block: true, reason: "The turn has ended." };
+    if (run.held) return { block: true, reason: BEHIND, terminate: true };
     try {
       const given = uncoerced(toolName, input, run.written.get(toolCallId));
-      const approved = { ...(await permit(ctx, toolName, given, toolCallId)) };
+      const permitted = await permit(ctx, toolName, given, toolCallId);
+      if (run.held) return { block: true, reason: WAITS, terminate: true };
+      const approved = { ...permitted };
       for (const key of Object.keys(input)) delete input[key];
       freeze(Object.assign(input, approved)); // No later extension may change what was approved.
     } catch (error) {
       tell(ctx, "denied", { tool_name: toolName, tool_use_id: toolCallId, tool_input: input });
       throw error;
     }
-  });
+  }
 
-  pi.on("tool_result", async ({ toolName, toolCallId, input, content, details, isError }, ctx) => {
+  async function afterTool({ toolName, toolCallId, input, content, details, isError }, ctx) {
     const call = { tool_name: toolName, tool_input: input, tool_use_id: toolCallId };
     let outputs;
     try {
@@ -117,9 +126,56 @@ export function guard(pi, state) {
     // Beside an image, pi sends each text as a block of its own, and the API rejects a blank one.
     const parts = [...shown, ...notes.map(text)].filter((part) => part.text?.trim() !== "");
     return { content: parts, details: toolName === OUTPUT ? details : {} };
-  });
+  }
 
-  pi.on("input", async ({ text: prompt }, ctx) => {
+  /** Returns the notes for the model. */
+  async function afterBatch(calls, results, ctx) {
+    const tool_calls = results.map(({ toolName, toolCallId, content }) => ({
+      tool_name: toolName,
+      tool_use_id: toolCallId,
+      tool_input: calls.find((block) => block.id === toolCallId)?.arguments,
+      tool_response: content,
+    }));
+    const outputs = await hooks(ctx, "PostToolBatch", { tool_calls }).catch(() => []);
+    for (const reason of objections(outputs)) end(ctx, "hook_stopped", reason);
+    return specific(outputs, "additionalContext");
+  }
+
+  /** pi runs only the calls of a reply that it has just received, so these are its steps. */
+  async function takeUp(held, ctx) {
+    const { id, name, arguments: written } = held.call;
+    const call = { toolName: name, toolCallId: id, input: structuredClone(written) };
+    const failure = (words) => ({ content: [text(words)], isError: true });
+    run.written.set(id, written);
+    const blocked = await beforeTool(call, ctx).catch((error) => ({ reason: error.message }));
+    tell(ctx, "taken_up");
+    if (run.held) return;
+    let result = failure(blocked?.reason ?? "The turn was stopped.");
+    if (!blocked && !ctx.signal.aborted) {
+      try {
+        const tool = state.tools.find((each) => each.name === name);
+        result = await tool.execute(id, call.input, ctx.signal, undefined, ctx);
+      } catch (error) {
+        result = failure(error.message);
+      }
+      result = { ...result, ...(await afterTool({ ...call, ...result }, ctx)) };
+    }
+    const message = settle(ctx, held, result);
+    for (const words of run.ending ? [] : await afterBatch([held.call], [message], ctx))
+      ctx.sessionManager.appendCustomMessageEntry("claude-agent", words, false);
+  }
+
+  /** A steer that the model has yet to read is a new prompt, and that drops the held call. */
+  function endIfHeld(ctx) {
+    if (!run.held || run.ending || run.unreadSteers) return;
+    tell(ctx, "held", run.held);
+    run.ending = true;
+  }
+
+  pi.on("tool_call", beforeTool);
+  pi.on("tool_result", afterTool);
+
+  pi.on("input", async ({ text: prompt, streamingBehavior }, ctx) => {
     if (ctx.isIdle()) run = fresh();
     try {
       const outputs = await hooks(ctx, "UserPromptSubmit", { prompt });
@@ -130,6 +186,7 @@ export function guard(pi, state) {
       }
       for (const title of specific(outputs, "sessionTitle")) pi.setSessionName(title);
       const notes = specific(outputs, "additionalContext");
+      if (!ctx.isIdle() && streamingBehavior === "steer") run.unreadSteers++;
       if (ctx.isIdle()) run.promptNotes = notes;
       else if (notes.length) return { action: "transform", text: [prompt, ...notes].join("\n\n") };
     } catch (error) {
@@ -146,7 +203,12 @@ export function guard(pi, state) {
   const checkBudget = (ctx) =>
     state.spent >= (config.maxBudget ?? Infinity) && end(ctx, "error_max_budget_usd");
 
-  pi.on("turn_start", (_event, ctx) => {
+  pi.on("turn_start", async (_event, ctx) => {
+    const held = state.takingUp;
+    state.takingUp = undefined;
+    // After a fault in a handler pi goes on, and would ask the model with the call unsettled.
+    if (held) await takeUp(held, ctx).catch(() => end(ctx, "error_during_execution"));
+    endIfHeld(ctx);
     checkBudget(ctx);
     if (run.replies >= (config.maxTurns ?? Infinity)) end(ctx, "error_max_turns");
     if (run.misses > config.outputRetries) end(ctx, "error_max_structured_output_retries");
@@ -154,16 +216,8 @@ export function guard(pi, state) {
   });
 
   pi.on("turn_end", async ({ message, toolResults }, ctx) => {
-    if (run.ending || !toolResults.length) return;
-    const tool_calls = toolResults.map(({ toolName, toolCallId, content }) => ({
-      tool_name: toolName,
-      tool_use_id: toolCallId,
-      tool_input: message.content.find((block) => block.id === toolCallId)?.arguments,
-      tool_response: content,
-    }));
-    const outputs = await hooks(ctx, "PostToolBatch", { tool_calls }).catch(() => []);
-    for (const reason of objections(outputs)) end(ctx, "hook_stopped", reason);
-    return { entries: specific(outputs, "additionalContext").map(entry) };
+    if (run.ending || run.held || !toolResults.length) return;
+    return { entries: (await afterBatch(message.content, toolResults, ctx)).map(entry) };
   });
 
   pi.on("session_compact", ({ compactionEntry }) => {
@@ -177,6 +231,11 @@ export function guard(pi, state) {
       run.replies++;
       run.said = textOf(message.content);
       checkBudget(ctx);
+    } else if (message.role === "user") {
+      run.unreadSteers = Math.max(0, run.unreadSteers - 1);
+      run.held = undefined;
+    } else if (message.role === "toolResult" && message.toolCallId === run.held?.id) {
+      message.held = true;
     } else if (message.role === "toolResult" && message.toolName === OUTPUT) {
       if (message.isError) run.misses++;
       else run.answered = true;
@@ -184,7 +243,8 @@ export function guard(pi, state) {
   });
 
   pi.on("agent_before_settle", async ({ outcome }, ctx) => {
-    if (run.ending || outcome !== "completed") return;
+    endIfHeld(ctx);
+    if (run.ending || run.held || outcome !== "completed") return;
     const goOn = (words) => ({ entries: [entry(words)], continue: true });
     if (config.outputSchema && !run.answered && run.misses++ < config.outputRetries)
       return goOn(NUDGE);

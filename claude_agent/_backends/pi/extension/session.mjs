@@ -2,57 +2,34 @@
 
 import { randomUUID } from "node:crypto";
 import { guard } from "./guards.mjs";
+import { beginRun, heldCall } from "./held.mjs";
 import { ask, config, tell } from "./host.mjs";
 import { mirror } from "./mirror.mjs";
+import { isPriced, modelNamed, overrides, provide, useModel } from "./models.mjs";
 import { real } from "./paths.mjs";
 import { builtIn, checkNames, hosted, output } from "./tools.mjs";
 
-const PROVIDER = config.providerName;
-const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
-
 export function extend(pi, library) {
   // pi loads its extensions afresh for each new or forked session. This must outlast them.
-  const state = (globalThis[config.channel] ??= { spent: 0, hosted: [] });
+  const state = (globalThis[config.channel] ??= { spent: 0, hosted: [], model: config.model });
 
   function offerTools() {
     const own = config.tools.map((name) => builtIn(name, pi, library));
     const answer = config.outputSchema ? [output(config.outputSchema)] : [];
-    const tools = [...own, ...state.hosted, ...answer];
-    for (const tool of tools) pi.registerTool(tool);
+    state.tools = [...own, ...state.hosted, ...answer];
+    for (const tool of state.tools) pi.registerTool(tool);
     return pi.getActiveTools();
   }
 
-  /** Registers a model at the host's provider. pi's catalogue may know its price and limits. */
-  function provide(id, known) {
-    const {
-      cost = FREE,
-      contextWindow = 128000,
-      maxTokens = 16384,
-      input = ["text", "image"],
-    } = known ?? {};
-    const reasoning = known?.reasoning ?? (config.thinking ?? "off") !== "off";
-    const quirks =
-      known?.api === config.provider.api
-        ? { compat: known.compat, thinkingLevelMap: known.thinkingLevelMap }
-        : {};
-    const models = [{ id, name: id, cost, contextWindow, maxTokens, input, reasoning, ...quirks }];
-    pi.registerProvider(PROVIDER, { ...config.provider, models });
-  }
-
-  async function useModel(ctx, name) {
-    const called = (model) => name === model.id || name === `${model.provider}/${model.id}`;
-    const models = ctx.modelRegistry;
-    const id = name.replace(new RegExp(`^${PROVIDER}/`), "");
-    if (config.provider) provide(id, models.find(config.provider.api.split("-")[0], id));
-    const model = config.provider ? models.find(PROVIDER, id) : models.getAvailable().find(called);
-    if (!model) throw new Error(`Model not found: ${name}`);
-    if (state.first && config.needsPrice && !model.cost.output)
-      throw new Error(`${name} has no known price, so no budget can be kept.`);
-    checkNames(state.hosted, model.api);
-    if (!(await pi.setModel(model))) throw new Error(`No API key for ${name}`);
-    if (config.thinking) pi.setThinkingLevel(config.thinking);
-    state.model = name;
-    return { model: model.id };
+  /** The host cannot be asked about the model that pi starts with until pi has started. */
+  async function adjustFirstModel(ctx) {
+    const model = ctx.model;
+    const changed = await overrides(ctx, model);
+    if (Object.keys(changed).length) {
+      await useModel(pi, model, changed, state.hosted);
+      Object.assign(state, { model: state.first, changed });
+    }
+    return isPriced(model, changed);
   }
 
   const requests = {
@@ -65,10 +42,27 @@ export function extend(pi, library) {
       state.hosted = tools.filter(({ name }) => offered.includes(name));
       checkNames(state.hosted, ctx.model?.api);
       state.first = state.model ?? `${ctx.model?.provider}/${ctx.model?.id}`;
+      const priced = ctx.model ? await adjustFirstModel(ctx) : false;
       if (config.title) pi.setSessionName(config.title);
-      return { tools: offerTools(), cwd: ctx.cwd };
+      return { tools: offerTools(), cwd: ctx.cwd, priced };
     },
-    set_model: ({ model }, ctx) => useModel(ctx, String(model ?? state.first)),
+    async set_model(body, ctx) {
+      const name = String(body.model ?? state.first);
+      const model = modelNamed(pi, ctx, name);
+      const changed = await overrides(ctx, model);
+      if (config.needsPrice && !isPriced(model, changed))
+        throw new Error(`${name} has no known price, so no budget can be kept.`);
+      await useModel(pi, model, changed, state.hosted);
+      Object.assign(state, { model: name, changed });
+      return { model: model.id };
+    },
+    take_up(_body, ctx) {
+      const held = heldCall(ctx);
+      if (!state.tools.some(({ name }) => name === held?.call.name))
+        throw new Error("The session has no held call of a tool that is on offer.");
+      state.takingUp = held;
+      beginRun(pi);
+    },
     set_label: ({ entryId, label }) => pi.setLabel(entryId, label ?? undefined),
     navigate_tree: ({ entryId, ...how }, ctx) => ctx.navigateTree(entryId, how),
   };
@@ -87,7 +81,8 @@ export function extend(pi, library) {
   pi.on("session_start", async (_event, ctx) => {
     try {
       offerTools();
-      if (state.model ?? config.model) await useModel(ctx, state.model ?? config.model);
+      if (state.model)
+        await useModel(pi, modelNamed(pi, ctx, state.model), state.changed, state.hosted);
       tell(ctx, "hello", { session_id: ctx.sessionManager.getSessionId() });
     } catch (error) {
       tell(ctx, "failed", { error: error.message });
@@ -103,6 +98,6 @@ export function extend(pi, library) {
   });
 
   if (config.mirrors) mirror(pi);
-  if (config.provider) provide(config.model); // Or pi starts with a warning that it has no model.
+  if (config.provider) provide(pi, config.model); // Or pi starts with a warning that it has no model.
   guard(pi, state);
 }
