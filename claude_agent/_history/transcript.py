@@ -59,14 +59,22 @@ class Transcript:
                 yield thread
 
     def deferred_call(self) -> str | None:
-        """The id of the tool call that the conversation stopped at, if nothing has followed."""
+        """The id of the tool call that the conversation stopped at, if it has not gone on since.
+
+        The CLI asks about a call while its reply is still streaming. So the rest of that reply, or
+        the error that ended it, can be written after the deferral.
+        """
         answered: set[str] = set()
+        later_replies: set[str | None] = set()
         for node in reversed(self.nodes):
             if (call := deferred_in(node)) is not None:
-                return None if call in answered else call
+                has_gone_on = call in answered or later_replies - {self._reply_with(call)}
+                return None if has_gone_on else call
             results = _answered(node)
-            if node.get("type") in _SPOKEN and not results and not node.get("isMeta"):
+            if node.get("type") == "user" and not results and not node.get("isMeta"):
                 return None
+            if node.get("type") == "assistant" and not node.get("isApiErrorMessage"):
+                later_replies.add(_reply_id(node) or node["uuid"])
             answered |= results
         return None
 
@@ -83,9 +91,13 @@ class Transcript:
             if deferred_in(node) == call_id:
                 count += is_new  # A call that is held again on a resume is still the same call.
                 is_new = False
-            elif node.get("type") == "assistant":
-                is_new |= any(block.get("id") == call_id for block in blocks_of(node))
+            else:
+                is_new |= _makes_call(node, call_id)
         return call_id if count == 1 else f"{call_id}#{count}"
+
+    def _reply_with(self, call_id: str) -> str | None:
+        """The id of the last reply that makes this call."""
+        return next((_reply_id(n) for n in reversed(self.nodes) if _makes_call(n, call_id)), None)
 
     def _leaves(self) -> Iterator[int]:
         places = reversed(range(len(self.nodes)))
@@ -159,6 +171,11 @@ def deferred_in(entry: JsonObject) -> str | None:
 def _reply_id(node: JsonObject) -> str | None:
     message = node.get("message") if node.get("type") == "assistant" else None
     return str(message["id"]) if isinstance(message, dict) and message.get("id") else None
+
+
+def _makes_call(node: JsonObject, call_id: str) -> bool:
+    blocks = blocks_of(node) if node.get("type") == "assistant" else ()
+    return any(block.get("id") == call_id for block in blocks)
 
 
 def _answered(node: JsonObject) -> set[str]:

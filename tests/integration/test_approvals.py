@@ -22,7 +22,7 @@ from claude_agent import (
     tool,
 )
 from claude_agent.stores import History, InMemorySessionStore
-from claude_agent.testing import Pause, ToolCall
+from claude_agent.testing import Pause, Stop, ToolCall
 from tests.support.clis import PINNED, both_loops, cli
 
 
@@ -486,3 +486,22 @@ async def test_decision_that_is_interrupted_before_it_begins_runs_nothing(model,
     *_, last = [event async for event in turn.events()]
     assert (last.termination_reason, runs(model), len(model.requests)) == ("interrupted", {}, 1)
     assert await pending.status(store) == "pending"
+
+
+@pytest.mark.parametrize("rest", [["And more."], [touch("b")], [Stop("cut")], [Stop("refusal")]])
+async def test_a_call_is_held_while_its_reply_goes_on(model, options, rest):
+    pause = Pause()
+
+    def go_on_once_the_first_is_held(call):
+        if call.tool_name == "Write":
+            pause.release()
+
+    hooks = {"PreToolUse": [HookMatcher(hooks=[go_on_once_the_first_is_held])]}
+    second = ToolCall("Write", {"file_path": str(model.cwd / "c"), "content": "ran"})
+    model.add([touch("a"), second, "One ", "moment.", pause, *rest])
+    options = options.replace(require_approval=["Bash", "Write"])
+    held = await query("Go", options.replace(hooks=hooks)).result()
+    assert runs(model) == {}
+
+    await resume_approval(held.pending, Approve(), options).result()
+    assert runs(model) == {"a": 1}
