@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import os
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import anyio
-from rich.panel import Panel
-from rich.table import Table
 
 from .._base.calls import call
+from .._rules.names import PLAN_TOOL, QUESTION_TOOL
 from .._types.permissions import (
     PermissionResult,
     PermissionResultAllow,
     PermissionResultDeny,
     ToolPermissionContext,
 )
+from .grants import Grants
 from .screen import styled
-from .text import one_line, pretty
+from .text import one_line
 from .transcript import Transcript
+
+REFUSED = PermissionResultDeny(message="The user refused this call.")
 
 
 @contextmanager
@@ -37,48 +40,85 @@ def keyboard() -> Iterator[int | None]:
         yield descriptor
 
 
-class Approver:
-    def __init__(self, transcript: Transcript, floor: anyio.Lock, descriptor: int) -> None:
+class Choice(NamedTuple):
+    """An answer to a request for approval. It is typed as its word, or as the first letter."""
+
+    word: Literal["yes", "rule", "always", "no"]
+    meaning: str
+
+
+class Approver(ABC):
+    """A `can_use_tool` that asks a person, unless they have said "always" to such a call."""
+
+    def __init__(self, transcript: Transcript, grants: Grants, floor: anyio.Lock) -> None:
         self._transcript = transcript
+        self._grants = grants
         self._floor = floor
-        self._descriptor = descriptor
-        self._always: set[str] = set()
+        """It is held for as long as a question is open."""
 
     async def decide(
         self, name: str, arguments: dict[str, Any], context: ToolPermissionContext
     ) -> PermissionResult:
-        if name == "AskUserQuestion":
-            return PermissionResultDeny(message="Put the question in your reply instead.")
         with anyio.move_on_after(0.2):  # The question belongs below the call that it is about.
             while context.tool_use_id not in self._transcript.calls:
                 await anyio.sleep(0.01)
         async with self._floor:
-            answer = "y" if name in self._always else await self._ask(name, arguments)
-            self._transcript.wait()
-        if answer in ("a", "always"):
-            self._always.add(name)
-        if answer in ("y", "yes", "a", "always"):
-            return PermissionResultAllow()
-        return PermissionResultDeny(message="The user refused this call.")
+            if name == QUESTION_TOOL:
+                return await self._answer(arguments, context.tool_use_id)
+            if self._grants.cover(name, arguments):
+                return PermissionResultAllow()
+            rules = self._grants.narrow_rules(name, arguments)
+            self._transcript.request(name, arguments, context.tool_use_id)
+            answer = await self._ask(_choices(name, rules))
+            if isinstance(answer, PermissionResultDeny):
+                return answer
+            if answer.word == "rule":
+                self._grants.add_rules(name, rules)
+            elif answer.word == "always":
+                self._grants.add_tool(name)
+            return REFUSED if answer.word == "no" else PermissionResultAllow()
 
-    async def _ask(self, name: str, arguments: dict[str, Any]) -> str:
-        self._transcript.end_text()
-        self._transcript.rest()
-        screen, fields = self._transcript.done, Table.grid(padding=(0, 2))
-        fields.add_column(style="dim", overflow="fold")
-        fields.add_column(overflow="fold")  # Nothing that is to be approved may be left out.
-        for field, value in arguments.items():
-            fields.add_row(styled(field), styled(pretty(value).removesuffix("\n")))
-        title = styled((f"Allow {one_line(name)}?", "bold"))
-        panel = Panel.fit(fields, title=title, title_align="left", border_style="yellow")
-        screen.indented(panel, 2)
+    @abstractmethod
+    async def _ask(self, choices: list[Choice]) -> Choice | PermissionResultDeny: ...
+
+    @abstractmethod
+    async def _answer(self, form: dict[str, Any], call_id: str | None) -> PermissionResult:
+        """Put the model's own questions to the person."""
+
+
+def _choices(name: str, rules: list[str]) -> list[Choice]:
+    choices = [Choice("yes", "this once")]
+    if rules:
+        choices.append(Choice("rule", f"always allow {', '.join(rules)}"))
+    if name != PLAN_TOOL:  # Each plan is a new one, to be read.
+        choices.append(Choice("always", f"allow every call of {one_line(name)}"))
+    return [*choices, Choice("no", "")]
+
+
+class LineApprover(Approver):
+    """It reads a line for each answer, and so needs no more of the terminal than `input` does."""
+
+    def __init__(
+        self, transcript: Transcript, grants: Grants, floor: anyio.Lock, descriptor: int
+    ) -> None:
+        super().__init__(transcript, grants, floor)
+        self._descriptor = descriptor
+
+    async def _answer(self, form: dict[str, Any], call_id: str | None) -> PermissionResult:
+        return PermissionResultDeny(message="Put the question in your reply instead.")
+
+    async def _ask(self, choices: list[Choice]) -> Choice | PermissionResultDeny:
+        screen = self._transcript.done
         if sys.platform != "win32":
             import termios
 
             # What was typed ahead is no answer.
             termios.tcflush(self._descriptor, termios.TCIFLUSH)
-        choices = styled("  ", ("y", "bold"), "es, ", ("n", "bold"), "o, or ", ("a", "bold"))
-        screen.print(choices + styled(f"lways for {one_line(name)} ", ("[n] ", "dim")), end="")
+        for word, meaning in choices:
+            if word in ("rule", "always"):
+                screen.wrapped("  ", (word[0], "bold"), f"{word[1:]}: ", (meaning, "dim"))
+        keys = "/".join(choice.word[0] for choice in choices)
+        screen.print(styled(f"  Allow it? {keys} ", ("[n] ", "dim")), end="")
         typed: bytes = b""
         try:
             if sys.platform != "win32":
@@ -87,4 +127,6 @@ class Approver:
         finally:
             if not typed.endswith(b"\n"):
                 screen.print()
-        return str(typed, errors="replace").strip().lower()
+        self._transcript.wait()
+        answer = str(typed, errors="replace").strip().lower()
+        return next((c for c in choices if answer in (c.word, c.word[0])), REFUSED)

@@ -1,79 +1,74 @@
-"""Text that arrives in pieces. A pipe gets it as it is.
+"""Text that arrives in pieces. A pipe gets it as it is, and a terminal as rendered Markdown.
 
-A terminal gets it broken between words, with its Markdown set off. No character is left out.
+What a terminal has printed cannot be changed, and the end of a block can change its start, as a
+table's last row does its widths. So a block is printed once it is finished. Until then it is in
+`preview`, which the caller draws in a part of the screen that it can erase.
 """
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable
 
-from rich.cells import cell_len
-from rich.segment import Segment, Segments
-from rich.style import Style
+from rich.text import Text
 
+from .markdown import render, split_finished
 from .screen import Screen
 from .text import inert
 
-_DIM, _BOLD, _CODE = Style(dim=True), Style(bold=True), Style(color="cyan")
-_SPANS = {"`": _CODE, "**": _BOLD}
-_HEADING = re.compile(r"#{1,6}(?!\S)")
-
 
 class Prose:
-    def __init__(self, screen: Screen) -> None:
+    def __init__(self, screen: Screen, before_output: Callable[[], None] = lambda: None) -> None:
         self.in_line = False
+        """Whether a pipe has been given part of a line."""
         self._screen = screen
-        self._held = ""
-        """The last word so far, and the space before it. More of it may follow."""
-        self._line = ""
-        self._column = 0
-        self._in_code = False
-        self._open: set[str] = set()
-        """The marks of the spans that have begun on this line, and not ended."""
+        self._before_output = before_output
+        self._unfinished = ""
+        self._has_printed = False
 
     def write(self, text: str) -> None:
-        self.in_line = not text.endswith("\n")
         if not self._screen.is_terminal:
+            self.in_line = not text.endswith("\n")
+            self._before_output()
             print(inert(text), end="", file=self._screen.file, flush=True)
             return
-        *words, self._held = re.split(r"(?<=\S)(?=\s)|(?<=\n)", self._held + inert(text))
-        if len(self._held) > self._screen.width:  # A language without spaces, perhaps.
-            words, self._held = [*words, self._held], ""
-        self._screen.print(Segments(s for word in words for s in self._place(word)), crop=False)
+        has_blank_line = "\n\n" in self._unfinished[-1:] + inert(text)
+        self._unfinished += inert(text)
+        if has_blank_line:
+            self._before_output()
+            finished, self._unfinished = split_finished(self._unfinished)
+            self._print(finished)
+
+    def preview(self, rows: int) -> list[Text]:
+        """The last lines of what is not yet printed, without a word that may be half written."""
+        source = self._unfinished
+        last_word = source[max(source.rfind(" "), source.rfind("\n")) + 1 :]
+        if len(last_word) < self._screen.width // 2:  # Some languages have no spaces.
+            source = source.removesuffix(last_word)
+        lines = source.lstrip("\n").split("\n")
+        if len(lines) > 2 * rows + 2:
+            del lines[2 : -2 * rows]  # The first two say what kind of block it is.
+        shown = render("\n".join(lines), self._screen)
+        if shown and self._has_printed:
+            shown.insert(0, Text())
+        return shown[-rows:]
 
     def end_line(self) -> None:
+        """The text is complete."""
         if self.in_line:
             self.write("\n")
-        self._in_code = False
+        rest, self._unfinished = self._unfinished, ""
+        self._print(rest)
+        self._has_printed = False
 
-    def _place(self, word: str) -> Iterator[Segment]:
-        if word.endswith("\n"):
-            self._in_code ^= self._at_fence
-            self._line, self._column, self._open = "", 0, set()
-            yield Segment(word)
-            return
-        self._line += word
-        # Code keeps its lines, so that it can be copied.
-        overflows = self._column and self._column + cell_len(word) > self._screen.width
-        if overflows and word[:1].isspace() and not self._in_code:
-            word, self._column = word.lstrip(), 0
-            yield Segment.line()
-        self._column += cell_len(word)
-        if self._at_fence or self._in_code:
-            yield Segment(word, _DIM if self._at_fence else _CODE)
-        else:
-            yield from self._set_off(word)
+    def retract(self) -> bool:
+        """Drop what is not yet printed. Returns whether it is too late for some of the text."""
+        self._unfinished = ""
+        return self._has_printed
 
-    def _set_off(self, word: str) -> Iterator[Segment]:
-        base = _BOLD if _HEADING.match(self._line) else Style()
-        for part in filter(None, re.split(r"(`|\*\*)", word)):
-            if part == "`" or (part == "**" and "`" not in self._open):
-                self._open ^= {part}
-                yield Segment(part, _DIM)
-            else:
-                yield Segment(part, Style.chain(base, *(_SPANS[mark] for mark in self._open)))
-
-    @property
-    def _at_fence(self) -> bool:
-        return self._line.lstrip().startswith("```")
+    def _print(self, source: str) -> None:
+        if source.strip() and (lines := render(source, self._screen)):
+            self._before_output()
+            if self._has_printed:
+                self._screen.print()
+            self._screen.print(Text("\n").join(lines), soft_wrap=True)
+            self._has_printed = True

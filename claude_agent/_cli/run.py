@@ -17,12 +17,12 @@ from .._base.json import dumps
 from .._base.text import decode
 from .._history.local import list_sessions
 from .._options.options import Options
-from .._rules.names import OUTPUT_TOOL
-from .._types.messages import APIRetryMessage, AssistantMessage, Message, UserMessage
+from .._types.messages import Message
 from .._types.result import ResultMessage
-from .approve import Approver, keyboard
+from .approve import LineApprover, keyboard
 from .exits import Exit, exit_for
 from .flags import options_from
+from .grants import Grants
 from .screen import Screen
 from .sessions import find
 from .text import count, denied, dollars, pretty
@@ -97,13 +97,14 @@ class _Run:
     def _launch_options(self, floor: anyio.Lock) -> Options:
         options, can = self._options, backend_for(self._options.backend).capabilities_of(None)
         if self._descriptor is not None and "can_use_tool" in can:
-            approver = Approver(self._transcript, floor, self._descriptor)
+            grants = Grants(str(options.cwd or os.getcwd()))
+            approver = LineApprover(self._transcript, grants, floor, self._descriptor)
             options = options.replace(can_use_tool=approver.decide)
         streams = not self._as_json and "include_partial_messages" in can
         return options.replace(include_partial_messages=streams)
 
     def _show(self, message: Message, text: str) -> None:
-        transcript, nested = self._transcript, message.parent_tool_use_id is not None
+        transcript = self._transcript
         self._session_id = message.session_id or self._session_id
         if isinstance(message, ResultMessage):
             self._result = message
@@ -113,25 +114,8 @@ class _Run:
             return
         if text:
             transcript.text(text)
-        match message:
-            case AssistantMessage():
-                if not nested:
-                    transcript.end_text()
-                for call in message.tool_uses:
-                    if call.name != OUTPUT_TOOL:
-                        transcript.call(call, nested=nested)
-            case UserMessage():
-                for result in message.tool_results:
-                    if result.tool_use_id in transcript.calls:
-                        transcript.result(result, nested=nested)
-            case APIRetryMessage():
-                transcript.begin("notice")
-                cause = f"answered {message.error_status}" if message.error_status else "failed"
-                tries = f"retry {message.attempt} of {message.max_retries}"
-                self._screen.clipped((f"! The model's API {cause}; {tries}", "yellow"))
-            case _:
-                return
-        transcript.wait()
+        if transcript.message(message) or text:
+            transcript.wait()
 
     @staticmethod
     def _print_output(value: object) -> None:

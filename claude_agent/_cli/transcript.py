@@ -3,18 +3,34 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
+from typing import Any
 
+from rich.console import Group, RenderableType
 from rich.live import Live
+from rich.panel import Panel
 from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
 
+from .._rules.names import OUTPUT_TOOL, QUESTION_TOOL
 from .._types.blocks import ToolResultBlock, ToolUseBlock
+from .._types.messages import APIRetryMessage, AssistantMessage, Message, UserMessage
+from .diffs import change_of, text_at
 from .prose import Prose
 from .screen import Screen, styled
-from .text import count, inert, subject
+from .story import Call, Passage, Story
+from .text import count, inert, one_line, pretty, subject
 
 _RESULT_LINES = 3
+_DIFF_ROWS = 24
 _LAUNCHED = "Async agent launched"
 """The start of a result that is all instructions to the model."""
+
+
+def retrying(retry: APIRetryMessage) -> str:
+    cause = f"answered {retry.error_status}" if retry.error_status else "failed"
+    return f"The model's API {cause}; retry {retry.attempt} of {retry.max_retries}"
 
 
 class Transcript:
@@ -22,30 +38,91 @@ class Transcript:
         self.calls: dict[str, ToolUseBlock] = {}
         """Those that have been shown, by id."""
         self.done = done
-        self._prose = Prose(said)
+        self._said = said
+        self._prose = Prose(said, before_output=self.rest)
         self._cwd = os.path.join(cwd, "")
         self._full = full
         self._unanswered: set[str] = set()
+        self._asked_about: set[str | None] = set()
         self._last = ""
         """What was shown last: "text", the id of a call, or something else."""
-        self._spinner: Live | None = None
+        self._live: Live | None = None
+        self._spinner = Spinner("dots", styled(("working", "dim")), style="cyan")
 
     def prompt(self, text: str) -> None:
         self.begin("prompt")
         for line in text.strip().split("\n"):
-            self.done.wrapped(("▌ ", "cyan"), (line.removesuffix("\r"), "bold"))
+            parts = [styled((line.removesuffix("\r"), "bold"))]
+            if self.done.is_terminal:
+                parts = list(parts[0].wrap(self.done, max(self.done.width - 2, 2)))
+            for part in parts:
+                self.done.print(styled(("▌ ", "cyan")) + part, soft_wrap=True)
 
     def text(self, text: str) -> None:
         """Add to what the agent is saying."""
         if self._last != "text":
             self.begin("text")
-        self.rest()
         self._prose.write(text)
+
+    def preview(self, rows: int) -> list[Text]:
+        """The end of what the agent is saying, which a terminal has yet to be given."""
+        return self._prose.preview(max(rows, 1))
+
+    def retract(self) -> None:
+        """What the agent has been saying is void."""
+        if self._last == "text" and self._prose.retract():
+            self.notice("The reply above broke off.")
 
     def end_text(self) -> None:
         if self._last == "text":
+            self.rest()
             self._prose.end_line()
             self._last = "said"
+
+    def notice(self, text: str) -> None:
+        self.begin("notice")
+        self.done.flowed((f"! {text}", "yellow"))
+
+    def note(self, text: str) -> None:
+        self.begin("note")
+        self.done.flowed((text, "dim"))
+
+    def message(self, message: Message) -> bool:
+        """Show all of a message but its text. Returns whether it is of a kind that is shown."""
+        nested = message.parent_tool_use_id is not None
+        match message:
+            case AssistantMessage():
+                if not nested:
+                    self.end_text()
+                for call in message.tool_uses:
+                    if call.name != OUTPUT_TOOL:
+                        self.call(call, nested=nested)
+            case UserMessage():
+                for result in message.tool_results:
+                    if result.tool_use_id in self.calls:
+                        self.result(result, nested=nested)
+            case APIRetryMessage():
+                self.notice(retrying(message))
+            case _:
+                return False
+        return True
+
+    def story(self, story: Story) -> None:
+        """Show a saved conversation."""
+        for item in story:
+            match item:
+                case Call():
+                    self.call(item.use)
+                    if item.result is not None:
+                        self.result(item.result)
+                case Passage(kind="prompt"):
+                    self.prompt(item.text)
+                case Passage(kind="answer"):
+                    self.text(item.text)
+                    self.end_text()
+                case Passage() if item.kind == "note" or self._full:
+                    self.begin(item.kind)
+                    self.done.wrapped((item.text, "dim italic"))
 
     def call(self, call: ToolUseBlock, *, nested: bool = False) -> None:
         self.begin(call.id, gap=self._last not in self._unanswered)
@@ -55,13 +132,46 @@ class Transcript:
             "    " * nested, ("● ", "cyan"), (call.name, "bold"), "  ", self._about(call)
         )
 
+    def request(self, name: str, arguments: Mapping[str, Any], call_id: str | None) -> None:
+        """Show a call that waits for approval. Nothing that is to be approved may be left out."""
+        self.end_text()
+        self.rest()
+        self._asked_about.add(call_id)
+        replaced = text_at(arguments.get("file_path"), self._cwd) if name == "Write" else ""
+        change = change_of(name, arguments, replaced)
+        fields = Table.grid(padding=(0, 2))
+        fields.add_column(style="dim", overflow="fold")
+        fields.add_column(overflow="fold")
+        for field, value in arguments.items():
+            if change and (field in change.fields or (field, value) == ("replace_all", False)):
+                continue
+            if field == "file_path" and isinstance(value, str) and value.startswith(self._cwd):
+                value = f"./{value.removeprefix(self._cwd)}"
+            fields.add_row(styled(field), styled(pretty(value).removesuffix("\n")))
+        body = Group(fields, Text(), change.table()) if change else fields
+        title = styled((f"Allow {one_line(name)}?", "bold"))
+        self.done.indented(
+            Panel.fit(body, title=title, title_align="left", border_style="yellow"), 2
+        )
+
     def result(self, result: ToolResultBlock, *, nested: bool = False) -> None:
         self.rest()
         self._unanswered.discard(result.tool_use_id)
         indent, style = "    " * nested + "  ", "red" if result.is_error else "dim"
-        if self._last != result.tool_use_id and (call := self.calls.get(result.tool_use_id)):
+        call = self.calls.get(result.tool_use_id)
+        if call and self._last != call.id:
             self.begin(call.id)  # Other calls have come between, so say whose result this is.
             self.done.clipped(indent[2:], (f"○ {call.name}  {self._about(call)}", "dim"))
+        is_drawn = self.done.is_terminal and not result.is_error
+        if call and is_drawn and (change := change_of(call.name, call.input)):
+            summary = change.summary
+            if call.name == "Write":  # What it wrote over is no longer known.
+                summary = f"{count(len(change.rows), 'line')} written"
+            self.done.clipped(indent, (f"└ {summary}", "dim"))
+            if call.id not in self._asked_about:
+                table = change.table(None if self._full else _DIFF_ROWS)
+                self.done.indented(table, len(indent) + 2)
+            return
         lines = inert(result.text).replace(self._cwd, "").strip("\n").split("\n")
         if lines[0].startswith(_LAUNCHED) and not self._full:
             lines = ["running in the background"]
@@ -82,21 +192,33 @@ class Transcript:
         self._last = what
 
     def wait(self) -> None:
-        """Show that work goes on, until the next output."""
-        if self.done.is_interactive and self._spinner is None and not self._prose.in_line:
-            self._spinner = Live(
-                Spinner("dots", styled(("working", "dim")), style="cyan"),
-                console=self.done,
+        """Show the unfinished text, or else that work goes on, until the next output."""
+        has_preview = self._last == "text" and self._said.is_interactive
+        screen = self._said if has_preview else self.done
+        if screen.is_interactive and self._live is None and not self._prose.in_line:
+            self._live = Live(
+                console=screen,
+                get_renderable=self._activity,
+                refresh_per_second=10,
                 transient=True,
                 redirect_stdout=False,
                 redirect_stderr=False,
             )
-            self._spinner.start()
+            self._live.start(refresh=True)
 
     def rest(self) -> None:
-        if self._spinner is not None:
-            self._spinner.stop()
-            self._spinner = None
+        if self._live is not None:
+            self._live.stop()
+            self._live = None
+
+    def _activity(self) -> RenderableType:
+        if self._said.is_interactive and (lines := self.preview(self._said.height - 2)):
+            return Text("\n", no_wrap=True, overflow="crop").join(lines)
+        return self._spinner
 
     def _about(self, call: ToolUseBlock) -> str:
+        if call.name == QUESTION_TOOL and self.done.is_terminal:
+            match call.input:
+                case {"questions": [{"question": str(question)}, *_]}:
+                    return one_line(question)
         return subject(call.input, self._cwd)
