@@ -21,7 +21,7 @@ from .._types.permissions import (
 )
 from .grants import Grants
 from .screen import styled
-from .text import one_line
+from .text import one_line, subject
 from .transcript import Transcript
 
 REFUSED = PermissionResultDeny(message="The user refused this call.")
@@ -69,7 +69,8 @@ class Approver(ABC):
                 return PermissionResultAllow()
             rules = self._grants.narrow_rules(name, arguments)
             self._transcript.request(name, arguments, context.tool_use_id)
-            answer = await self._ask(_choices(name, rules))
+            about = f"{name} {subject(arguments, None)}"
+            answer = await self._ask(about, _choices(name, rules))
             if isinstance(answer, PermissionResultDeny):
                 return answer
             if answer.word == "rule":
@@ -79,7 +80,7 @@ class Approver(ABC):
             return REFUSED if answer.word == "no" else PermissionResultAllow()
 
     @abstractmethod
-    async def _ask(self, choices: list[Choice]) -> Choice | PermissionResultDeny: ...
+    async def _ask(self, about: str, choices: list[Choice]) -> Choice | PermissionResultDeny: ...
 
     @abstractmethod
     async def _answer(self, form: dict[str, Any], call_id: str | None) -> PermissionResult:
@@ -107,7 +108,7 @@ class LineApprover(Approver):
     async def _answer(self, form: dict[str, Any], call_id: str | None) -> PermissionResult:
         return PermissionResultDeny(message="Put the question in your reply instead.")
 
-    async def _ask(self, choices: list[Choice]) -> Choice | PermissionResultDeny:
+    async def _ask(self, about: str, choices: list[Choice]) -> Choice | PermissionResultDeny:
         screen = self._transcript.done
         if sys.platform != "win32":
             import termios

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich import box
 from rich.console import Console, ConsoleOptions, RenderResult
+from rich.constrain import Constrain
 from rich.markdown import Markdown, MarkdownElement, TableElement, TextElement
 from rich.syntax import Syntax
 from rich.table import Table
@@ -27,9 +28,9 @@ _MAY_GO_ON = ("bullet_list_open", "ordered_list_open", "code_block")
 """The blocks that a blank line does not end."""
 
 
-def render(source: str, console: Console) -> list[Text]:
+def render(source: str, console: Console, width: int | None = None) -> list[Text]:
     """`source` must be inert. A line of code may be wider than the console."""
-    lines = lines_of(_Document(source), console)
+    lines = lines_of(Constrain(_Document(source), width and max(width, 2)), console)
     while lines and not lines[0]:
         del lines[0]
     while lines and not lines[-1]:

@@ -23,6 +23,8 @@ class Prose:
         self._screen = screen
         self._before_output = before_output
         self._unfinished = ""
+        self._next_look = 0
+        """The length at which to look for finished blocks. A long one is not parsed at each line."""
         self._has_printed = False
 
     def write(self, text: str) -> None:
@@ -33,9 +35,9 @@ class Prose:
             return
         has_blank_line = "\n\n" in self._unfinished[-1:] + inert(text)
         self._unfinished += inert(text)
-        if has_blank_line:
-            self._before_output()
+        if has_blank_line and len(self._unfinished) >= self._next_look:
             finished, self._unfinished = split_finished(self._unfinished)
+            self._next_look = len(self._unfinished) * 51 // 50
             self._print(finished)
 
     def preview(self, rows: int) -> list[Text]:
@@ -56,13 +58,13 @@ class Prose:
         """The text is complete."""
         if self.in_line:
             self.write("\n")
-        rest, self._unfinished = self._unfinished, ""
+        rest, self._unfinished, self._next_look = self._unfinished, "", 0
         self._print(rest)
         self._has_printed = False
 
     def retract(self) -> bool:
         """Drop what is not yet printed. Returns whether it is too late for some of the text."""
-        self._unfinished = ""
+        self._unfinished, self._next_look = "", 0
         return self._has_printed
 
     def _print(self, source: str) -> None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeGuard
 
+from .._history.summary import _BY_CLI
 from .._types.blocks import (
     ContentBlock,
     ImageContentBlock,
@@ -65,6 +66,15 @@ def _passage(message: SessionMessage, block: ContentBlock) -> Passage:
         case ImageContentBlock():
             return Passage("note", "(an image)", image=block)
     return Passage("note", f"(a block of the type {block.type})")
+
+
+def without_chatter(story: Story) -> Story:
+    """Leave out what looks like a prompt but was written by the CLI, as about a command."""
+    return [item for item in story if not (is_prompt(item) and _BY_CLI.match(item.text))]
+
+
+def is_prompt(item: Passage | Call) -> TypeGuard[Passage]:
+    return isinstance(item, Passage) and item.kind == "prompt"
 
 
 def facts_of(session: SessionInfo) -> list[str]:

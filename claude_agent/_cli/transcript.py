@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,13 +14,14 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from .._rules.names import OUTPUT_TOOL, QUESTION_TOOL
+from .._rules.names import OUTPUT_TOOL, PLAN_TOOL, QUESTION_TOOL
 from .._types.blocks import ToolResultBlock, ToolUseBlock
 from .._types.messages import APIRetryMessage, AssistantMessage, Message, UserMessage
 from .diffs import change_of, text_at
+from .markdown import render
 from .prose import Prose
 from .screen import Screen, styled
-from .story import Call, Passage, Story
+from .story import Call, Passage, Story, without_chatter
 from .text import count, inert, one_line, pretty, subject
 
 _RESULT_LINES = 3
@@ -43,6 +45,7 @@ class Transcript:
         self._cwd = os.path.join(cwd, "")
         self._full = full
         self._unanswered: set[str] = set()
+        self._nested: set[str | None] = set()
         self._asked_about: set[str | None] = set()
         self._last = ""
         """What was shown last: "text", the id of a call, or something else."""
@@ -52,11 +55,8 @@ class Transcript:
     def prompt(self, text: str) -> None:
         self.begin("prompt")
         for line in text.strip().split("\n"):
-            parts = [styled((line.removesuffix("\r"), "bold"))]
-            if self.done.is_terminal:
-                parts = list(parts[0].wrap(self.done, max(self.done.width - 2, 2)))
-            for part in parts:
-                self.done.print(styled(("▌ ", "cyan")) + part, soft_wrap=True)
+            for part in self._broken(line.removesuffix("\r"), margin=2):
+                self.done.wrapped(("▌ ", "cyan"), (part, "bold"))
 
     def text(self, text: str) -> None:
         """Add to what the agent is saying."""
@@ -70,8 +70,12 @@ class Transcript:
 
     def retract(self) -> None:
         """What the agent has been saying is void."""
-        if self._last == "text" and self._prose.retract():
+        if self._last != "text":
+            return
+        if self._prose.retract():
             self.notice("The reply above broke off.")
+        else:
+            self._last = ""  # The blank line before it serves for whatever comes next.
 
     def end_text(self) -> None:
         if self._last == "text":
@@ -109,7 +113,7 @@ class Transcript:
 
     def story(self, story: Story) -> None:
         """Show a saved conversation."""
-        for item in story:
+        for item in without_chatter(story) if self.done.is_terminal else story:
             match item:
                 case Call():
                     self.call(item.use)
@@ -128,6 +132,8 @@ class Transcript:
         self.begin(call.id, gap=self._last not in self._unanswered)
         self.calls[call.id] = call
         self._unanswered.add(call.id)
+        if nested:
+            self._nested.add(call.id)
         self.done.clipped(
             "    " * nested, ("● ", "cyan"), (call.name, "bold"), "  ", self._about(call)
         )
@@ -137,21 +143,28 @@ class Transcript:
         self.end_text()
         self.rest()
         self._asked_about.add(call_id)
+        margin = 6 if call_id in self._nested else 2
         replaced = text_at(arguments.get("file_path"), self._cwd) if name == "Write" else ""
-        change = change_of(name, arguments, replaced)
+        drawn: list[RenderableType] = []
+        drawn_fields: tuple[str, ...] = ()
+        if change := change_of(name, arguments, replaced):
+            drawn, drawn_fields = [Text(), change.table()], change.fields
+        elif name == PLAN_TOOL and isinstance(plan := arguments.get("plan"), str):
+            lines = render(inert(plan), self.done, width=self.done.width - margin - 4)
+            drawn, drawn_fields = [Text(), *lines], ("plan",)
         fields = Table.grid(padding=(0, 2))
         fields.add_column(style="dim", overflow="fold")
         fields.add_column(overflow="fold")
         for field, value in arguments.items():
-            if change and (field in change.fields or (field, value) == ("replace_all", False)):
+            if field in drawn_fields or (change and (field, value) == ("replace_all", False)):
                 continue
             if field == "file_path" and isinstance(value, str) and value.startswith(self._cwd):
                 value = f"./{value.removeprefix(self._cwd)}"
             fields.add_row(styled(field), styled(pretty(value).removesuffix("\n")))
-        body = Group(fields, Text(), change.table()) if change else fields
+        body = Group(fields, *drawn)
         title = styled((f"Allow {one_line(name)}?", "bold"))
         self.done.indented(
-            Panel.fit(body, title=title, title_align="left", border_style="yellow"), 2
+            Panel.fit(body, title=title, title_align="left", border_style="yellow"), margin
         )
 
     def result(self, result: ToolResultBlock, *, nested: bool = False) -> None:
@@ -176,11 +189,15 @@ class Transcript:
         if lines[0].startswith(_LAUNCHED) and not self._full:
             lines = ["running in the background"]
         shown = lines if self._full or len(lines) <= _RESULT_LINES + 1 else lines[:_RESULT_LINES]
+        hidden = len(lines) - len(shown)
+        if result.is_error and self.done.is_terminal:
+            error = re.sub("</?tool_use_error>", "", "\n".join(shown))
+            shown = self._broken(error, margin=len(indent) + 2)
         show = self.done.wrapped if self._full or result.is_error else self.done.clipped
         for number, line in enumerate(shown):
             lead = "  " if number else "└ "
             show(indent, (lead, "dim"), (line if any(lines) else "(no text)", style))
-        if hidden := len(lines) - len(shown):
+        if hidden:
             self.done.clipped(indent, (f"  … {count(hidden, 'more line')}", "dim"))
 
     def begin(self, what: str, *, gap: bool = True) -> None:
@@ -216,9 +233,18 @@ class Transcript:
             return Text("\n", no_wrap=True, overflow="crop").join(lines)
         return self._spinner
 
+    def _broken(self, text: str, margin: int) -> list[str]:
+        """As lines that fit beside a margin. A pipe gets it whole."""
+        if not self.done.is_terminal:
+            return [text]
+        lines = styled(text).wrap(self.done, max(self.done.width - margin, 2))
+        return [line.plain for line in lines]
+
     def _about(self, call: ToolUseBlock) -> str:
         if call.name == QUESTION_TOOL and self.done.is_terminal:
             match call.input:
                 case {"questions": [{"question": str(question)}, *_]}:
                     return one_line(question)
+        if call.name == PLAN_TOOL and self.done.is_terminal:
+            return ""
         return subject(call.input, self._cwd)

@@ -214,13 +214,13 @@ def test_input_history_and_ctrl_c(model, command):
 
 
 def test_the_chat_goes_on_after_errors_and_the_death_of_the_cli(model, command):
-    model.add(HttpError(400, "No such luck"), [Text("Void "), Stop("cut")], "Whole.")
-    model.add([Text("Dying "), Pause()], "Back.")
+    model.default = HttpError(400, "No such luck")
     with on_screen(command, "chat", "One") as chat:
         chat.see("No such luck")
+        model.add([Text("Void "), Stop("cut")], "Whole.", [Text("Dying "), Pause()], "Back.")
         chat.send("Two")
         chat.see("✓")
-        assert "Whole." in chat.text
+        assert "▌ Two\n\nWhole.\n" in chat.text
 
         chat.send("Three")
         chat.see("Dying")
@@ -249,6 +249,27 @@ def test_what_the_model_does_when_a_background_command_ends_is_shown(model, comm
         chat.see("Noted.")
         assert [chat.text.count(text) for text in ("Started.", "It has ended.")] == [1, 1]
     assert (model.cwd / "a").exists()
+
+
+def test_a_subagents_request_says_what_it_is_about_when_output_has_followed(model, command):
+    pause, task = Pause(), {"subagent_type": "general-purpose", "description": "Mark"}
+
+    def reply(request):
+        if request.prompt == "Mark it":
+            return bash("touch mark")
+        if request.prompt == "Delegate":
+            return ToolCall("Agent", task | {"prompt": "Mark it"})
+        return [pause, "Meanwhile.\n\n", "More."]
+
+    model.default = reply
+    with on_screen(command, "chat", "Delegate") as chat:
+        chat.see(ASKS)
+        assert "    ● Bash  touch mark\n      ╭─ Allow Bash?" in chat.text
+        pause.release()
+        chat.see("Further up: allow Bash touch mark?")
+        chat.send("y")
+        chat.see("✓")
+    assert (model.cwd / "mark").exists()
 
 
 def test_a_cli_that_cannot_be_steered_says_so(model, command):

@@ -138,7 +138,7 @@ class Commands(Completer):
     async def _new(self, _: str) -> None:
         last = self._conversation.session_id
         await self._conversation.switch(None)
-        self._say("A new session." + (f" To go back: /resume {last}" if last else ""))
+        self._say(f"A new session. To go back:\n/resume {last}" if last else "A new session.")
 
     async def _model(self, name: str) -> None:
         conversation = self._conversation
@@ -159,6 +159,7 @@ class Commands(Completer):
         if name := name or await self._pick("What needs your approval?", items):
             await client.set_permission_mode(cast(PermissionMode, name))
             conversation.options = conversation.options._with(permission_mode=name)
+            conversation.mode = name
             self._say(f"The mode is now {name}.")
 
     async def _allowed(self, _: str) -> None:

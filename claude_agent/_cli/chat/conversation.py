@@ -19,10 +19,10 @@ from rich.text import Text
 
 from ..._api.client import Client, _Feed
 from ..._api.turn import Turn
-from ..._base.errors import AbortError, ClaudeAgentError, ProcessError
+from ..._base.errors import AbortError, ClaudeAgentError, OptionsValidationError, ProcessError
 from ..._options.options import Options
 from ..._types.init_message import InitMessage
-from ..._types.messages import APIRetryMessage, AssistantMessage, Message
+from ..._types.messages import APIRetryMessage, AssistantMessage, Message, SystemMessage
 from ..._types.prompts import Content
 from ..._types.result import ResultMessage, TerminationReason
 from ..screen import styled
@@ -30,6 +30,7 @@ from ..text import count, dollars, one_line, pretty
 from .terminal import Terminal
 from .view import TurnView
 
+_FRAME = 0.1
 _STDERR_LINES = 10
 _ENDINGS = {
     TerminationReason.INTERRUPTED: "stopped",
@@ -57,6 +58,7 @@ class Conversation:
         """For the next client. They follow `/model` and `/mode`."""
         self.client: Client[Any] = Client(options)
         self.model = options.model
+        self.mode: str | None = options.permission_mode
         self.results: list[ResultMessage] = []
         self._first_prompt: Callable[[str], Content] | None = first_prompt
         self._terminal = terminal
@@ -87,7 +89,7 @@ class Conversation:
     # What the terminal draws.
 
     def activity(self, rows: int) -> list[Text]:
-        shown = self._view.rows(rows) if self._is_working or self._is_woken else []
+        shown = self._view.rows(rows) if self._is_busy else []
         for job in self._jobs:
             shown.append(styled(("▌ ", "cyan"), (f"next: {one_line(job.typed)}", "dim")))
         return shown[-rows:]
@@ -100,12 +102,23 @@ class Conversation:
         )
 
     def status(self) -> list[str]:
-        facts = ["Esc stops" if self._is_working or self._is_woken else "/help"]
+        facts = ["Esc stops" if self._is_busy else "/help"]
         if self.results:
             facts.append(self.cost)
-        if self.options.permission_mode not in (None, "default"):
-            facts.append(str(self.options.permission_mode))
+        if self.mode and self.mode != "default":
+            facts.append(self.mode)
         return [*facts, self.model] if self.model else facts
+
+    async def animate(self) -> None:
+        while True:
+            await anyio.sleep(_FRAME)
+            if self._is_busy:
+                self._view.catch_up()
+                self._terminal.app.invalidate()
+
+    @property
+    def _is_busy(self) -> bool:
+        return self._is_working or self._is_woken
 
     # What a person asks for. These return at once.
 
@@ -130,7 +143,7 @@ class Conversation:
         self._jobs.clear()
         if waiting:
             self._terminal.put_back("\n".join(waiting))
-        if not (self._is_working or self._is_woken) or self._view.is_stopping:
+        if not self._is_busy or self._view.is_stopping:
             return bool(waiting)
         self._view.is_stopping = True
         if self._turn is not None:
@@ -162,6 +175,7 @@ class Conversation:
         new: Client[Any] = Client(options)
         await new.connect()
         old, self.client, self._resumed = self.client, new, session_id
+        self.model, self.mode = options.model, options.permission_mode
         self._stop_watching()
         await old.disconnect()
         await self.connect()
@@ -173,13 +187,15 @@ class Conversation:
 
     async def play(self, text: str, *, is_command: bool = False) -> None:
         """Send a prompt, and show its turn to the end."""
-        self._is_working = True
+        self._is_working, self._is_woken = True, False
         self._view.begin()
         try:
             if (turn := await self._submit(text, is_command)) is None:
                 return
             self._turn = turn
             self._transcript.prompt(text)
+            if self._view.is_stopping:  # The key came while the prompt was being queued.
+                await turn.interrupt()
             async for event in turn.events():
                 self._view.show(event)
                 self._terminal.app.invalidate()
@@ -225,7 +241,7 @@ class Conversation:
     async def _attempt(self, run: Callable[[], Awaitable[None]]) -> None:
         try:
             await run()
-        except (ClaudeAgentError, OSError) as error:
+        except Exception as error:
             self._fail(error)
         self._terminal.app.invalidate()
 
@@ -241,7 +257,7 @@ class Conversation:
             for line in error.stderr.splitlines()[-_STDERR_LINES:]:
                 self._transcript.done.wrapped((f"  {line}", "dim"))
         else:
-            self._transcript.done.flowed((f"✗ {error}", "red"))
+            self._transcript.done.flowed((f"✗ {_said_by(error)}", "red"))
 
     def _sum_up(self, result: ResultMessage) -> None:
         transcript, reason = self._transcript, result.termination_reason
@@ -258,7 +274,9 @@ class Conversation:
             facts.insert(0, count(self._view.calls, "tool call"))
         if result.cost_usd:
             facts.append(dollars(result.cost_usd))
-        mark = ("✓ ", "green") if result.success else (f"■ {_ENDINGS[reason]} ", "yellow")
+        mark = ("✓ ", "green") if result.success else (f"■ {_ENDINGS[reason]}", "yellow")
+        if not result.success:
+            facts.insert(0, "")
         transcript.begin("summary")
         transcript.done.flowed(mark, (" · ".join(facts), "dim"))
 
@@ -282,9 +300,11 @@ class Conversation:
         self._watching, self._is_woken = None, False
 
     def _observe(self, message: Message, has_turn: bool) -> None:
+        if isinstance(message, SystemMessage):  # An approved plan changes the mode.
+            self.mode = message.data.get("permissionMode") or self.mode
         if isinstance(message, InitMessage):
             self.model = message.model or self.model
-            if not has_turn:
+            if not has_turn and not self._is_working:
                 self._is_woken = True
                 self._view.begin()
         elif isinstance(message, APIRetryMessage):
@@ -300,3 +320,9 @@ class Conversation:
                 self._transcript.text(message.text)
             self._transcript.message(message)
         self._terminal.app.invalidate()
+
+
+def _said_by(error: Exception) -> str:
+    if isinstance(error, OptionsValidationError):
+        return "\n".join(map(str, error.issues))
+    return str(error) if isinstance(error, ClaudeAgentError) else f"{type(error).__name__}: {error}"

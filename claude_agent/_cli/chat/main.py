@@ -74,6 +74,7 @@ async def _chat(args: Namespace, options: Options) -> Exit:
             if args.prompt:
                 conversation.send(args.prompt)
             tasks.start_soon(begin)
+            tasks.start_soon(conversation.animate)
             try:
                 code = await terminal.run()
             finally:
@@ -82,7 +83,8 @@ async def _chat(args: Namespace, options: Options) -> Exit:
         if failure:
             raise failure
         if conversation.session_id and not args.demo:
-            transcript.note(f"To go on: claude-agent chat --resume {conversation.session_id}")
+            transcript.begin("parting")
+            terminal.screen.wrapped((f"To go on: --resume {conversation.session_id}", "dim"))
     return code
 
 

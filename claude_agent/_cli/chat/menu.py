@@ -40,6 +40,8 @@ class Menu:
     """A place among the items that are shown. With `None`, Enter alone picks nothing."""
     is_request: bool = False
     """Whether the agent is asking. Typed text is then an answer, and otherwise a filter."""
+    reminder: str = ""
+    """The title, once more output has come between the menu and what it is about."""
     takes_several: bool = False
     ticked: set[int] = field(default_factory=set)
 

@@ -9,7 +9,7 @@ from ..._base.errors import SessionNotFoundError
 from ..._history.files import CliFiles
 from ..._history.history import History
 from ..._options.options import Options
-from ..story import Passage, story_of, when
+from ..story import is_prompt, story_of, when, without_chatter
 from ..text import count
 from ..transcript import Transcript
 from .menu import Item, Menu
@@ -55,11 +55,8 @@ class Past:
         """Show the last few prompts of a session, with their answers."""
         history = self._history()
         story = story_of(await history.get_session_messages(session_id)) if history else []
-        prompts = [
-            place
-            for place, item in enumerate(story)
-            if isinstance(item, Passage) and item.kind == "prompt"
-        ]
+        story = without_chatter(story)
+        prompts = [place for place, item in enumerate(story) if is_prompt(item)]
         note = f"Resumed {session_id}."
         if (skipped := len(prompts) - _RECALLED_PROMPTS) > 0:
             note += f" Not shown: {count(skipped, 'earlier prompt')}."

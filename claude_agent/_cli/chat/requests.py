@@ -14,6 +14,7 @@ from .menu import Item, Menu
 from .terminal import Terminal
 from .view import TurnView
 
+_LONGEST_REMINDER = 120
 _STOPPED = PermissionResultDeny(message="The user has stopped the turn.", interrupt=True)
 
 
@@ -23,10 +24,11 @@ class MenuApprover(Approver):
         self._terminal = terminal
         self._view = view
 
-    async def _ask(self, choices: list[Choice]) -> Choice | PermissionResultDeny:
+    async def _ask(self, about: str, choices: list[Choice]) -> Choice | PermissionResultDeny:
         items = [Item(word.capitalize(), meaning, word[0]) for word, meaning in choices]
         placeholder = "Type a letter, or say what to do instead"
         menu = Menu("", items, placeholder, cursor=None, is_request=True)
+        menu.reminder = f"Further up: allow {about[:_LONGEST_REMINDER]}?"
         if (answer := await self._terminal.choose(menu)) is None:
             return _STOPPED
         if answer.picked:

@@ -56,6 +56,8 @@ _STYLE = Style.from_dict(
         "completion-menu.completion.current": "bg:default ansicyan bold noreverse",
         "completion-menu.meta.completion": "bg:default fg:default dim",
         "completion-menu.meta.completion.current": "bg:default fg:default nodim",
+        "search": "bg:default fg:default",
+        "search.current": "bg:default fg:default",
         "scrollbar.background": "bg:default",
         "scrollbar.button": "bg:default",
     }
@@ -79,6 +81,7 @@ class _Asking:
     menu: Menu
     has_keys: bool
     """False until a message that was being typed as the menu opened is sent or cleared."""
+    is_drawn: bool = False
     answer: Answer | None = None
     done: anyio.Event = field(default_factory=anyio.Event)
 
@@ -218,6 +221,8 @@ class Terminal:
         for line in self._stray.take_lines().split("\n")[:-1]:
             self.screen.wrapped((line, "dim"))
         if lines := self._held.take_lines():
+            if (asking := self._asking) and asking.is_drawn:
+                asking.menu.title = asking.menu.reminder or asking.menu.title
             self.app.renderer.erase()
             self.app.output.write_raw(lines)
             self.app.output.flush()
@@ -234,6 +239,7 @@ class Terminal:
         spare = self._spare_rows(3 + min(_INPUT_ROWS, self.input.document.line_count))
         if self._asking is None:
             return [*self._view.activity(spare), Text()]
+        self._asking.is_drawn = True
         menu, typed = self._asking.menu, self.input.text if self._asking.has_keys else ""
         title = lines_of(styled((menu.title, "bold")), self.screen) if menu.title else []
         items = menu.rows(typed, max(1, min(_MENU_ITEMS, spare - len(title) - 2)))

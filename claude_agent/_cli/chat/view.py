@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 
 from rich.spinner import Spinner
 from rich.text import Text
@@ -13,6 +14,9 @@ from ...events import Event, TextEvent, ThinkingEvent, ToolFinishedEvent
 from ..screen import styled
 from ..text import one_line
 from ..transcript import Transcript, retrying
+
+_PAUSE = 1.0
+"""The seconds without text after which a reply counts as written."""
 
 
 class TurnView:
@@ -26,6 +30,9 @@ class TurnView:
         self._message_id: str | None = None
         self._steers: list[str] = []
         """They wait for a pause, where the model reads them, so as not to cut a reply in two."""
+        self._held: deque[Event] = deque()
+        """For the same reason, what a subagent does waits while the agent is writing."""
+        self._last_text = 0.0
         self._results: dict[str | None, str] = {}
         self._spinner = Spinner("dots", style="cyan")
 
@@ -46,10 +53,30 @@ class TurnView:
         self._results[call_id] = text
 
     def show(self, event: Event) -> None:
+        is_main = event.parent_tool_use_id is None
+        if is_main and event.type == "text":
+            if event.message_id != self._message_id:
+                self._last_text = 0.0
+                self.catch_up()
+            self._last_text = time.monotonic()
+            self._show(event)
+            return
+        if event.type == "steered":
+            self._steers.append(event.text)
+            return
+        self._held.append(event)
+        if is_main or event.type in ("approval_asked", "question_asked"):
+            self._last_text = 0.0
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Show the events that were held, unless the agent is still writing."""
+        while self._held and time.monotonic() - self._last_text > _PAUSE:
+            self._show(self._held.popleft())
+
+    def _show(self, event: Event) -> None:
         nested = event.parent_tool_use_id is not None
         match event.type:
-            case "steered":
-                self._steers.append(event.text)
             case "text" | "thinking" if not nested:
                 self._say(event)
             case "retracted" if not nested and event.message_id == self._message_id:
