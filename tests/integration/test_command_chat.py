@@ -256,8 +256,8 @@ def test_a_subagents_request_says_what_it_is_about_when_output_has_followed(mode
 
     def reply(request):
         if request.prompt == "Mark it":
-            return bash("touch mark")
-        if request.prompt == "Delegate":
+            return "Marked." if request.tool_results else bash("touch mark")
+        if not any(message["role"] == "assistant" for message in request.messages):
             return ToolCall("Agent", task | {"prompt": "Mark it"})
         return [pause, "Meanwhile.\n\n", "More."]
 

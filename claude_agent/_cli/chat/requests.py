@@ -28,7 +28,9 @@ class MenuApprover(Approver):
         items = [Item(word.capitalize(), meaning, word[0]) for word, meaning in choices]
         placeholder = "Type a letter, or say what to do instead"
         menu = Menu("", items, placeholder, cursor=None, is_request=True)
-        menu.reminder = f"Further up: allow {about[:_LONGEST_REMINDER]}?"
+        if len(about) > _LONGEST_REMINDER:
+            about = f"{about[:_LONGEST_REMINDER]}…"
+        menu.reminder = f"Further up: allow {about}?"
         if (answer := await self._terminal.choose(menu)) is None:
             return _STOPPED
         if answer.picked:
