@@ -8,14 +8,16 @@ import sys
 from collections.abc import Sequence
 from typing import TextIO
 
-from .._base.errors import ClaudeAgentError, OptionsValidationError
+from .._base.errors import ClaudeAgentError
 from .exits import Exit, exit_for
 from .parser import build_parser
 from .text import inert
+from .wording import explain, showing_warnings
 
 _EXTRAS = {
     "rich": ("rich", "cli"),
     "markdown_it": ("rich", "cli"),
+    "prompt_toolkit": ("prompt-toolkit", "cli"),
     "starlette": ("starlette", "web"),
     "sse_starlette": ("sse-starlette", "web"),
     "uvicorn": ("uvicorn", "web"),
@@ -54,11 +56,10 @@ def _discard(*streams: TextIO) -> None:
 def _dispatch(argv: Sequence[str] | None) -> int:
     args = build_parser().parse_args(argv)
     try:
-        return int(args.run(args))
-    except OptionsValidationError as error:
-        return _refuse(str(error.issues[0] if len(error.issues) == 1 else error), Exit.BAD_INPUT)
+        with showing_warnings(args):
+            return int(args.run(args))
     except ClaudeAgentError as error:
-        return _refuse(str(error), exit_for(error))
+        return _refuse(explain(error, args), exit_for(error))
     except ModuleNotFoundError as error:
         if (need := _EXTRAS.get(str(error.name).partition(".")[0])) is None:
             raise

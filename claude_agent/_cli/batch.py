@@ -5,8 +5,9 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, aclosing, closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,38 +21,38 @@ from .._api.checkpoint_file import CheckpointFile, Outcome, Wording
 from .._api.pool import Pool
 from .._base.errors import AuthenticationError, BudgetExceededError
 from .._base.json import dumps
-from .._options.options import Options
+from .._types.prompts import Content
 from .batch_input import Job, read_input
 from .batch_output import OutputFile, Rows, check_output
 from .exits import Exit, exit_for
-from .flags import options_from
+from .prepared import Prepared, prepare
 from .screen import Screen
 from .text import count, denied, dollars, one_line
-
-_WORDING = Wording(
-    "--progress", lambda name: f"--{name.replace('_', '-')}", "--restart forgets them"
-)
+from .wording import flag_of, reword
 
 
 def main(args: Namespace) -> int:
-    options = options_from(args)
     given = read_input(args.file, args.template, args.format)
     path = args.progress
     if path is None and str(args.file) != "-" and args.file.is_file():
         path = Path(f"{args.file}.progress")
     if args.output is not None:
-        check_output(args.output, [args.file, path, args.schema])
+        read = [args.file, args.schema, args.policy, args.system_prompt_file]
+        named = [*args.attach, *args.mcp_config, args.store]
+        check_output(args.output, [path, *read, *map(Path, filter(None, named))])
     if given.header is not None and not given.header.is_first:
         said = f"The header is on line {given.header.line}. What is above it is left out."
         Screen(stderr=True).wrapped((said, "dim"))
-    if args.dry_run:
-        return _dry_run(given.jobs, _read_progress(path, given.jobs, options, args))
     with ExitStack() as stack:
+        ready = stack.enter_context(prepare(args, dry_run=args.dry_run))
+        if args.dry_run:
+            return _dry_run(given.jobs, _read_progress(path, given.jobs, ready, args))
         # In this order, so that neither file loses anything if the other is refused.
         output = args.output and stack.enter_context(closing(OutputFile(args.output, given)))
-        batch = _Batch(given.jobs, path, _read_progress(path, given.jobs, options, args), output)
+        earlier = _read_progress(path, given.jobs, ready, args)
+        batch = _Batch(given.jobs, path, earlier, output, partial(reword, args=args))
         try:
-            return anyio.run(batch.play, options, args.jobs, args.retries)
+            return anyio.run(batch.play, ready, args.jobs, args.retries)
         finally:
             batch.sum_up(resumable=path is not None)
 
@@ -63,20 +64,27 @@ class _Earlier(NamedTuple):
 
 
 def _read_progress(
-    path: Path | None, jobs: list[Job], options: Options, args: Namespace
+    path: Path | None, jobs: list[Job], ready: Prepared, args: Namespace
 ) -> _Earlier:
     """Look before the pool opens, since a batch with nothing left to do needs no CLI."""
     if path is None:
         return _Earlier({}, 0.0)
-    file = CheckpointFile(path, settings_of(Plan(options)), _WORDING)
+    wording = Wording("--progress", partial(_flag_of_setting, args), "--restart forgets them")
+    file = CheckpointFile(path, settings_of(Plan(ready.options, ready.output_type)), wording)
     if args.dry_run:
         file.peek(restart=args.restart)
     else:
         file.open(restart=args.restart).close()
     keys = Keys()
-    entries = (file.completed.get(keys.next(job.prompt)) for job in jobs)
+    entries = (file.completed.get(keys.next(ready.prompt(job.prompt))) for job in jobs)
     outcomes = {index: entry.outcome for index, entry in enumerate(entries) if entry}
     return _Earlier(outcomes, file.earlier_cost_usd)
+
+
+def _flag_of_setting(args: Namespace, name: str) -> str:
+    if name == "cwd" and args.workspace:
+        return "--workspace"
+    return flag_of("output_format" if name == "schema" else name, args)
 
 
 def _dry_run(jobs: list[Job], earlier: _Earlier) -> Exit:
@@ -103,8 +111,14 @@ def _halts_the_batch(error: Exception) -> bool:
 
 class _Batch:
     def __init__(
-        self, jobs: list[Job], path: Path | None, earlier: _Earlier, output: OutputFile | None
+        self,
+        jobs: list[Job],
+        path: Path | None,
+        earlier: _Earlier,
+        output: OutputFile | None,
+        in_flags: Callable[[str], str],
     ) -> None:
+        self._in_flags = in_flags
         self._jobs = jobs
         self._rows = Rows(jobs)
         self._output = output
@@ -132,7 +146,7 @@ class _Batch:
         )
         self._task = self._bar.add_task(dollars(0), total=len(jobs), completed=self._earlier)
 
-    async def play(self, options: Options, width: int, retries: int) -> Exit:
+    async def play(self, ready: Prepared, width: int, retries: int) -> Exit:
         if self._output is not None:
             self._output.begin(self._rows.fields)
         try:
@@ -140,7 +154,7 @@ class _Batch:
             if width := min(width, len(self._jobs) - self._earlier):
                 if self._screen.is_interactive:
                     self._bar.live.start()
-                await self._run(options, width, retries)
+                await self._run(ready, width, retries)
         finally:
             self._bar.live.stop()
             self._unprinted = deque(index for index in self._unprinted if index in self._outcomes)
@@ -173,18 +187,18 @@ class _Batch:
                 ("  For the saved answers in full, run it again with -o answers.jsonl", "dim")
             )
 
-    async def _run(self, options: Options, width: int, retries: int) -> None:
+    async def _run(self, ready: Prepared, width: int, retries: int) -> None:
         room = anyio.Semaphore(width)
 
-        async def prompts() -> AsyncIterator[str]:
+        async def prompts() -> AsyncIterator[Content]:
             # A prompt begins only once the outcome before it has been seen, which may halt all.
             for job in self._jobs:
                 await room.acquire()
                 if self._halt is not None:
                     return
-                yield job.prompt
+                yield ready.prompt(job.prompt)
 
-        async with Pool(options, size=width) as pool:
+        async with Pool(ready.options, size=width, output_type=ready.output_type) as pool:
             batch = pool.map(prompts(), ordered=False, checkpoint=self._path, retries=retries)
             async with aclosing(batch):
                 async for item in batch:
@@ -198,7 +212,8 @@ class _Batch:
             self._halt = self._halt or item.error
             if item.result is None:  # It was never sent, so it is left and has not failed.
                 return
-        self._outcomes[item.index] = Outcome.of(item.result, item.error)
+        outcome = self._outcomes[item.index] = Outcome.of(item.result, item.error)
+        outcome.error = outcome.error and self._in_flags(outcome.error)
         self._failed += item.error is not None
         failures = f" · {self._failed:,} failed" * bool(self._failed)
         self._bar.update(self._task, advance=1, description=dollars(self._spent) + failures)

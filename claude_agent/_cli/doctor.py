@@ -38,8 +38,8 @@ class _Finding(NamedTuple):
 def main(args: Namespace) -> int:
     python = f"Python {platform.python_version()} on {platform.system()}"
     findings = [_Finding(_GOOD, "Library", f"claude-agent {__version__}, {python}")]
-    findings += anyio.run(_examine, args.backend, args.verbose)
-    if "sandbox" in backend_for(args.backend).capabilities_of(None):
+    findings += anyio.run(_examine, args.backend or "claude", args.verbose)
+    if "sandbox" in backend_for(args.backend or "claude").capabilities_of(None):
         findings.append(_sandbox())
     screen, table = Screen(), Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NoReturn, get_args
+from typing import Any, NoReturn
 
 from .. import __version__
-from .._options.options import Options
-from . import demo, install, serve_flags
+from . import demo, install, serve_flags, shared_flags
 from .exits import Exit
+from .shared_flags import STORES, positive, whole, workspace_name
 from .text import inert
 
-_BACKENDS = get_args(Options.model_fields["backend"].annotation)
 _EXITS = (
     "exit codes: 0 done, 1 failed, 2 bad input, 3 a limit was reached, 4 blocked by a hook, "
     "5 no valid key or login, 130 interrupted, 141 the output was closed"
@@ -36,7 +35,8 @@ def build_parser() -> ArgumentParser:
     parser = _Parser(prog="claude-agent", description="Drive an agent CLI.")
     parser.add_argument("--version", action="version", version=__version__)
     verbs = parser.add_subparsers(required=True, title="commands", metavar="COMMAND")
-    for add_to in (demo.add_to, install.add_to, _doctor, _run, _batch, _serve, _sessions):
+    first = (demo.add_to, install.add_to, _doctor)
+    for add_to in (*first, _run, _chat, _batch, _serve, _sessions, _workspaces):
         add_to(verbs)
     return parser
 
@@ -54,8 +54,9 @@ def _lazily(module: str, function: str) -> Callable[[Namespace], int]:
 def _doctor(verbs: Any) -> None:
     parser = _verb(verbs, "doctor", "check the CLI, the login and the sandbox", "doctor.main")
     add = parser.add_argument
-    add("--backend", choices=_BACKENDS, default="claude", help="which CLI to check")
     add("-v", "--verbose", action="store_true", help="list every capability")
+    add("--live", action="store_true", help="also try your real model; this costs a few cents")
+    shared_flags.add_model_flags(parser)
 
 
 def _run(verbs: Any) -> None:
@@ -66,7 +67,16 @@ def _run(verbs: Any) -> None:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--resume", metavar="ID", help="go on with this session")
     add("--continue", action="store_true", dest="latest", help="go on with the newest session")
-    _agent_flags(parser)
+    shared_flags.add_to(parser)
+
+
+def _chat(verbs: Any) -> None:
+    parser = _verb(verbs, "chat", "talk with the agent in this terminal", "chat.main")
+    parser.add_argument("prompt", nargs="?", metavar="PROMPT", help="the first prompt")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--resume", metavar="ID", help="go on with this session")
+    add("--continue", action="store_true", dest="latest", help="go on with the newest session")
+    shared_flags.add_to(parser)
 
 
 def _batch(verbs: Any) -> None:
@@ -78,66 +88,64 @@ def _batch(verbs: Any) -> None:
     add("--template", metavar="TEXT", help="the prompt, with {column} for each value of a row")
     add("-o", "--output", type=Path, metavar="FILE", help="a .csv, .tsv, .jsonl or .json file")
     add("--dry-run", action="store_true", help="print the prompts, and send none")
-    add("-j", "--jobs", type=_count, default=4, metavar="N", help="how many at once (default: 4)")
+    add("-j", "--jobs", type=positive, default=4, metavar="N", help="how many at once (default: 4)")
     add("--progress", type=Path, metavar="FILE", help="where to keep it (default: FILE.progress)")
     add("--restart", action="store_true", help="forget the progress, and run every prompt")
-    add("--retries", type=_whole, default=0, metavar="N", help="after a failure that may pass")
-    _agent_flags(parser)
+    add("--retries", type=whole, default=0, metavar="N", help="after a failure that may pass")
+    shared_flags.add_to(parser)
 
 
 def _serve(verbs: Any) -> None:
     parser = _verb(verbs, "serve", "chat with the agent in your browser", "serve.main")
     serve_flags.add_to(parser)
-    _agent_flags(parser)
-
-
-def _agent_flags(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("the agent").add_argument
-    add("--backend", choices=_BACKENDS, default="claude", help="which CLI (default: claude)")
-    add("--model", metavar="NAME", help="by default, the CLI's own choice")
-    add("--system-prompt", metavar="TEXT", help="instructions that hold for every prompt")
-    add("--schema", type=Path, metavar="FILE", help="a JSON Schema that the answer must fit")
-    add("--cwd", type=Path, metavar="DIR", help="the agent's working directory")
-    add("--tools", metavar="A,B", help="the only tools to offer; '' offers none")
-    add("--allow", action="append", default=[], metavar="RULE", help="pre-approve, as in 'Edit'")
-    add("--allow-unguarded", action="store_true", help="accept a backend that cannot ask first")
-    add = parser.add_argument_group("limits").add_argument
-    add("--max-turns", type=_count, metavar="N", help="replies from the model, for each prompt")
-    add("--timeout", type=float, metavar="SECONDS", help="for each prompt")
-    add("--budget", type=float, metavar="USD", help="for the whole command")
+    shared_flags.add_to(parser)
 
 
 def _sessions(verbs: Any) -> None:
-    summary = "list, show, search and export saved sessions"
-    parent = verbs.add_parser("sessions", help=summary, description=summary)
-    actions = parent.add_subparsers(required=True, title="actions", metavar="ACTION")
+    actions = _actions(verbs, "sessions", "read and manage saved sessions")
     listing = _verb(actions, "list", "list sessions, newest first", "sessions.listing")
     show = _verb(actions, "show", "print a session's transcript", "sessions.show")
     search = _verb(actions, "search", "find the sessions that hold some text", "sessions.search")
     export = _verb(actions, "export", "write a session as HTML or Markdown", "sessions.export")
+    rename = _verb(actions, "rename", "give a session a title", "sessions.rename")
+    tag = _verb(actions, "tag", "set or remove a session's tag", "sessions.tag")
+    fork = _verb(actions, "fork", "copy a session, and print the new id", "sessions.fork")
+    delete = _verb(actions, "delete", "remove a session for good", "sessions.delete")
     search.add_argument("text", metavar="TEXT", help="case does not matter")
     for parser in (listing, search):
         add = parser.add_argument
         where = parser.add_mutually_exclusive_group().add_argument
         where("--cwd", type=Path, metavar="DIR", help="whose sessions (default: this directory's)")
         where("--all", action="store_true", help="the sessions of every directory")
-        add("-n", "--limit", type=_count, metavar="N", help="the most to print")
+        add("-n", "--limit", type=positive, metavar="N", help="the most to print")
         add("--json", action="store_true", help="print a line of JSON for each")
-    for parser in (show, export):
+    for parser in (show, export, rename, tag, fork):
         parser.add_argument("id", metavar="ID", help="a session's id, or the start of one")
+    delete.add_argument("id", metavar="ID", help="a session's id, or at least 8 characters of it")
     show.add_argument("--full", action="store_true", help="do not shorten the output of tools")
     add = export.add_argument
     add("-o", "--output", type=Path, metavar="FILE", help="by default, stdout")
     add("--format", choices=("html", "markdown"), help="by default html, or as FILE ends")
+    rename.add_argument("title", metavar="TITLE")
+    one_of = tag.add_mutually_exclusive_group(required=True).add_argument
+    one_of("tag", nargs="?", metavar="TAG", help="a session has one tag at most")
+    one_of("--remove", action="store_true", help="remove the tag")
+    fork.add_argument("--title", metavar="TITLE", help="for the copy")
+    for parser in actions.choices.values():
+        parser.add_argument("--store", metavar="PLACE", help=f"use the sessions in {STORES}")
 
 
-def _whole(text: str) -> int:
-    if not text.isdecimal():
-        raise ArgumentTypeError(f"expected a whole number, not {text!r}")
-    return int(text)
+def _workspaces(verbs: Any) -> None:
+    actions = _actions(verbs, "workspaces", "review and apply the work done with --workspace")
+    _verb(actions, "list", "list each with its original and its copy", "workspaces.listing")
+    diff = _verb(actions, "diff", "print the changes as a git patch", "workspaces.diff")
+    apply = _verb(actions, "apply", "make the changes in the original", "workspaces.apply")
+    discard = _verb(actions, "discard", "remove the copy", "workspaces.discard")
+    for parser in (diff, apply, discard):
+        parser.add_argument("name", type=workspace_name, metavar="NAME")
+    discard.add_argument("--force", action="store_true", help="even if it has changes")
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
-    return int(text)
+def _actions(verbs: Any, name: str, summary: str) -> Any:
+    parent = verbs.add_parser(name, help=summary, description=summary)
+    return parent.add_subparsers(required=True, title="actions", metavar="ACTION")

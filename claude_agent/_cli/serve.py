@@ -11,7 +11,7 @@ import os
 import secrets
 import socket
 from argparse import Namespace
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import ExitStack
 from importlib.resources import files
 
 import anyio
@@ -30,12 +30,12 @@ from .._backends import backend_for
 from .._base.errors import OptionsValidationError, invalid
 from .._options.options import Options
 from .._process.locate import find
-from ..stores import SQLiteSessionStore
+from .._records.chats import ChatStore
 from ..web import chat_app
 from ..web._routes import NO_STORE, json_response
 from .exits import Exit
-from .flags import options_from
-from .serve_demo import demo_options
+from .prepared import prepare
+from .serve_demo import demo_options, refuse_flags
 from .serve_view import view_of
 from .text import inert
 
@@ -53,27 +53,37 @@ _POLICY = (
 
 
 def main(args: Namespace) -> int:
+    if args.attach:
+        raise invalid("--attach", "the page sends only text; use it with run, chat or batch")
+    if args.demo:
+        refuse_flags(args)
     with ExitStack() as stack:
-        if args.demo:
-            options = stack.enter_context(demo_options(args))
-        else:
-            options = options_from(args)
-            find(backend_for(options.backend).program)  # Say so now if there is no CLI.
         try:
             listener = stack.enter_context(socket.create_server(("127.0.0.1", args.port)))
         except OSError as error:
             reason = os.strerror(error.errno or 0)
             raise invalid("--port", f"cannot listen on {args.port}: {reason}") from None
+        ready = stack.enter_context(prepare(args))
+        if ready.output_type is not None:
+            raise invalid("--agent", "serve cannot use an output_type; give it an agent with none")
+        options = ready.options
+        if args.demo:
+            options = stack.enter_context(demo_options(options))
+        # Say so now if there is no CLI.
+        if options.spawn is None:
+            find(backend_for(options.backend).program, options.cli_path)
         anyio.run(_serve, args, options, listener)
     return Exit.DONE
 
 
 async def _serve(args: Namespace, options: Options, listener: socket.socket) -> None:
     token, folder = secrets.token_urlsafe(24), os.path.abspath(options.cwd or ".")
-    async with AsyncExitStack() as stack:
-        store = args.store and await stack.enter_async_context(SQLiteSessionStore(args.store))
-        # Ctrl-C stops the agent at once, as it does under `run`.
-        chats = await stack.enter_async_context(Chats(options, store=store, drain=0))
+    store = options.session_store
+    if not isinstance(store, ChatStore | None):
+        raise invalid("session_store", "serve needs an SQLite file, PostgreSQL or Redis")
+    # Ctrl-C stops the agent at once, as it does under `run`. `Chats` gives the store to the
+    # sessions of a backend that can use one.
+    async with Chats(options._with(session_store=None), store=store, drain=0) as chats:
         app = _app(chats, token, folder, is_demo=args.demo)
         print(f"Open http://127.0.0.1:{listener.getsockname()[1]}/#token={token}")
         print(f"Whoever has this link can use the agent in {inert(folder)}. Ctrl-C stops it.")

@@ -15,7 +15,7 @@ from .._options.options import Options
 from .._process.install import install
 from .._process.locate import find
 from ..testing import Delay, ModelRequest, ScriptedModel, ToolCall
-from .flags import options_from
+from .shared_flags import DEFAULT_BACKEND
 
 _FAULTY = '''def total(prices, discount):
     """The sum to pay. The discount is a percentage."""
@@ -38,20 +38,28 @@ _SUMMARY = """**Fixed.** `total` now takes the discount as a percentage.
 | 40, 20 | 10 | 50 | 54.0 |
 | 5 | 25 | -20 | 3.75 |
 """
+_NOT_FOR_THE_DEMO = (
+    "agent", "cwd", "workspace", "tools", "schema", "check", "api", "base_url", "api_key_env",
+)  # fmt: skip
+
+
+def refuse_flags(args: Namespace) -> None:
+    for name in _NOT_FOR_THE_DEMO:
+        if getattr(args, name) is not None:
+            flag = f"--{name.replace('_', '-')}"
+            raise invalid(flag, "the demo has a script of its own, so leave this out")
+    if args.backend not in (None, DEFAULT_BACKEND):
+        raise invalid("--backend", "the demo runs on the default backend, so leave this out")
 
 
 @contextmanager
-def demo_options(args: Namespace) -> Iterator[Options]:
-    for name in ("cwd", "tools", "schema"):
-        if getattr(args, name) is not None:
-            raise invalid(f"--{name}", "the demo has a script of its own, so leave this out")
-    options = options_from(args)
-    if "backend" in options._in_use():
-        raise invalid("--backend", "the demo runs on the default backend, so leave this out")
+def demo_options(options: Options) -> Iterator[Options]:
     program = backend_for(options.backend).program
     try:
-        cli = find(program)
+        cli = find(program, options.cli_path)
     except CLINotFoundError:
+        if options.cli_path is not None:
+            raise
         print(f"No CLI was found. Installing {program.package} {program.pin} from npm...")
         cli = install(program)
     print("The CLI and its tools are real. The model is scripted, so no key is used.")

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError
-from pathlib import Path
 
 
 def add_to(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--demo", action="store_true", help="use a scripted model in a scratch folder; no key")
     add("--port", type=_port, default=0, metavar="N", help="on 127.0.0.1 (default: a free one)")
-    add("--store", type=Path, metavar="FILE", help="keep the chats in this SQLite file")
 
 
 def _port(text: str) -> int:

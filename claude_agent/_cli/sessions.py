@@ -1,28 +1,52 @@
-"""`claude-agent sessions`: the transcripts that Claude Code keeps. Nothing here changes them."""
+"""`claude-agent sessions`: the sessions in the CLI's own files, or in a store."""
 
 from __future__ import annotations
 
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 
-from .._base.errors import SessionNotFoundError, invalid
+from .._base.errors import invalid
 from .._base.json import dumps
-from .._history.local import get_session_info, get_session_messages, list_sessions, search_sessions
+from .._history.local import (
+    delete_session,
+    fork_session,
+    get_session_messages,
+    list_sessions,
+    rename_session,
+    search_sessions,
+    tag_session,
+)
 from .._types.history import SessionInfo
 from .exits import Exit
 from .export_html import to_html
 from .export_markdown import to_markdown
+from .saved import Saved, open_store
 from .screen import Screen, styled
 from .story import Call, Passage, facts_of, story_of, when
 from .text import one_line
 from .transcript import Transcript
 
 _SHORT_ID = 8
+_FORMATS = {".html": "html", ".htm": "html", ".md": "markdown", ".markdown": "markdown"}
 
 
-def listing(args: Namespace) -> int:
-    screen, sessions = Screen(), list_sessions(_directory(args), limit=args.limit)
+def _action(act: Callable[[Namespace, Saved], int]) -> Callable[[Namespace], int]:
+    """Give an action the sessions that the flags point to."""
+
+    def run(args: Namespace) -> int:
+        if args.store is None:
+            return act(args, Saved(None))
+        with open_store(args.store, create=False) as store:
+            return act(args, Saved(store))
+
+    return run
+
+
+@_action
+def listing(args: Namespace, saved: Saved) -> int:
+    screen, sessions = Screen(), saved.call(list_sessions, _directory(args), limit=args.limit)
     for session in sessions:
         if args.json:
             print(dumps(session.model_dump(mode="json")))
@@ -33,8 +57,10 @@ def listing(args: Namespace) -> int:
     return Exit.DONE
 
 
-def search(args: Namespace) -> int:
-    screen, matches = Screen(), search_sessions(args.text, _directory(args), limit=args.limit)
+@_action
+def search(args: Namespace, saved: Saved) -> int:
+    screen, text = Screen(), _not_blank(args.text, "TEXT")
+    matches = saved.call(search_sessions, text, _directory(args), limit=args.limit)
     previous = None
     for match in matches:
         session, message = match.session, match.message
@@ -57,13 +83,14 @@ def search(args: Namespace) -> int:
     return Exit.DONE if matches else Exit.FAILED
 
 
-def show(args: Namespace) -> int:
-    session, screen = find(args.id), Screen()
+@_action
+def show(args: Namespace, saved: Saved) -> int:
+    session, screen = saved.find(args.id), Screen()
     transcript = Transcript(screen, screen, session.cwd or os.getcwd(), full=args.full)
     transcript.begin("heading")
     screen.clipped((one_line(session.summary), "bold"))
     screen.wrapped((" · ".join(facts_of(session)), "dim"))
-    for item in story_of(get_session_messages(session.session_id)):
+    for item in story_of(saved.call(get_session_messages, session.session_id)):
         match item:
             case Call():
                 transcript.call(item.use)
@@ -80,31 +107,64 @@ def show(args: Namespace) -> int:
     return Exit.DONE
 
 
-def export(args: Namespace) -> int:
-    session = find(args.id)
-    named_markdown = args.output and args.output.suffix.lower() in (".md", ".markdown")
-    markdown = args.format == "markdown" or (args.format is None and named_markdown)
-    story = story_of(get_session_messages(session.session_id))
-    data = (to_markdown if markdown else to_html)(session, story).encode()
+@_action
+def export(args: Namespace, saved: Saved) -> int:
+    kind = args.format or "html"
+    if args.output is not None and args.format is None:
+        kind = _FORMATS.get(args.output.suffix.lower())
+        if kind is None:
+            remedy = f"end it in one of {', '.join(_FORMATS)}, or give --format"
+            raise invalid("--output", f"the name {args.output} does not say which format; {remedy}")
+    session = saved.find(args.id)
+    story = story_of(saved.call(get_session_messages, session.session_id))
+    data = (to_markdown if kind == "markdown" else to_html)(session, story).encode()
     if args.output is None:
         sys.stdout.buffer.write(data)
-    else:
-        args.output.write_bytes(data)
-        Screen(stderr=True).wrapped(("✓ ", "green"), f"Wrote {args.output}")
+        return Exit.DONE
+    args.output.write_bytes(data)
+    return _done(f"Wrote {args.output}")
+
+
+@_action
+def rename(args: Namespace, saved: Saved) -> int:
+    session_id = saved.find(args.id).session_id
+    saved.call(rename_session, session_id, _not_blank(args.title, "TITLE"))
+    return _done(f"Renamed {session_id}")
+
+
+@_action
+def tag(args: Namespace, saved: Saved) -> int:
+    session_id = saved.find(args.id).session_id
+    saved.call(tag_session, session_id, None if args.remove else _not_blank(args.tag, "TAG"))
+    return _done(f"Removed the tag of {session_id}" if args.remove else f"Tagged {session_id}")
+
+
+@_action
+def fork(args: Namespace, saved: Saved) -> int:
+    title = None if args.title is None else _not_blank(args.title, "--title")
+    print(saved.call(fork_session, saved.find(args.id).session_id, title=title))
     return Exit.DONE
 
 
-def find(start: str) -> SessionInfo:
-    """The one session whose id begins so, in any directory."""
-    if len(start) == 36 and (session := get_session_info(start)):
-        return session
-    found = {s.session_id: s for s in reversed(list_sessions()) if s.session_id.startswith(start)}
-    if not start or not found:
-        remedy = "`claude-agent sessions list --all` shows those that there are."
-        raise SessionNotFoundError(f"No session's id starts with {start!r}. {remedy}")
-    if len(found) > 1:
-        raise invalid("ID", f"{len(found)} sessions start with {start!r}; give more of the id")
-    return found.popitem()[1]
+@_action
+def delete(args: Namespace, saved: Saved) -> int:
+    session = saved.find(args.id)
+    # A slip of one or two characters could match a session that was never meant.
+    if len(args.id) < _SHORT_ID and args.id != session.session_id:
+        raise invalid("ID", f"to delete, give at least {_SHORT_ID} characters of the id")
+    saved.call(delete_session, session.session_id)
+    return _done(f"Deleted {session.session_id}: {one_line(session.summary)}")
+
+
+def _not_blank(text: str, argument: str) -> str:
+    if not text.strip():
+        raise invalid(argument, "expected text that is not blank")
+    return text
+
+
+def _done(text: str) -> Exit:
+    Screen(stderr=True).wrapped(("✓ ", "green"), text)
+    return Exit.DONE
 
 
 def _directory(args: Namespace) -> str | None:

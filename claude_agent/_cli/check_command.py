@@ -1,0 +1,62 @@
+"""`--check`: a shell command as an `Options.check`."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+from anyio.abc import Process
+
+from .._base.paths import StrPath
+from .._types.result import ResultMessage
+
+_TAIL = 8000
+"""How many bytes from the end of its output the model is shown."""
+
+
+@dataclass(frozen=True)
+class CheckCommand:
+    command: str
+    cwd: StrPath | None
+
+    async def run(self, result: ResultMessage[Any]) -> str | None:
+        # The output goes to a file. A pipe would stay open for as long as any process that the
+        # command left running.
+        with tempfile.TemporaryFile() as output:
+            process = await anyio.open_process(
+                self.command,
+                cwd=self.cwd,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+            try:
+                code = await process.wait()
+            finally:
+                await _end(process)
+            if code == 0:
+                return None
+            skipped = output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL))
+            said = output.read(_TAIL).decode(errors="replace").strip()
+        ending = "Its output ended with" if skipped else "Its output"
+        failed = f"`{self.command}` exited with code {code}."
+        return f"{failed} {ending}:\n{said}" if said else failed
+
+
+async def _end(process: Process) -> None:
+    """End the command, if it still runs, and whatever it has started."""
+    with suppress(ProcessLookupError, PermissionError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
+    with anyio.move_on_after(5, shield=True):
+        await process.aclose()
