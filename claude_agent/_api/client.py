@@ -12,6 +12,7 @@ from .._base.exports import public
 from .._options.options import Options
 from .._process.transport import Transport
 from .._session.changes import Changes
+from .._session.messages import Entry
 from .._session.session import Session, not_connected
 from .._session.turn import TurnState
 from .._types.capabilities import Capabilities
@@ -193,9 +194,20 @@ class _Feed:
         return self
 
     async def __anext__(self) -> Message:
-        if (entry := self._feed.pop_without_waiting()) is None:
-            self._keep_alive.session.check_loop()
-            if not await self._feed.wait():
-                raise self._feed.error or StopAsyncIteration
-            entry = self._feed.pop()
-        return self._router.note_fed(entry)
+        if entry := self._feed.pop_without_waiting() or await self._next_entry():
+            return self._router.note_fed(entry)
+        raise StopAsyncIteration
+
+    async def _next_with_owner(self) -> tuple[Message, bool] | None:
+        """The next message, and whether it belongs to a caller's turn."""
+        if entry := self._feed.pop_without_waiting() or await self._next_entry():
+            return self._router.note_fed(entry), self._router.has_turn(entry)
+        return None
+
+    async def _next_entry(self) -> Entry | None:
+        self._keep_alive.session.check_loop()
+        if await self._feed.wait():
+            return self._feed.pop()
+        if self._feed.error is not None:
+            raise self._feed.error
+        return None

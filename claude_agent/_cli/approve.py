@@ -11,7 +11,9 @@ from typing import Any, Literal, NamedTuple
 
 import anyio
 
+from .._backends import backend_for
 from .._base.calls import call
+from .._options.options import Options
 from .._rules.names import PLAN_TOOL, QUESTION_TOOL
 from .._types.permissions import (
     PermissionResult,
@@ -55,6 +57,16 @@ class Approver(ABC):
         self._grants = grants
         self._floor = floor
         """It is held for as long as a question is open."""
+
+    def added_to(self, options: Options) -> Options:
+        """An agent's own way to decide is a guard, so it is never replaced."""
+        can_ask = "can_use_tool" in backend_for(options.backend).capabilities_of(None)
+        never_asks = options.permission_mode == "bypassPermissions" and not (
+            options.policy or options.ask_every_tool
+        )
+        if not can_ask or never_asks or options._has_someone_to_ask:
+            return options
+        return options.replace(can_use_tool=self.decide)
 
     async def decide(
         self, name: str, arguments: dict[str, Any], context: ToolPermissionContext

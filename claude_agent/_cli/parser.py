@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
-from . import demo, install, serve_flags, shared_flags
+from . import chat, demo, install, serve_flags, shared_flags
 from .exits import Exit
 from .shared_flags import STORES, positive, whole, workspace_name
 from .text import inert
@@ -36,7 +36,7 @@ def build_parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     verbs = parser.add_subparsers(required=True, title="commands", metavar="COMMAND")
     first = (demo.add_to, install.add_to, _doctor)
-    for add_to in (*first, _run, _chat, _batch, _serve, _sessions, _workspaces):
+    for add_to in (*first, _run, chat.add_to, _batch, _serve, _sessions, _workspaces):
         add_to(verbs)
     return parser
 
@@ -64,15 +64,6 @@ def _run(verbs: Any) -> None:
     add = parser.add_argument
     add("prompt", nargs="?", metavar="PROMPT", help="text that is piped in is added to it")
     add("--json", action="store_true", help="print each message as a line of JSON")
-    add = parser.add_mutually_exclusive_group().add_argument
-    add("--resume", metavar="ID", help="go on with this session")
-    add("--continue", action="store_true", dest="latest", help="go on with the newest session")
-    shared_flags.add_to(parser)
-
-
-def _chat(verbs: Any) -> None:
-    parser = _verb(verbs, "chat", "talk with the agent in this terminal", "chat.main")
-    parser.add_argument("prompt", nargs="?", metavar="PROMPT", help="the first prompt")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--resume", metavar="ID", help="go on with this session")
     add("--continue", action="store_true", dest="latest", help="go on with the newest session")

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 import sys
 import time
 from argparse import Namespace
@@ -15,33 +13,25 @@ from .._backends import backend_for
 from .._base.errors import invalid
 from .._base.json import dumps
 from .._base.text import decode
-from .._history.local import list_sessions
 from .._options.options import Options
 from .._types.messages import Message
 from .._types.result import ResultMessage
 from .approve import LineApprover, keyboard
 from .exits import Exit, exit_for
-from .flags import options_from
 from .grants import Grants
+from .prepared import Prepared, prepare
 from .screen import Screen
-from .sessions import find
 from .text import count, denied, dollars, pretty
 from .transcript import Transcript
+from .wording import explain
+
+_SUCCESSES = ("completed", "plan ready")
 
 
 def main(args: Namespace) -> int:
-    resume = args.resume
-    has_files = backend_for(args.backend).keeps_transcripts
-    if has_files and re.fullmatch("[0-9a-f-]{1,35}", resume or ""):
-        resume = find(resume).session_id
-    options = options_from(args, resume=resume, continue_conversation=args.latest)
-    if has_files and args.latest:  # The CLI would begin a new one without a word.
-        directory = os.path.abspath(args.cwd or ".")
-        if not list_sessions(directory, limit=1):
-            raise invalid("--continue", f"there is no session in {directory}; leave the flag out")
     prompt = _prompt(args.prompt)
-    with keyboard() as descriptor:
-        return anyio.run(_Run(options, args.json, descriptor).play, prompt)
+    with prepare(args) as ready, keyboard() as descriptor:
+        return anyio.run(_Run(ready, args, descriptor).play, prompt)
 
 
 def _prompt(given: str | None) -> str:
@@ -54,21 +44,23 @@ def _prompt(given: str | None) -> str:
 
 
 class _Run:
-    def __init__(self, options: Options, as_json: bool, descriptor: int | None) -> None:
-        self._options = options
-        self._as_json = as_json
+    def __init__(self, ready: Prepared, args: Namespace, descriptor: int | None) -> None:
+        self._ready = ready
+        self._args = args
+        self._as_json = args.json
         self._descriptor = descriptor
         self._screen = Screen(stderr=True)
-        said = self._screen if options.output_format else Screen()
-        self._transcript = Transcript(said, self._screen, str(options.cwd or os.getcwd()))
+        said = self._screen if ready.is_typed else Screen()
+        self._transcript = Transcript(said, self._screen, ready.directory)
         self._result: ResultMessage | None = None
         self._session_id: str | None = None
         self._began = time.monotonic()
 
     async def play(self, prompt: str) -> Exit:
         floor = anyio.Lock(fast_acquire=True)  # Nothing is printed over a question.
+        ready, options = self._ready, self._launch_options(floor)
         try:
-            async with query(prompt, self._launch_options(floor)) as turn:
+            async with query(ready.prompt(prompt), options, output_type=ready.output_type) as turn:
                 if not self._as_json:
                     self._transcript.wait()
                 while message_and_text := await turn._next_with_text():
@@ -86,20 +78,24 @@ class _Run:
             self._transcript.end_text()
         result = self._result
         assert result is not None
-        if result.success and self._options.output_format and not self._as_json:
+        if result.plan and not self._as_json:
+            self._transcript.text(result.plan)
+            self._transcript.end_text()
+        elif result.success and ready.is_typed and not self._as_json:
             self._transcript.begin("output")
             self._print_output(result.structured_output)
         self._sum_up(result.termination_reason.replace("_", " "))
         if (code := exit_for(result.termination_reason)) in (Exit.FAILED, Exit.BLOCKED):
-            self._screen.wrapped(f"claude-agent: {result._error()}")
+            self._screen.wrapped(f"claude-agent: {explain(result._error(), self._args)}")
         return code
 
     def _launch_options(self, floor: anyio.Lock) -> Options:
-        options, can = self._options, backend_for(self._options.backend).capabilities_of(None)
-        if self._descriptor is not None and "can_use_tool" in can:
-            grants = Grants(str(options.cwd or os.getcwd()))
+        options = self._ready.options
+        if self._descriptor is not None:
+            grants = Grants(self._ready.directory)
             approver = LineApprover(self._transcript, grants, floor, self._descriptor)
-            options = options.replace(can_use_tool=approver.decide)
+            options = approver.added_to(options)
+        can = backend_for(options.backend).capabilities_of(None)
         streams = not self._as_json and "include_partial_messages" in can
         return options.replace(include_partial_messages=streams)
 
@@ -134,10 +130,11 @@ class _Run:
             cost = result._known_cost
             facts.append("price unknown" if cost is None else dollars(cost))
         self._transcript.begin("summary")
-        mark = ("✓ completed", "green") if outcome == "completed" else (f"✗ {outcome}", "red")
+        mark = (f"✓ {outcome}", "green") if outcome in _SUCCESSES else (f"✗ {outcome}", "red")
         self._screen.wrapped(mark, ("".join(f" · {fact}" for fact in facts), "dim"))
         if result is not None and result.permission_denials and self._descriptor is None:
             names = (denial.tool_name for denial in result.permission_denials)
             self._screen.wrapped((denied(names), "yellow"))
         if self._session_id:
-            self._screen.wrapped((f"  To go on: --resume {self._session_id}", "dim"))
+            flags = self._ready.resume_flags(self._session_id)
+            self._screen.wrapped((f"  To go on: {flags}", "dim"))

@@ -24,7 +24,7 @@ from .export_html import to_html
 from .export_markdown import to_markdown
 from .saved import Saved, open_store
 from .screen import Screen, styled
-from .story import Call, Passage, facts_of, story_of, when
+from .story import facts_of, story_of, when
 from .text import one_line
 from .transcript import Transcript
 
@@ -90,20 +90,7 @@ def show(args: Namespace, saved: Saved) -> int:
     transcript.begin("heading")
     screen.clipped((one_line(session.summary), "bold"))
     screen.wrapped((" · ".join(facts_of(session)), "dim"))
-    for item in story_of(saved.call(get_session_messages, session.session_id)):
-        match item:
-            case Call():
-                transcript.call(item.use)
-                if item.result is not None:
-                    transcript.result(item.result)
-            case Passage(kind="prompt"):
-                transcript.prompt(item.text)
-            case Passage(kind="answer"):
-                transcript.text(item.text)
-                transcript.end_text()
-            case Passage() if item.kind == "note" or args.full:
-                transcript.begin(item.kind)
-                screen.wrapped((item.text, "dim italic"))
+    transcript.story(story_of(saved.call(get_session_messages, session.session_id)))
     return Exit.DONE
 
 

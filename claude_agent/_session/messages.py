@@ -181,6 +181,9 @@ class Router:
             queue.pop()
         return message
 
+    def has_turn(self, entry: Entry) -> bool:
+        return entry[4] is not self._unowned
+
     def end(self, error: BaseException | None) -> None:
         for feed in self._feeds:
             feed.end(error)

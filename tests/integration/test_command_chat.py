@@ -2,6 +2,7 @@
 
 import re
 import signal
+import subprocess
 import termios
 
 import psutil
@@ -322,3 +323,74 @@ def test_run_and_sessions_show_draw_what_a_chat_does(model, command):
     with on_screen(command, "sessions", "show", run.text.split()[-1]) as show:
         assert show.wait() == 0
         assert show.text.endswith(f"▌ Go\n\n{drawn}")
+
+
+def test_the_shared_flags_work_in_a_chat(model, command):
+    (model.cwd / "notes.txt").write_text("The boat is Tern.")
+    (model.cwd / "policy.json").write_text('{"allow": ["Edit(./ok)"], "deny": ["Bash(rm:*)"]}')
+    subprocess.run(["git", "init", "-q"], cwd=model.cwd, env=command.env, check=True)
+    flags = ["--store", model.home / "chats.db", "--workspace", "try", "--policy", "policy.json"]
+    model.add(bash("rm notes.txt"), "Done?", write("ok"), write("asked"), "Done.", "Yes.")
+    more = ["--attach", "notes.txt", "--check", "test -e ok"]
+    with on_screen(command, "chat", "Go", *flags, *more, columns=200) as chat:
+        chat.see(ASKS)
+        assert "The rule Bash(rm:*) denies" in chat.text
+        assert "Edit(./asked)" in chat.text
+        chat.send("y")
+        chat.see("✓")
+        chat.send("Sure?")
+        chat.see("✓", times=2)
+        chat.type(CTRL_D)
+        assert chat.wait() == 0
+    assert re.search(r"To go on: --resume \S+ --store \S+ --workspace try", chat.text)
+    assert str(model.requests[-1].messages).count("The boat is Tern.") == 1
+    assert not (model.cwd / "ok").exists()
+
+    with on_screen(command, "chat", "--resume", *flags) as chat:
+        chat.see("Resume which session?")
+        chat.type(ENTER)
+        chat.see("▌ Sure?")
+
+
+OWN_AGENT = """
+from pydantic import BaseModel
+from claude_agent import Agent, Options, PermissionResultDeny, tool
+
+class Boat(BaseModel):
+    name: str
+
+@tool
+def shout() -> str:
+    "Shout."
+    print("noise \\x1b[2J")
+    return "ok"
+
+def refuse(name, arguments, context):
+    return PermissionResultDeny(message="The agent's own guard says no.")
+
+agent = Agent("own", tools=[shout, "Write"], output_type=Boat, options=Options(can_use_tool=refuse))
+"""
+
+
+@pytest.mark.parametrize("verb", ["chat", "run"])
+def test_an_agent_of_ones_own_keeps_its_guard_and_its_output_type(model, command, verb):
+    (model.cwd / "own.py").write_text(OWN_AGENT)
+    model.add(write(model.cwd / "a"), ToolCall("StructuredOutput", {"name": "Tern"}))
+    with on_screen(command, verb, "Go", "--agent", "own:agent") as shown:
+        shown.see("✓")
+        assert "The agent's own guard says no." in shown.text
+        assert '"name": "Tern"' in shown.text
+        if verb == "chat":
+            model.add(ToolCall("shout"), ToolCall("StructuredOutput", {"name": "Auk"}))
+            shown.send("Shout")
+            shown.see("noise \\x1b[2J")
+
+
+def test_run_prints_a_plan_that_nobody_can_approve(model, command):
+    def write_plan(request):
+        return write(re.search(r"/\S+/plans/\S+\.md", str(request.messages))[0], "Sail north.")
+
+    model.add(write_plan, ToolCall("ExitPlanMode"))
+    done = command("run", "Plan", "--permission-mode", "plan")
+    assert (done.returncode, done.stdout) == (0, "Sail north.\n")
+    assert "✓ plan ready" in done.stderr

@@ -10,8 +10,10 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from .. import shared_flags
 
-def add_to(verbs: Any) -> ArgumentParser:
+
+def add_to(verbs: Any) -> None:
     summary = "talk with the agent in this terminal"
     parser: ArgumentParser = verbs.add_parser("chat", help=summary, description=summary)
     add = parser.add_argument
@@ -20,8 +22,8 @@ def add_to(verbs: Any) -> ArgumentParser:
     add = parser.add_mutually_exclusive_group().add_argument
     add("--resume", nargs="?", const="", metavar="ID", help="go on with this session, or pick one")
     add("--continue", action="store_true", dest="latest", help="go on with the newest session")
+    shared_flags.add_to(parser)
     parser.set_defaults(run=_run)
-    return parser
 
 
 def _run(args: Namespace) -> int:

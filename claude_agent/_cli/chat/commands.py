@@ -161,6 +161,8 @@ class Commands(Completer):
             conversation.options = conversation.options._with(permission_mode=name)
             conversation.mode = name
             self._say(f"The mode is now {name}.")
+            if not conversation.options._has_someone_to_ask and name != "bypassPermissions":
+                self._say("This chat began unable to ask you, so what needs approval is denied.")
 
     async def _allowed(self, _: str) -> None:
         if not (granted := list(self._grants)):

@@ -19,12 +19,11 @@ from rich.text import Text
 
 from ..._api.client import Client, _Feed
 from ..._api.turn import Turn
-from ..._base.errors import AbortError, ClaudeAgentError, OptionsValidationError, ProcessError
-from ..._options.options import Options
+from ..._base.errors import AbortError, ClaudeAgentError, ProcessError
 from ..._types.init_message import InitMessage
 from ..._types.messages import APIRetryMessage, AssistantMessage, Message, SystemMessage
-from ..._types.prompts import Content
 from ..._types.result import ResultMessage, TerminationReason
+from ..prepared import Prepared
 from ..screen import styled
 from ..text import count, dollars, one_line, pretty
 from .terminal import Terminal
@@ -47,20 +46,21 @@ class _Job(NamedTuple):
 class Conversation:
     def __init__(
         self,
-        options: Options,
-        first_prompt: Callable[[str], Content],
+        ready: Prepared,
+        explain: Callable[[Exception], str],
         terminal: Terminal,
         view: TurnView,
         tasks: TaskGroup,
     ) -> None:
-        """`first_prompt` adds the attachments to the first message."""
-        self.options = options
+        self.options = options = ready.options
         """For the next client. They follow `/model` and `/mode`."""
-        self.client: Client[Any] = Client(options)
+        self.client: Client[Any] = Client(options, output_type=ready.output_type)
         self.model = options.model
         self.mode: str | None = options.permission_mode
         self.results: list[ResultMessage] = []
-        self._first_prompt: Callable[[str], Content] | None = first_prompt
+        self._ready = ready
+        self._explain = explain
+        self._has_sent_attachments = False
         self._terminal = terminal
         self._view = view
         self._transcript = view.transcript
@@ -73,7 +73,7 @@ class Conversation:
         self._turn: Turn[Any] | None = None
         self._watching: anyio.CancelScope | None = None
         self._last_failure: Exception | None = None
-        self._resumed: str | None = None
+        self._resumed = str(options.resume) if options.resume else None
 
     @property
     def session_id(self) -> str | None:
@@ -135,7 +135,7 @@ class Conversation:
 
     def start(self, run: Callable[[], Awaitable[None]]) -> None:
         """Do something now, beside any turn."""
-        self._tasks.start_soon(self._attempt, run)
+        self._tasks.start_soon(self.attempt, run)
 
     def stop(self) -> bool:
         """Stop the work, and give back the messages that wait. Returns whether there was any."""
@@ -159,7 +159,7 @@ class Conversation:
             await self._has_jobs.wait()
             self._has_jobs = anyio.Event()
             while self._jobs:
-                await self._attempt(self._jobs.popleft().run)
+                await self.attempt(self._jobs.popleft().run)
 
     async def connect(self) -> Client[Any]:
         await self.client.connect()
@@ -172,7 +172,7 @@ class Conversation:
     async def switch(self, session_id: str | None) -> None:
         """Go on with another session, or a new one. If that cannot start, this one stays open."""
         options = self.options._resuming(session_id or "")._with(resume=session_id)
-        new: Client[Any] = Client(options)
+        new: Client[Any] = Client(options, output_type=self._ready.output_type)
         await new.connect()
         old, self.client, self._resumed = self.client, new, session_id
         self.model, self.mode = options.model, options.permission_mode
@@ -219,8 +219,9 @@ class Conversation:
             if is_command:
                 turn = await client.command(text)
             else:
-                turn = await client.query(self._first_prompt(text) if self._first_prompt else text)
-                self._first_prompt = None
+                prompt = text if self._has_sent_attachments else self._ready.prompt(text)
+                turn = await client.query(prompt)
+                self._has_sent_attachments = True
             return turn
         finally:
             if turn is None:
@@ -238,7 +239,8 @@ class Conversation:
         except AbortError:  # The model has just finished.
             self.enqueue(text, partial(self.play, text))
 
-    async def _attempt(self, run: Callable[[], Awaitable[None]]) -> None:
+    async def attempt(self, run: Callable[[], Awaitable[None]]) -> None:
+        """If it fails, show why."""
         try:
             await run()
         except Exception as error:
@@ -256,8 +258,10 @@ class Conversation:
             self._transcript.done.flowed((f"✗ {what}. Your next message starts it again.", "red"))
             for line in error.stderr.splitlines()[-_STDERR_LINES:]:
                 self._transcript.done.wrapped((f"  {line}", "dim"))
+        elif isinstance(error, ClaudeAgentError):
+            self._transcript.done.flowed((f"✗ {self._explain(error)}", "red"))
         else:
-            self._transcript.done.flowed((f"✗ {_said_by(error)}", "red"))
+            self._transcript.done.flowed((f"✗ {type(error).__name__}: {error}", "red"))
 
     def _sum_up(self, result: ResultMessage) -> None:
         transcript, reason = self._transcript, result.termination_reason
@@ -320,9 +324,3 @@ class Conversation:
                 self._transcript.text(message.text)
             self._transcript.message(message)
         self._terminal.app.invalidate()
-
-
-def _said_by(error: Exception) -> str:
-    if isinstance(error, OptionsValidationError):
-        return "\n".join(map(str, error.issues))
-    return str(error) if isinstance(error, ClaudeAgentError) else f"{type(error).__name__}: {error}"

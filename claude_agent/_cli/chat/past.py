@@ -2,41 +2,48 @@
 
 from __future__ import annotations
 
-import os
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+import anyio.to_thread
 
 from ..._backends import backend_for
-from ..._base.errors import SessionNotFoundError
-from ..._history.files import CliFiles
-from ..._history.history import History
-from ..._options.options import Options
+from ..._history.local import get_session_messages, list_sessions
+from ..prepared import Prepared
 from ..story import is_prompt, story_of, when, without_chatter
 from ..text import count
 from ..transcript import Transcript
 from .menu import Item, Menu
 from .terminal import Terminal
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 _MOST_LISTED = 200
 _RECALLED_PROMPTS = 3
 
 
 class Past:
-    def __init__(self, options: Options, terminal: Terminal, transcript: Transcript) -> None:
-        self._options = options
+    def __init__(self, ready: Prepared, terminal: Terminal, transcript: Transcript) -> None:
+        self._ready = ready
         self._terminal = terminal
         self._transcript = transcript
-        self._directory = os.path.abspath(options.cwd or ".")
+        self._can_read = backend_for(ready.options.backend).keeps_transcripts
 
     async def pick(self, *, but: str | None) -> str | None:
         """Returns `None` if there is none, or the person picks none."""
-        if (history := self._history()) is None:
+        if not self._can_read:
             self._transcript.note(
-                f"The sessions of {self._options.backend} cannot be listed. Use /resume ID, "
+                f"The sessions of {self._ready.options.backend} cannot be listed. Use /resume ID, "
                 "or start the chat with --continue."
             )
             return None
-        sessions = await history.list_sessions(self._directory, limit=_MOST_LISTED)
+        directory = self._ready.directory
+        sessions = await self._read(list_sessions, directory, limit=_MOST_LISTED)
         if not (sessions := [session for session in sessions if session.session_id != but]):
-            self._transcript.note(f"There is no earlier session in {self._directory}.")
+            self._transcript.note(f"There is no earlier session in {directory}.")
             return None
         items = [Item(f"{when(s.last_modified)}  {s.session_id[:8]}", s.summary) for s in sessions]
         answer = await self._terminal.choose(Menu("Resume which session?", items, "Type to filter"))
@@ -44,18 +51,18 @@ class Past:
 
     async def find(self, start: str) -> str:
         """The whole id of the session whose id begins so."""
-        if (history := self._history()) is None or len(start) >= 36:
+        if not self._can_read:
             return start
-        found = {s.session_id for s in await history.list_sessions()}
-        if len(found := {each for each in found if each.startswith(start)}) != 1:
-            raise SessionNotFoundError(f"{len(found)} sessions start with {start!r}.")
-        return found.pop()
+        return (await anyio.to_thread.run_sync(self._ready.saved.find, start)).session_id
 
     async def recall(self, session_id: str) -> None:
         """Show the last few prompts of a session, with their answers."""
-        history = self._history()
-        story = story_of(await history.get_session_messages(session_id)) if history else []
-        story = without_chatter(story)
+        messages = []
+        if self._can_read and re.fullmatch(
+            "[0-9a-f-]{36}", session_id
+        ):  # `--resume` also takes a file's path.
+            messages = await self._read(get_session_messages, session_id)
+        story = without_chatter(story_of(messages))
         prompts = [place for place, item in enumerate(story) if is_prompt(item)]
         note = f"Resumed {session_id}."
         if (skipped := len(prompts) - _RECALLED_PROMPTS) > 0:
@@ -64,9 +71,6 @@ class Past:
         self._transcript.note(note)
         self._transcript.story(story)
 
-    def _history(self) -> History | None:
-        if self._options.session_store is not None:
-            return History(self._options.session_store)
-        if backend_for(self._options.backend).keeps_transcripts:
-            return History._of(CliFiles.under(self._options.env.get("CLAUDE_CONFIG_DIR"), None))
-        return None
+    async def _read(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        read = partial(self._ready.saved.call, function, *args, **kwargs)
+        return await anyio.to_thread.run_sync(read)

@@ -111,7 +111,7 @@ class TurnView:
         if event.message_id != self._message_id:
             self._message_id = event.message_id
             self.end()
-        self._doing = "thinking" if event.type == "thinking" else "writing"
+        self._doing = "thinking" if event.type == "thinking" else "working"
         if event.type == "text":
             self.has_spoken = True
             self.transcript.text(event.text)
