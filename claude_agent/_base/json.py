@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
@@ -19,6 +19,17 @@ JsonObject = dict[str, Any]
 _SURROGATE_ESCAPE = re.compile(
     r"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
 )
+# These are compiled only when there is a fault to describe.
+_SECRETS_MAY_FOLLOW = (
+    r"(?i)key|token|secret|passw|pwd|auth(?!ors?\b)|bearer|credential|cookie|header|dsn"
+    r"|(?<![\w.])(env|args|command)\W?\s*:"
+)
+_NAME_OR_WORD = r"""(?P<name>(?:^|[{,])\s*["'][\w$.-]{1,40}["']\s*:)|[^\s"'{}\[\],:]+"""
+_LOOKS_SECRET = r"""(?<=://)[^\s"']+|(?<![\w+=-])(?=[\w+=-]*\d)[\w+=-]{16,}"""
+_LITERALS = ("true", "false", "null", "none", "//")
+_SHOWN = 60
+"""How many characters of a line are shown on each side of a fault."""
+
 _encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 
 
@@ -59,12 +70,55 @@ def read_object(
     try:
         value = json.loads(text, object_pairs_hook=build) if text.strip() else {}
     except json.JSONDecodeError as error:
-        raise invalid(option, f"{path}, line {error.lineno}: {error.msg}") from None
-    except (RecursionError, ValueError) as error:
+        line, reason, quotation = fault_in(error)
+        raise invalid(option, f"{path}, line {line}: {reason}{quotation}") from None
+    except RecursionError:
+        raise invalid(option, f"{path}: it is nested too deeply") from None
+    except ValueError as error:
         raise invalid(option, f"{path}: {error}") from None
     if not isinstance(value, dict):
         raise invalid(option, f"{path}, line 1: the file must hold a JSON object")
     return value
+
+
+class Fault(NamedTuple):
+    line: int
+    reason: str
+    quotation: str
+    """The line's text without what may be a secret, indented on a new line, to end a message."""
+
+
+def fault_in(error: json.JSONDecodeError) -> Fault:
+    text, at, reason = error.doc, error.pos, error.msg.removesuffix(" at").removesuffix(" starting")
+    # For these two, the parser points past the line that has to be changed.
+    before = text[:at].rstrip()
+    if before.endswith(",") and text[at : at + 1] in ("}", "]"):
+        at, reason = len(before) - 1, "JSON allows no comma after the last item"
+    elif at >= len(text.rstrip()):
+        at = len(before)
+    start = text.rfind("\n", 0, at) + 1
+    line = text[start:].partition("\n")[0]
+
+    # Broken JSON has no structure to tell where a block such as `env` ends. So from the first word
+    # that suggests a secret, wherever in the file that is, only names and punctuation are shown.
+    hint = re.search(_SECRETS_MAY_FOLLOW, text[: start + len(line)])
+    hidden_from = hint.start() - start if hint else len(line)
+    shown = _masked(line, hidden_from).rstrip()
+    column = len(_masked(line[: at - start], hidden_from))
+    left, right = max(0, column - _SHOWN), column + _SHOWN
+    excerpt = ("..." if left else "") + shown[left:right].strip() + ("..." if shown[right:] else "")
+    excerpt = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in excerpt)
+    return Fault(text.count("\n", 0, start) + 1, reason, f"\n    {excerpt}".rstrip())
+
+
+def _masked(line: str, hidden_from: int) -> str:
+    def mask(match: re.Match[str]) -> str:
+        is_safe = match["name"] or match.end() <= hidden_from or match[0].lower() in _LITERALS
+        return match[0] if is_safe else "***"
+
+    # Addresses go first, and keep their length so that `hidden_from` still holds.
+    line = re.sub(_LOOKS_SECRET, lambda match: "\0" * len(match[0]), line)
+    return re.sub("\0+", "***", re.sub(_NAME_OR_WORD, mask, line))
 
 
 def mapping(value: object) -> JsonObject:

@@ -28,7 +28,7 @@ from .exits import Exit, exit_for
 from .prepared import Prepared, prepare
 from .screen import Screen
 from .text import count, denied, dollars, one_line
-from .wording import flag_of, reword
+from .wording import explain, flag_of
 
 
 def main(args: Namespace) -> int:
@@ -50,7 +50,7 @@ def main(args: Namespace) -> int:
         # In this order, so that neither file loses anything if the other is refused.
         output = args.output and stack.enter_context(closing(OutputFile(args.output, given)))
         earlier = _read_progress(path, given.jobs, ready, args)
-        batch = _Batch(given.jobs, path, earlier, output, partial(reword, args=args))
+        batch = _Batch(given.jobs, path, earlier, output, partial(explain, args=args))
         try:
             return anyio.run(batch.play, ready, args.jobs, args.retries)
         finally:
@@ -116,9 +116,9 @@ class _Batch:
         path: Path | None,
         earlier: _Earlier,
         output: OutputFile | None,
-        in_flags: Callable[[str], str],
+        explain: Callable[[Exception], str],
     ) -> None:
-        self._in_flags = in_flags
+        self._explain = explain
         self._jobs = jobs
         self._rows = Rows(jobs)
         self._output = output
@@ -213,7 +213,8 @@ class _Batch:
             if item.result is None:  # It was never sent, so it is left and has not failed.
                 return
         outcome = self._outcomes[item.index] = Outcome.of(item.result, item.error)
-        outcome.error = outcome.error and self._in_flags(outcome.error)
+        if outcome.error is not None and item.error is not None:
+            outcome.error = outcome.error.replace(str(item.error), self._explain(item.error))
         self._failed += item.error is not None
         failures = f" · {self._failed:,} failed" * bool(self._failed)
         self._bar.update(self._task, advance=1, description=dollars(self._spent) + failures)

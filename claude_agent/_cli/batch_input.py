@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from .._base.errors import Issue, OptionsValidationError, invalid
 from .._base.fields import FrozenDict
-from .._base.json import dumps
+from .._base.json import dumps, fault_in
 from .._base.text import decode, printable
 from .batch_table import Header, find_header, likeliest_header, read_rows, starts_with_ids
 from .batch_template import Template, folded
@@ -129,8 +129,8 @@ def _array(text: str, source: str) -> list[Any]:
     try:
         values: list[Any] = json.loads(text)
     except json.JSONDecodeError as error:
-        said = f"not a JSON array ({error.msg}, column {error.colno})"
-        raise invalid(f"{source}, line {error.lineno}", said) from None
+        line, reason, quotation = fault_in(error)
+        raise invalid(f"{source}, line {line}", f"not a JSON array ({reason}){quotation}") from None
     except (RecursionError, ValueError) as error:
         raise invalid(source, f"not a JSON array that can be read: {error}") from None
     return values
@@ -141,7 +141,8 @@ def _parsed(line: str) -> object:
     try:
         return json.loads(line)
     except json.JSONDecodeError as error:
-        return ValueError(f"not JSON ({error.msg}, column {error.colno}); {_EXPECTED} on each line")
+        _, reason, quotation = fault_in(error)
+        return ValueError(f"not JSON ({reason}); {_EXPECTED} on each line{quotation}")
     except (RecursionError, ValueError):
         return ValueError(_EXPECTED)
 

@@ -7,7 +7,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,7 +40,8 @@ class CheckCommand:
                 start_new_session=True,
             )
             try:
-                code = await process.wait()
+                with _ended_if_we_die(process.pid, output.fileno()):
+                    code = await process.wait()
             finally:
                 await _end(process)
             if code == 0:
@@ -49,6 +51,22 @@ class CheckCommand:
         ending = "Its output ended with" if skipped else "Its output"
         failed = f"`{self.command}` exited with code {code}."
         return f"{failed} {ending}:\n{said}" if said else failed
+
+
+@contextmanager
+def _ended_if_we_die(group: int, output: int) -> Iterator[None]:
+    """The command has a process group of its own, so no signal that ends us would reach it."""
+    if sys.platform == "win32":
+        yield
+        return
+    from .._process.watchdog import Watchdog
+
+    watchdog = Watchdog(None, "", output, output)
+    try:
+        watchdog.watch(group)
+        yield
+    finally:
+        watchdog.dismiss()
 
 
 async def _end(process: Process) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
 import time
 from argparse import Namespace
@@ -15,33 +14,23 @@ from .._backends import backend_for
 from .._base.errors import invalid
 from .._base.json import dumps
 from .._base.text import decode
-from .._history.local import list_sessions
 from .._options.options import Options
 from .._rules.names import OUTPUT_TOOL
 from .._types.messages import APIRetryMessage, AssistantMessage, Message, UserMessage
 from .._types.result import ResultMessage
 from .approve import Approver, keyboard
 from .exits import Exit, exit_for
-from .flags import options_from
+from .prepared import Prepared, prepare
 from .screen import Screen
-from .sessions import find
 from .text import count, denied, dollars, pretty
 from .transcript import Transcript
+from .wording import explain
 
 
 def main(args: Namespace) -> int:
-    resume = args.resume
-    has_files = backend_for(args.backend).keeps_transcripts
-    if has_files and re.fullmatch("[0-9a-f-]{1,35}", resume or ""):
-        resume = find(resume).session_id
-    options = options_from(args, resume=resume, continue_conversation=args.latest)
-    if has_files and args.latest:  # The CLI would begin a new one without a word.
-        directory = os.path.abspath(args.cwd or ".")
-        if not list_sessions(directory, limit=1):
-            raise invalid("--continue", f"there is no session in {directory}; leave the flag out")
     prompt = _prompt(args.prompt)
-    with keyboard() as descriptor:
-        return anyio.run(_Run(options, args.json, descriptor).play, prompt)
+    with prepare(args) as ready, keyboard() as descriptor:
+        return anyio.run(_Run(ready, args, descriptor).play, prompt)
 
 
 def _prompt(given: str | None) -> str:
@@ -54,12 +43,13 @@ def _prompt(given: str | None) -> str:
 
 
 class _Run:
-    def __init__(self, options: Options, as_json: bool, descriptor: int | None) -> None:
-        self._options = options
-        self._as_json = as_json
+    def __init__(self, ready: Prepared, args: Namespace, descriptor: int | None) -> None:
+        self._ready, self._args = ready, args
+        self._options = options = ready.options
+        self._as_json = args.json
         self._descriptor = descriptor
         self._screen = Screen(stderr=True)
-        said = self._screen if options.output_format else Screen()
+        said = self._screen if ready.is_typed else Screen()
         self._transcript = Transcript(said, self._screen, str(options.cwd or os.getcwd()))
         self._result: ResultMessage | None = None
         self._session_id: str | None = None
@@ -68,7 +58,11 @@ class _Run:
     async def play(self, prompt: str) -> Exit:
         floor = anyio.Lock(fast_acquire=True)  # Nothing is printed over a question.
         try:
-            async with query(prompt, self._launch_options(floor)) as turn:
+            async with query(
+                self._ready.prompt(prompt),
+                self._launch_options(floor),
+                output_type=self._ready.output_type,
+            ) as turn:
                 if not self._as_json:
                     self._transcript.wait()
                 while message_and_text := await turn._next_with_text():
@@ -86,12 +80,12 @@ class _Run:
             self._transcript.end_text()
         result = self._result
         assert result is not None
-        if result.success and self._options.output_format and not self._as_json:
+        if result.success and self._ready.is_typed and not self._as_json:
             self._transcript.begin("output")
             self._print_output(result.structured_output)
         self._sum_up(result.termination_reason.replace("_", " "))
         if (code := exit_for(result.termination_reason)) in (Exit.FAILED, Exit.BLOCKED):
-            self._screen.wrapped(f"claude-agent: {result._error()}")
+            self._screen.wrapped(f"claude-agent: {explain(result._error(), self._args)}")
         return code
 
     def _launch_options(self, floor: anyio.Lock) -> Options:
@@ -156,4 +150,6 @@ class _Run:
             names = (denial.tool_name for denial in result.permission_denials)
             self._screen.wrapped((denied(names), "yellow"))
         if self._session_id:
-            self._screen.wrapped((f"  To go on: --resume {self._session_id}", "dim"))
+            self._screen.wrapped(
+                (f"  To go on: {self._ready.resume_flags(self._session_id)}", "dim")
+            )

@@ -13,10 +13,11 @@ from pathlib import Path
 
 from .._backends import backend_for
 from .._base.api_errors import _REMEDIES
-from .._base.errors import Issue, OptionsValidationError
+from .._base.errors import Issue, OptionsValidationError, ProcessError
 from .._base.log import log
 from .._options.options import Options
 from .._types.capabilities import UnsupportedCapabilityError
+from .._types.result import ResultError
 from .shared_flags import DEFAULT_BACKEND
 from .text import inert
 
@@ -72,6 +73,11 @@ def explain(error: BaseException, args: Namespace) -> str:
         return str(issues[0] if len(issues) == 1 else OptionsValidationError(issues))
     if isinstance(error, UnsupportedCapabilityError):
         return _unsupported(error, args)
+    # The rest of these two is what a program has printed, which must stay as it is.
+    if isinstance(error, ProcessError):
+        return str(error).replace("; Client.connect() resumes the session", "", 1)
+    if isinstance(error, ResultError) and error.result.termination_reason == "check_failed":
+        return str(error)
     return reword(str(error), args)
 
 

@@ -37,7 +37,7 @@ class PostgresSessionStore(SqlChats, SqlBudgets):
         try:
             import psycopg
         except ImportError as error:
-            remedy = "Run `pip install 'claude-agent[postgres]'`."
+            remedy = "Install the extra [postgres], or run `pip install 'psycopg[binary]'`."
             raise UnusableStoreError(f"PostgresSessionStore needs psycopg. {remedy}") from error
         check_url(dsn, "dsn")
         try:

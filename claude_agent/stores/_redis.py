@@ -23,7 +23,7 @@ class RedisSessionStore(RedisChats, RedisBudgets):
         try:
             import redis
         except ImportError as error:
-            remedy = "Run `pip install 'claude-agent[redis]'`."
+            remedy = "Install the extra [redis], or run `pip install redis`."
             raise UnusableStoreError(f"RedisSessionStore needs redis-py. {remedy}") from error
         check_url(url, "url")
         try:

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 if find_spec("temporalio") is None:
     raise ModuleNotFoundError(
-        "claude_agent.temporal needs temporalio. Run `pip install 'claude-agent[temporal]'`.",
+        "claude_agent.temporal needs temporalio. Run `pip install temporalio`.",
         name="temporalio",
     )
 

@@ -180,7 +180,7 @@ def test_demo_needs_no_rich_and_says_that_the_model_is_scripted(command):
         assert said in done.stdout
 
 
-@pytest.mark.parametrize("args", [["doctor"], ["sessions", "list"]])
+@pytest.mark.parametrize("args", [["run", "Hi"], ["sessions", "list"]])
 def test_without_rich_the_remedy_is_named(command, args):
     done = command(*args, python=WITHOUT_RICH)
     assert done.returncode == 1

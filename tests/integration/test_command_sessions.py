@@ -3,11 +3,13 @@
 import base64
 import json
 
+import anyio
 import pytest
 from markdown_it import MarkdownIt
 
-from claude_agent import Image, sync
+from claude_agent import Image, import_session_to_store, sync
 from claude_agent._cli import main
+from claude_agent.stores import SQLiteSessionStore
 from claude_agent.testing import ScriptedModel, ToolCall
 from tests.support.clis import cli
 from tests.support.command import HOSTILE, SHOWN, Page
@@ -94,3 +96,41 @@ def test_in_markdown_text_stays_text(saved, sessions, tmp_path):
     for text in ("![x](http://127.0.0.1:9/x)", "<b>", BREAKOUT.split("\n")[1], "<i>.txt"):
         assert text in page.text
     assert "No such file" in sessions("export", saved[1], "-o", "absent/out.md", code=1)
+
+
+@pytest.mark.parametrize("in_store", [False, True])
+def test_fork_rename_tag_and_delete(saved, sessions, tmp_path, in_store):
+    _, first, _ = saved
+    place = ["--store", str(tmp_path / "a.db")] if in_store else []
+    if in_store:
+        assert "does not exist" in sessions("list", *place, code=2)
+        [transcript] = saved[0].home.glob(f".claude/projects/*/{first}.jsonl")
+        store = SQLiteSessionStore(tmp_path / "a.db")
+        anyio.run(import_session_to_store, transcript, store)
+        anyio.run(store.aclose)
+
+    def listed():
+        rows = map(json.loads, sessions("list", "--json", *place).splitlines())
+        return {row["session_id"]: (row["summary"], row["tag"]) for row in rows}
+
+    before = listed()
+    fork = sessions("fork", first[:8], "--title", "Copy", *place).strip()
+    assert listed() == before | {fork: ("Copy", None)}
+    sessions("rename", fork, "Café", *place)
+    sessions("tag", fork, "keep", *place)
+    assert listed()[fork] == ("Café", "keep")
+    sessions("tag", fork, "--remove", *place)
+    assert listed()[fork] == ("Café", None)
+    assert fork in sessions("search", "And this", *place)
+    assert "TITLE: expected text" in sessions("rename", fork, " ", *place, code=2)
+    assert "at least 8 characters" in sessions("delete", fork[:7], *place, code=2)
+    sessions("delete", fork[:8], *place)
+    assert listed() == before
+
+
+def test_an_unknown_suffix_is_refused_unless_the_format_is_given(saved, sessions, tmp_path):
+    args = ["export", saved[1], "-o", str(output := tmp_path / "a.pdf")]
+    assert "--output" in sessions(*args, code=2)
+    assert not output.exists()
+    sessions(*args, "--format", "markdown")
+    assert output.read_text().startswith("# ")

@@ -47,7 +47,7 @@ def test_every_bad_line_is_named():
     [
         (b"fine\ncaf\xe9\n", [], "in.txt, line 2: not UTF-8"),
         (b"\n \n", [], "holds no prompts"),
-        (b'[\n"a",\n]', [], "in.txt, line 3: not a JSON array"),
+        (b'[\n"a",\n]', [], "in.txt, line 2: not a JSON array"),
         (b"{}", ["--schema", "in.txt"], "--schema: in.txt is empty"),
         (b'{\n"type": }', ["--schema", "in.txt"], "--schema: in.txt, line 2"),
         (b'{"type": "text"}', ["--schema", "in.txt"], "--schema: not a JSON Schema"),
