@@ -105,7 +105,7 @@ def _choices(name: str, rules: list[str]) -> list[Choice]:
         choices.append(Choice("rule", f"always allow {', '.join(rules)}"))
     if name != PLAN_TOOL:  # Each plan is a new one, to be read.
         choices.append(Choice("always", f"allow every call of {one_line(name)}"))
-    return [*choices, Choice("no", "")]
+    return [*choices, Choice("no", "refuse this call")]
 
 
 class LineApprover(Approver):

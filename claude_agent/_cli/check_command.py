@@ -20,6 +20,9 @@ from .._types.result import ResultMessage
 
 _TAIL = 8000
 """How many bytes from the end of its output the model is shown."""
+_WHEN_TOLD = 'read -r _ && exec /bin/sh -c "$0" </dev/null'
+"""The command waits for a line, which is sent once the watchdog knows of it. If we die before
+that, it never runs."""
 
 
 @dataclass(frozen=True)
@@ -31,19 +34,7 @@ class CheckCommand:
         # The output goes to a file. A pipe would stay open for as long as any process that the
         # command left running.
         with tempfile.TemporaryFile() as output:
-            process = await anyio.open_process(
-                self.command,
-                cwd=self.cwd,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-            try:
-                with _ended_if_we_die(process.pid, output.fileno()):
-                    code = await process.wait()
-            finally:
-                await _end(process)
+            code = await self._exit_code(output.fileno())
             if code == 0:
                 return None
             skipped = output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL))
@@ -51,6 +42,24 @@ class CheckCommand:
         ending = "Its output ended with" if skipped else "Its output"
         failed = f"`{self.command}` exited with code {code}."
         return f"{failed} {ending}:\n{said}" if said else failed
+
+    async def _exit_code(self, output: int) -> int:
+        is_posix = sys.platform != "win32"
+        process = await anyio.open_process(
+            ["/bin/sh", "-c", _WHEN_TOLD, self.command] if is_posix else self.command,
+            cwd=self.cwd,
+            stdin=subprocess.PIPE if is_posix else subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        try:
+            with _ended_if_we_die(process.pid, output):
+                if process.stdin is not None:
+                    await process.stdin.send(b"\n")
+                return await process.wait()
+        finally:
+            await _end(process)
 
 
 @contextmanager

@@ -40,10 +40,11 @@ def main(args: Namespace) -> int:
     can = anyio.run(_examine, options, args, report)
     if "sandbox" in backend_for(options.backend).capabilities_of(None):
         report.add(_sandbox())
-    if args.live and (can is None or report.has_failed):
-        report.add(Finding(Mark.WEAK, "Live", "not tried; mend what is marked above first"))
-    elif args.live:
-        anyio.run(try_the_model, options, can, args, report)
+    if args.live:
+        if can is not None and not report.has_failed:
+            anyio.run(try_the_model, options, can, args, report)
+        else:
+            report.add(Finding(Mark.WEAK, "Live", "not tried; fix what is marked above first"))
     return Exit.FAILED if report.has_failed else Exit.DONE
 
 

@@ -24,7 +24,7 @@ class Prose:
         self._before_output = before_output
         self._unfinished = ""
         self._next_look = 0
-        """The length at which to look for finished blocks. A long one is not parsed at each line."""
+        """The length at which to look for finished blocks, so as not to parse at each line."""
         self._has_printed = False
 
     def write(self, text: str) -> None:

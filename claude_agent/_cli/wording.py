@@ -152,6 +152,8 @@ class _Warnings(logging.Handler):
         path, colon, message = text.partition(": ")
         if colon and " " not in path:
             text = str(_issue(Issue(path, message), self._args))
+        elif (option := text.partition(".")[0]) in _FLAGS:  # As in "mcp_servers.a.b has no effect".
+            text = str(_issue(Issue(option, text.removeprefix(f"{option}.")), self._args))
         else:
             text = reword(text, self._args)
         print(f"claude-agent: warning: {inert(text)}", file=sys.stderr, flush=True)

@@ -175,7 +175,7 @@ def test_input_history_and_ctrl_c(model, command):
     model.default = "OK."
     history = model.home / ".local" / "state" / "claude-agent" / "chat-history"
     with on_screen(command, "chat") as chat:
-        chat.see("/help")
+        chat.see("Type a message")
         chat.type("one\\", ENTER, "two", ESCAPE + ENTER, "three\n", pasted("/four\r\nfive\r"))
         chat.send("six")
         chat.see("✓")
@@ -204,10 +204,8 @@ def test_input_history_and_ctrl_c(model, command):
         assert model.requests[1].prompt == message
         assert len(model.requests[1].messages) > len(model.requests[0].messages)
 
-        chat.send("/new")
-        chat.send("/model claude-haiku-4-5")
-        chat.see("The model is now")
-        chat.send("/etc/hosts is a file")
+        # Typed faster than they can be done, these must still take effect in order.
+        chat.type("/new", ENTER, "/model claude-haiku-4-5", ENTER, "/etc/hosts is a file", ENTER)
         chat.see("✓", times=2)
         assert "six" not in model.requests[-1]
         assert model.requests[-1].model == "claude-haiku-4-5"

@@ -139,7 +139,7 @@ def test_work_is_checked_in_the_workspace_and_kept_until_it_is_applied(model, co
     assert list(model.cwd.iterdir()) == []
 
     model.add(bash("echo two >> new.txt"), ["Wait", pause := Pause()])
-    with command.start("run", "More", "--continue", *flags) as process:
+    with command.start("run", "More", "--continue", *flags):
         pause.reached_sync()
         for args in (["workspaces", "discard", "fix", "--force"], ["run", "Hi", *flags]):
             assert "another command is at work in fix" in command(*args).stderr
@@ -164,8 +164,10 @@ def test_a_batch_picks_up_in_its_workspace_and_with_its_attachments(model, comma
     save(model, {"in.txt": "a\nb", "guide.txt": "Be kind."})
     args = ["batch", "in.txt", "-j", 1, "--allow", "Bash", "--workspace", "all"]
     args += ["--attach", "guide.txt"]
-    model.add(bash("touch a"), "A.", HttpError(400), bash("touch b"), "B.")
+    model.add(bash("touch a"), "A.")
+    model.default = HttpError(400)
     assert command(*args).returncode == 1
+    model.add(bash("touch b"), "B.")
     assert "1 prompt would be sent" in command(*args, "--dry-run").stderr
     done = command(*args)
     assert [json.loads(row)["result"] for row in done.stdout.splitlines()] == ["A.", "B."]

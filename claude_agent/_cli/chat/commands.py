@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
@@ -38,8 +38,8 @@ class _Command(NamedTuple):
     run: Callable[[str], Awaitable[None]]
     summary: str
     argument: str = ""
-    waits: bool = False
-    """Whether it needs the running turn to end first."""
+    when: Literal["at once", "in order", "after the turn"] = "at once"
+    """One that runs in order need not wait for a turn, but never overtakes what else was typed."""
 
 
 class Commands(Completer):
@@ -59,13 +59,18 @@ class Commands(Completer):
         self._of_cli: dict[str, str] = {}
         self._own = {
             "help": _Command(self._help, "show the commands and the keys"),
-            "new": _Command(self._new, "begin a new session", waits=True),
-            "resume": _Command(self.resume, "go on with an earlier session", "[ID]", waits=True),
-            "model": _Command(self._model, "change the model", "[NAME]"),
-            "mode": _Command(self._mode, "change what needs your approval", "[NAME]"),
+            "new": _Command(self._new, "begin a new session", when="after the turn"),
+            "resume": _Command(
+                self.resume, "go on with an earlier session", "[ID]", "after the turn"
+            ),
+            "model": _Command(self._model, "change the model", "[NAME]", "in order"),
+            "mode": _Command(self._mode, "change what needs your approval", "[NAME]", "in order"),
             "allowed": _Command(self._allowed, 'list or take back each "always"'),
             "compact": _Command(
-                self._compact, "sum up the session, to free its context", "[FOCUS]", waits=True
+                self._compact,
+                "sum up the session, to free its context",
+                "[FOCUS]",
+                "after the turn",
             ),
             "cost": _Command(self._cost, "show what this chat has used"),
             "quit": _Command(self._quit, "leave"),
@@ -92,8 +97,10 @@ class Commands(Completer):
         elif argument and not command.argument:
             self._terminal.hint = f"/{name} takes nothing after it"
             return False
-        elif command.waits:
+        elif command.when == "after the turn":
             conversation.enqueue(text, partial(command.run, argument))
+        elif command.when == "in order":
+            conversation.change(text, partial(command.run, argument))
         else:
             conversation.start(partial(command.run, argument))
         return True

@@ -96,10 +96,10 @@ class Conversation:
 
     def placeholder(self) -> str:
         if self._turn is None:
-            return ""
-        return (
-            "Type to steer" if self._can_steer else "This CLI cannot be steered, so a message waits"
-        )
+            return "Type a message"
+        if self._can_steer:
+            return "Type to steer"
+        return "This CLI cannot be steered, so a message waits"
 
     def status(self) -> list[str]:
         facts = ["Esc stops" if self._is_busy else "/help"]
@@ -133,6 +133,13 @@ class Conversation:
         self._jobs.append(_Job(typed, run))
         self._has_jobs.set()
 
+    def change(self, typed: str, run: Callable[[], Awaitable[None]]) -> None:
+        """Change a setting: at once for a running turn, and otherwise in the order of typing."""
+        if self._turn and not self._jobs:
+            self.start(run)
+        else:
+            self.enqueue(typed, run)
+
     def start(self, run: Callable[[], Awaitable[None]]) -> None:
         """Do something now, beside any turn."""
         self._tasks.start_soon(self.attempt, run)
@@ -164,6 +171,7 @@ class Conversation:
     async def connect(self) -> Client[Any]:
         await self.client.connect()
         if self._watching is None:
+            # A message does not say whether a turn of ours shows it. Only the feed knows that.
             feed = cast(_Feed, self.client.receive_messages())
             self._watching = anyio.CancelScope()
             self._tasks.start_soon(self._watch, feed, self._watching)

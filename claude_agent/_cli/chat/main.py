@@ -7,6 +7,7 @@ import sys
 from argparse import Namespace
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
@@ -80,7 +81,7 @@ class _Chat:
     async def run(self, wants_picker: bool) -> Exit:
         terminal, transcript, ready = self._terminal, self._transcript, self._ready
         transcript.begin("heading")
-        place = f" · {ready.options.backend} · {ready.directory}"
+        place = f" · {ready.options.backend} · {_from_home(ready.directory)}"
         terminal.screen.flowed(("claude-agent", "bold cyan"), (place, "dim"))
         with terminal.catching_output():
             async with anyio.create_task_group() as tasks:
@@ -142,3 +143,9 @@ def _for_a_chat(options: Options) -> Options:
         options = options.replace(wait_for_background_agents=True)
     can = backend_for(options.backend).capabilities_of(None)
     return options.replace(include_partial_messages="include_partial_messages" in can)
+
+
+def _from_home(directory: str) -> str:
+    """As a shell shows it, with `~` for the home directory."""
+    path, home = Path(directory), os.path.expanduser("~")
+    return str("~" / path.relative_to(home)) if path.is_relative_to(home) else directory

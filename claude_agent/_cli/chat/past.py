@@ -58,9 +58,8 @@ class Past:
     async def recall(self, session_id: str) -> None:
         """Show the last few prompts of a session, with their answers."""
         messages = []
-        if self._can_read and re.fullmatch(
-            "[0-9a-f-]{36}", session_id
-        ):  # `--resume` also takes a file's path.
+        is_id = re.fullmatch("[0-9a-f-]{36}", session_id)  # `--resume` also takes a file's path.
+        if self._can_read and is_id:
             messages = await self._read(get_session_messages, session_id)
         story = without_chatter(story_of(messages))
         prompts = [place for place, item in enumerate(story) if is_prompt(item)]
