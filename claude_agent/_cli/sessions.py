@@ -7,9 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 
-from .._base.errors import invalid
-from .._base.json import dumps
-from .._history.local import (
+from .._api.sessions import (
     delete_session,
     fork_session,
     get_session_messages,
@@ -18,6 +16,8 @@ from .._history.local import (
     search_sessions,
     tag_session,
 )
+from .._base.errors import invalid
+from .._base.json import dumps
 from .._types.history import SessionInfo
 from .exits import Exit
 from .export_html import to_html

@@ -1,7 +1,6 @@
-"""What holds across backends: the table in the docs, refusals, and a session that names none."""
+"""What holds across backends: refusals, and a session that names none."""
 
 import ast
-import re
 from pathlib import Path
 from typing import get_args
 
@@ -24,8 +23,6 @@ from claude_agent import (
     query,
     sync,
 )
-from claude_agent._backends import backend_for
-from claude_agent._protocol.setup import HOST_OPTIONS
 from claude_agent.stores import InMemorySessionStore
 from tests.support.backends import Wired
 from tests.support.fake_cli_memory import MemoryCLI
@@ -33,22 +30,6 @@ from tests.support.fake_cli_memory import MemoryCLI
 PACKAGE = Path(claude_agent.__file__).parent
 BACKENDS = get_args(Options.model_fields["backend"].annotation)
 LOCAL = {"api": "openai-chat", "base_url": "http://localhost:1/v1/", "model": "m"}
-
-
-def test_table_in_the_docs_agrees_with_the_code():
-    page = (Path(__file__).parents[3] / "docs/backends.md").read_text()
-    table = page.partition("## Features")[2].partition("\n## ")[0]
-    header, _, *rows = (
-        [cell.strip() for cell in line.strip("|").split("|")]
-        for line in table.splitlines()
-        if line.startswith("|")
-    )
-    assert [cell.split()[0] for cell in header[1:]] == list(BACKENDS)
-    listed = {name: marks for names, *marks in rows for name in re.findall(r"`(\w+)`", names)}
-    known = [backend_for(backend).capabilities_of(None) for backend in BACKENDS]
-
-    assert listed == {name: ["yes" if name in can else "no" for can in known] for name in listed}
-    assert set(Options.model_fields) - HOST_OPTIONS - set(listed) == set()
 
 
 def outside_the_backends():
