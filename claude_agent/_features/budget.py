@@ -174,5 +174,5 @@ def _unpriced(model: object) -> ClaudeAgentError:
     return invalid(
         "budget",
         f"the CLI knows no price for the model {model!r}, so its cost cannot be held to a budget; "
-        "choose another model, or limit the run with max_turns",
+        "give Provider.prices, choose another model, or limit the run with max_turns",
     )

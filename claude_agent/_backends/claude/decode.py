@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from ..._base.json import JsonObject, listing, mapping
 from ..._base.models import validator_of
+from ..._options.provider import Provider, given_prices, prices_of
 from ..._protocol.reports import Ruled, Streaming, Transcribed, Unpriced
 from ..._types import messages as m
 from ..._types.result import API_FAILURES, ModelUsage, ResultMessage, TerminationReason, Tokens
@@ -121,14 +122,14 @@ class Results:
     """Reads results, and works out what each cost from the CLI's running totals.
 
     The CLI prices a model that it does not know as if it were one of Claude's. Such a guess is
-    taken out of every figure, and the model's tokens are still counted.
+    replaced in every figure, by the model's own prices if those are known, and otherwise by zero.
     """
 
-    def __init__(self, *, behind_provider: bool = False) -> None:
-        self.newly_unpriced: list[str] = []
-        """The models without a price that the last result was the first to mention."""
-        self._behind_provider = behind_provider
-        self._unpriced: set[str] = set()
+    def __init__(self, provider: Provider | None = None) -> None:
+        self.newly_repriced: list[str] = []
+        """The models with another price than the CLI's that the last result was first to name."""
+        self._provider = provider
+        self._repriced: set[str] = set()
         self._total = 0.0
         self._tokens = Tokens()
 
@@ -138,15 +139,15 @@ class Results:
         result = ResultMessage._from_wire(frame)
         _name_api_failure(result)
         result.termination_reason = _reason(result)
-        if guessed := self._remove_guesses(result.model_usage):
+        if repriced := self._reprice(result.model_usage):
             result.total_cost_usd = _cost_of(result.model_usage)
-        self.newly_unpriced = [model for model in guessed if model not in self._unpriced]
-        self._unpriced.update(guessed)
+        self.newly_repriced = [model for model in repriced if model not in self._repriced]
+        self._repriced.update(repriced)
         total, tokens = result.total_cost_usd, Tokens._of(result.model_usage.values())
         if "model_usage_since_last_result" in frame:
             # The only right figures after a resume, since the totals carry over.
             recent = _usages(frame["model_usage_since_last_result"])
-            self._remove_guesses(recent)
+            self._reprice(recent)
             result.cost_usd, result.tokens = _cost_of(recent), Tokens._of(recent.values())
         elif total >= self._total:
             result.cost_usd = total - self._total
@@ -159,22 +160,46 @@ class Results:
     def total_in(self, reply: JsonObject) -> float:
         """The running total in a reply to `get_usage`, counted as a result counts it."""
         usages = _usages(reply["session"].get("model_usage"))
-        if self._remove_guesses(usages):
+        if self._reprice(usages):
             return _cost_of(usages)
         return float(reply["session"]["total_cost_usd"])
 
-    def _remove_guesses(self, usages: dict[str, ModelUsage]) -> list[str]:
-        """Set each guessed cost to zero, and return the models that had one."""
-        guessed = [model for model, usage in usages.items() if self._is_guess(model, usage)]
-        for model in guessed:
-            usages[model].cost_usd = 0.0
-        return guessed
+    def unpriced(self, usage_by_model: object) -> Iterator[Unpriced]:
+        for model, usage in mapping(usage_by_model).items():
+            is_guess = mapping(usage).get("costBasis") == "unknown"
+            if is_guess and prices_of(self._provider, model) is None:
+                yield Unpriced(model)
+
+    def unlisted(self, info: JsonObject) -> Iterator[Unpriced]:
+        """The models that the handshake shows to have no price.
+
+        On a cloud, the CLI calls a model custom even if it knows its price. There only a reply
+        tells.
+        """
+        if mapping(info.get("account")).get("apiProvider", "firstParty") == "firstParty":
+            for model in map(mapping, listing(info.get("models"))):
+                name, is_custom = (
+                    str(model.get("value")),
+                    model.get("description") == "Custom model",
+                )
+                if is_custom and prices_of(self._provider, name) is None:
+                    yield Unpriced(name)
+
+    def _reprice(self, usages: dict[str, ModelUsage]) -> list[str]:
+        """Replace each cost that is a guess or that the caller prices. Return those models."""
+        repriced = []
+        for model, usage in usages.items():
+            if given_prices(self._provider, model) or self._is_guess(model, usage):
+                prices = prices_of(self._provider, model)
+                usage.cost_usd = prices._cost_of(Tokens._of([usage])) if prices else 0.0
+                repriced.append(model)
+        return repriced
 
     def _is_guess(self, model: str, usage: ModelUsage) -> bool:
         if (basis := getattr(usage, "costBasis", None)) is not None:
             return bool(basis == "unknown")
         # Older versions never say, and none does for the totals that a resume carries over.
-        return self._behind_provider and "claude" not in model.lower()
+        return self._provider is not None and "claude" not in model.lower()
 
 
 def _usages(by_model: object) -> dict[str, ModelUsage]:
@@ -243,20 +268,3 @@ def rulings(frame: JsonObject) -> Iterator[Ruled]:
     for note in map(mapping, listing(frame.get("tool_result_meta"))):
         if ruling := mapping(note.get("permission_decision")):
             yield Ruled(str(note.get("id")), allowed=ruling.get("decision") == "accept")
-
-
-def unpriced(usage_by_model: object) -> Iterator[Unpriced]:
-    for model, usage in mapping(usage_by_model).items():
-        if mapping(usage).get("costBasis") == "unknown":
-            yield Unpriced(model)
-
-
-def unlisted(info: JsonObject) -> Iterator[Unpriced]:
-    """The models that the handshake shows to have no price.
-
-    On a cloud, the CLI calls a model custom even if it knows its price. There only a reply tells.
-    """
-    if mapping(info.get("account")).get("apiProvider", "firstParty") == "firstParty":
-        for model in map(mapping, listing(info.get("models"))):
-            if model.get("description") == "Custom model":
-                yield Unpriced(str(model.get("value")))
