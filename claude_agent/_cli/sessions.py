@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from .._base.errors import invalid
 from .._base.json import dumps
-from .._history.local import (
+from .._api.sessions import (
     delete_session,
     fork_session,
     get_session_messages,
