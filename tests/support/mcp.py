@@ -6,6 +6,7 @@ from mcp import types
 from claude_agent._tools.mcp_versions import IS_VERSION_1
 
 MCPServer = mcp.server.FastMCP if IS_VERSION_1 else mcp.server.MCPServer
+Context = (mcp.server.fastmcp if IS_VERSION_1 else mcp.server.mcpserver).Context
 if IS_VERSION_1:  # Or the newest pydantic-settings warns of a forward reference in it.
     mcp.server.fastmcp.server.Settings.model_rebuild()
 

@@ -12,6 +12,7 @@ POSTGRES = "PostgreSQL (apt install postgresql)"
 REDIS = "Redis (apt install redis-server)"
 TEMPORAL = "Temporal (scripts/install-temporal)"
 NODE = "pi's Node.js 22.19 (scripts/install-node)"
+RIPGREP = "ripgrep (apt install ripgrep)"
 CHROMIUM = "Chromium (apt install chromium)"
 
 needs_sandbox = pytest.mark.skipif(

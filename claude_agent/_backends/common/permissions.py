@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable, Mapping
-from typing import Literal
+from typing import Literal, Self
 
 from ..._base.json import JsonObject
 from ..._protocol.setup import Setup
@@ -31,6 +31,9 @@ _READS_ELSEWHERE = re.compile(r"^--|^-\w*L|(^|/)\.\.(/|$)")
 
 
 class Permissions:
+    narrowed: tuple[str, ...] = TOOLS
+    """The tools for which a rule with content counts."""
+
     def __init__(
         self, mode: str, rules: Mapping[str, Iterable[str]], directories: Iterable[str] = ()
     ) -> None:
@@ -40,7 +43,7 @@ class Permissions:
         self._compile()
 
     @classmethod
-    def of(cls, setup: Setup) -> Permissions:
+    def of(cls, setup: Setup) -> Self:
         options = setup.options
         rules = {"allow": [*options.allowed_tools], "ask": [], "deny": [*options.disallowed_tools]}
         for behavior, restored in setup.rules.items():
@@ -74,7 +77,9 @@ class Permissions:
         for kind, rules in self._rules.items():
             bare = [rule for rule in rules if rule_parts(rule)[1] is None]
             self._names[kind] = [as_the_cli_spells(name_in(rule)) for rule in bare]
-            narrow[kind] = [rule for rule in rules if rule not in bare and name_in(rule) in TOOLS]
+            narrow[kind] = [
+                rule for rule in rules if rule not in bare and name_in(rule) in self.narrowed
+            ]
         self._guards = Rules(ask=narrow["ask"], deny=narrow["deny"])
         self._grants = Rules(allow=narrow["allow"])
 
