@@ -16,9 +16,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from .._api.query import query
+from .._api.sessions import delete_session
 from .._backends import backend_for
 from .._base.errors import ClaudeAgentError
-from .._api.sessions import delete_session
 from .._options.options import Options
 from .._options.policy import Policy
 from .._tools.tool import tool

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from .._api.assemble import Plan
+from .._api.sessions import list_sessions
 from .._backends import backend_for
 from .._base.errors import invalid
-from .._api.sessions import list_sessions
 from .._options.options import Options
 from .._types.prompts import Content, Document, Image
 from .check_command import CheckCommand

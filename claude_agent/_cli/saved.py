@@ -12,9 +12,9 @@ from typing import ParamSpec, TypeVar
 
 import anyio
 
+from .._api.sessions import get_session_info, list_sessions
 from .._base.errors import OptionsValidationError, SessionNotFoundError, SessionStoreError, invalid
 from .._history.history import History
-from .._api.sessions import get_session_info, list_sessions
 from .._records.store import SessionStore
 from .._types.history import SessionInfo
 from ..stores import (

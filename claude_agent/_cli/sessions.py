@@ -7,8 +7,6 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 
-from .._base.errors import invalid
-from .._base.json import dumps
 from .._api.sessions import (
     delete_session,
     fork_session,
@@ -18,6 +16,8 @@ from .._api.sessions import (
     search_sessions,
     tag_session,
 )
+from .._base.errors import invalid
+from .._base.json import dumps
 from .._types.history import SessionInfo
 from .exits import Exit
 from .export_html import to_html

@@ -1,4 +1,8 @@
-"""Hands the CLI skills that are defined in code or kept in folders, as one private plugin."""
+"""Hands the CLI skills that are defined in code or kept in folders, as one private plugin.
+
+A CLI that has no plugins gets the `Path` of each skill's folder in `skills` instead. The folder has
+the skill's name, and the model is to know it as `local:<name>`.
+"""
 
 from __future__ import annotations
 
@@ -40,6 +44,7 @@ class SkillsFeature(Feature):
     async def open(self, host: Host, options: Options) -> Options:
         given = options.skills or ()
         names = [skill for skill in given if isinstance(skill, str)]
+        offered: list[str | Path] = [*names]
         if own := [skill for skill in given if not isinstance(skill, str)]:
             found = await call(_by_name, own)
             self._host, self._unconfirmed = host, await call(_sound_files, found)
@@ -47,12 +52,15 @@ class SkillsFeature(Feature):
             plugin = self._scratch / _PLUGIN
             _write(found, plugin / "skills")
             names += [f"{_PLUGIN}:{name}" for name in found]
-            options = options._with(plugins=(*options.plugins, plugin))
+            if "plugins" in host.backend.capabilities_of(None):
+                options, offered = options._with(plugins=(*options.plugins, plugin)), [*names]
+            else:
+                offered += (plugin / "skills" / name for name in found)
         tools = options.tools
         if isinstance(tools, tuple) and "Skill" not in tools and ToolsPreset() not in tools:
             tools = (*tools, "Skill")
         approved = (*options.allowed_tools, *(f"Skill({name})" for name in names))
-        return options._with(skills=tuple(names), tools=tools, allowed_tools=approved)
+        return options._with(skills=tuple(offered), tools=tools, allowed_tools=approved)
 
     def observe(self, report: Report, turn: TurnView | None) -> None:
         """The CLI mends some bad YAML and not other, so only it can tell which it has read."""

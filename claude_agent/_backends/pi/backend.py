@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..._base.cautions import warn_of_option
 from ..._base.errors import (
@@ -21,20 +21,21 @@ from ..._options.mcp import name_clashes
 from ..._options.options import Options
 from ..._options.resolve import servers_of
 from ..._process.program import Program, check_node
-from ..._protocol import reports
+from ..._protocol import controls, reports
 from ..._protocol.requests import Answer, Request
 from ..._protocol.setup import Setup
 from ..._records.store import keeps_records
-from ..._rules.names import LOCAL_SERVER
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from ..._types.messages import AssistantMessage
-from ..common.permissions import Permissions
+from ..common.flows import Flows
 from ..common.refusals import check_answer, check_mode
 from ..common.tally import cut_short, held
 from . import launch, support
+from .permissions import PiPermissions
 from .questions import Questions
 from .rpc import RpcBackend, Then
+from .server_requests import serve
 
 if TYPE_CHECKING:
     from ..._history.formats import Format
@@ -69,6 +70,7 @@ class PiBackend(RpcBackend):
         # No prompt can pass for a request to the extension, since none can guess this.
         self._channel = f"claude-agent-{uuid.uuid4().hex}"
         self._questions = Questions(setup.options, send, emit)
+        self._flows = Flows(emit)
         self._extension_loaded = False
         self._state: JsonObject = {}
         self._is_priced = False
@@ -76,9 +78,9 @@ class PiBackend(RpcBackend):
         """Whether the guards have yet to judge the held call that the session goes on from."""
 
     @cached_property
-    def _permissions(self) -> Permissions:
+    def _permissions(self) -> PiPermissions:
         """Made once `check` has refused the rules that cannot be used."""
-        return Permissions.of(self.setup)
+        return PiPermissions.for_tools_of(self.setup)
 
     @classmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:
@@ -155,6 +157,13 @@ class PiBackend(RpcBackend):
         self.tally.begin()
         self._ask_extension(_HELD_CALL_ID, "take_up", {})
 
+    def control(self, request_id: str, control: controls.Control[Any]) -> None:
+        if isinstance(control, controls.SendMcpMessage):
+            self._flows.start(serve(self._flows, self.options, control.server, control.message))
+            self.emit(reports.Reply(request_id, {}))
+        else:
+            super().control(request_id, control)
+
     def _request(self, request_id: str, subtype: str, body: JsonObject) -> None:
         if subtype == "set_permission_mode":
             check_mode(str(body.get("mode")), self.options, self.require)
@@ -180,6 +189,7 @@ class PiBackend(RpcBackend):
     def stop(self, then: Then | None = None) -> None:
         super().stop(then)
         self._questions.withdraw_all()
+        self._flows.withdraw()
 
     def answer(self, request: Request, answer: Answer) -> None:
         check_answer(answer, self.options, self._require_for_answer)
@@ -187,6 +197,7 @@ class PiBackend(RpcBackend):
             for update in getattr(answer, "updated_permissions", None) or ():
                 self._permissions.update(update)
         self._questions.answer(request, answer)
+        self._flows.answer(request, answer)
 
     def _require_for_answer(self, capability: str, remedy: str | None = None) -> None:
         # Only `resume_approval` can take a deferred call up again, and that needs such a store.
@@ -196,6 +207,7 @@ class PiBackend(RpcBackend):
 
     def decline(self, request: Request, error: str) -> None:
         self._questions.decline(request.id, error)
+        self._flows.decline(request, error)
 
     def _ask_extension(self, request_id: str, subtype: str, body: JsonObject) -> None:
         line = dumps({"id": request_id, "subtype": subtype, "body": body})
@@ -217,6 +229,7 @@ class PiBackend(RpcBackend):
 
     def on_settled(self, *, aborted: bool) -> None:
         self._is_taking_up = False
+        self._permissions.end_turn()
         self._questions.withdraw_all()
         super().on_settled(aborted=aborted)
 
@@ -229,6 +242,10 @@ class PiBackend(RpcBackend):
                 self._questions.reply(dialog, lambda: permissions.forbids(body))
             case "offered":
                 self._questions.reply(dialog, lambda: [*filter(permissions.offers, body["names"])])
+            case "guarded":
+                self._questions.reply(dialog, lambda: permissions.guarded(body))
+            case "grant":
+                self._questions.reply(dialog, lambda: permissions.grant_for_turn(body["rules"]))
             case "prices":
                 self._questions.reply(dialog, lambda: launch.cost_of(self.options, **body))
             case "hooks" if self._is_taking_up and self._interrupted:
@@ -249,6 +266,8 @@ class PiBackend(RpcBackend):
         match kind:
             case "hello":
                 self._extension_loaded, self.session_id = True, body["session_id"]
+            case "warning":
+                warn_of_option(body["option"], body["words"])
             case "written":
                 self._on_written(body)
             case "ending":
@@ -269,8 +288,7 @@ class PiBackend(RpcBackend):
                 data = mapping(body.get("data"))
                 self.tally.model = data.get("model", self.tally.model)
                 self.emit(reports.Reply(body["id"], data, body.get("error")))
-            case "reply" if server := body.get("server"):  # One of its tools cannot be sent.
-                option = "tools" if server == LOCAL_SERVER else f"mcp_servers.{server}"
+            case "reply" if option := body.get("option"):
                 raise invalid(option, body["error"])
             case _ if "error" in body:
                 raise CLIConnectionError(f"pi could not be set up: {body['error']}")

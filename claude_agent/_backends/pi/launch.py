@@ -15,10 +15,12 @@ from ..._options.resolve import servers_of, system_prompts
 from ..._options.values import SystemPromptPreset
 from ..._protocol.hook_requests import events_to_gate, hooks_to_register
 from ..._protocol.setup import Setup
+from ..._rules.names import LOCAL_SERVER
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from ..common.permissions import Permissions
 from .decode import TOKENS
+from .server_requests import roots_of
 from .support import PI, built_ins
 
 Flags = Iterator[tuple[str, object]]
@@ -37,6 +39,7 @@ _APIS = {
 }
 PROVIDER = "claude-agent"
 """What `Options.provider` is called among pi's own."""
+_SERVER_KEYS = ("type", "command", "args", "env", "url", "headers", "timeout")
 _MINIMAL = "You are a helpful agent."
 
 
@@ -120,10 +123,20 @@ def _thinking(options: Options) -> str | None:
 def _config(setup: Setup, channel: str) -> JsonObject:
     options = setup.options
     gated = events_to_gate(setup, Capabilities(None, PI))
+    tools = list(filter(Permissions.of(setup).offers, built_ins(options)))
+    servers = servers_of(options)
     config: JsonObject = {
         "channel": channel,
-        "tools": list(filter(Permissions.of(setup).offers, built_ins(options))),
-        "servers": list(hosted(servers_of(options))),
+        "tools": [name for name in tools if name != "Skill"],
+        "skills": _skills(options) if "Skill" in tools else None,
+        "servers": list(hosted(servers)),
+        "localServer": LOCAL_SERVER,
+        "externalServers": {
+            name: {key: server[key] for key in _SERVER_KEYS if key in server}
+            for name, server in servers.items()
+            if "instance" not in server
+        },
+        "roots": list(map(str, roots_of(options))),
         "hookEvents": [*gated, *(hook.event for hook in hooks_to_register(options))],
         "maxTurns": options.max_turns,
         "maxTokens": options.max_output_tokens,
@@ -146,6 +159,16 @@ def _config(setup: Setup, channel: str) -> JsonObject:
         config["providerName"] = PROVIDER
         config["model"] = options.model or provider.model
     return config
+
+
+def _skills(options: Options) -> JsonObject:
+    """With no `names`, every skill that pi finds is offered."""
+    given = options.skills or ()
+    return {
+        "names": None if options.skills is None else [s for s in given if isinstance(s, str)],
+        "folders": {f"local:{s.name}": str(s) for s in given if isinstance(s, Path)},
+        "trustsProject": "project" in options.setting_sources,
+    }
 
 
 def _literal(text: str) -> str:

@@ -22,7 +22,9 @@ from ..._protocol.requests import (
     Request,
 )
 from ..._tools.results import warn_of_attachments, warn_of_audio
+from ..._types.interaction import ElicitationResult
 from ..._types.permissions import PermissionResultAllow, PermissionResultDeny
+from .server_requests import input_wanted
 
 
 class Questions:
@@ -42,6 +44,8 @@ class Questions:
         requests: list[Request]
         if kind == "can_use_tool":
             requests = [PermissionAsked.of(dialog, body)]
+        elif kind == "elicit":
+            requests = [input_wanted(dialog, body["server"], body["params"])]
         elif kind == "mcp_message":
             requests = [McpMessage.of(dialog, body["server_name"], body["message"], call_id)]
         else:
@@ -111,6 +115,8 @@ def _encode(request: Request, answer: Answer) -> JsonObject:
             warn_of_attachments(parts, request.call.name)
             warn_of_audio(parts, request.call.name)
         return answer.message or {}
+    if isinstance(answer, ElicitationResult):
+        return answer._to_wire()
     if isinstance(answer, PermissionResultAllow | PermissionResultDeny):
         assert request.call is not None
         return {"updatedInput": request.call.input} | answer._to_wire()

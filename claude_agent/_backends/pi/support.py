@@ -9,6 +9,7 @@ from ..._options.values import SystemPromptPreset, ThinkingConfig, ToolsPreset
 from ..common.permissions import TOOLS
 from ..common.refusals import Require, check_guards
 
+SEARCHES = ("Glob", "Grep")
 _MOST_RETRIES = 3
 
 _SHARED = """
@@ -29,6 +30,8 @@ _PI = """
     policy max_repeated_failures allowed_tools disallowed_tools can_use_tool ask_every_tool hooks
     permission_mode allow_dangerously_skip_permissions fork_session session_id title
     session_store require_approval provider.headers provider.prices max_output_tokens
+    skills tools.Skill tools.Glob tools.Grep on_elicitation mcp_message
+    external_mcp_servers external_mcp_servers.stdio external_mcp_servers.http
     PreToolUse PostToolUse PostToolUseFailure PostToolBatch PermissionRequest UserPromptSubmit Stop
     permission_mode.default permission_mode.acceptEdits permission_mode.dontAsk
     permission_mode.bypassPermissions
@@ -43,16 +46,20 @@ def built_ins(options: Options) -> list[str]:
     """The names of the built-in tools to offer."""
     given = options.tools if isinstance(options.tools, tuple) else [ToolsPreset()]
     groups = (TOOLS if isinstance(item, ToolsPreset) else [item] for item in given)
-    return list(dict.fromkeys(name for group in groups for name in group if isinstance(name, str)))
+    names = [name for group in groups for name in group if isinstance(name, str)]
+    return list(dict.fromkeys([*names, "Skill"] if options.skills else names))
 
 
 def check_values(options: Options, require: Require) -> None:
     for name in built_ins(options):
-        require(f"tools.{name}", f"Its built-in tools are {', '.join(TOOLS)}.")
+        require(f"tools.{name}", f"Its default tools are {', '.join(TOOLS)}.")
     check_guards(options, require)
     servers = options.mcp_servers if isinstance(options.mcp_servers, Mapping) else {}
-    if any("instance" not in config for config in servers.values()):
+    for config in (config for config in servers.values() if "instance" not in config):
         require("external_mcp_servers", "Only servers in this process can be used.")
+        require(f"external_mcp_servers.{config['type']}", "Use stdio or http.")
+        for key in config.keys() & {"oauth", "headersHelper"}:
+            require(f"external_mcp_servers.{key}", "Give the server's token in `headers`.")
     if not options.persist_session and (options.resume or options.continue_conversation):
         require("resume.unsaved", "It saves a session that it resumes; drop persist_session=False.")
     if (options.max_retries or 0) > _MOST_RETRIES:

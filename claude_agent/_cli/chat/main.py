@@ -13,9 +13,9 @@ import anyio
 from anyio.abc import TaskGroup
 from prompt_toolkit.history import History, InMemoryHistory
 
+from ..._api.sessions import list_sessions
 from ..._backends import backend_for
 from ..._base.errors import ClaudeAgentError, invalid
-from ..._api.sessions import list_sessions
 from ..._options.options import Options
 from ...stores import InMemorySessionStore
 from ..exits import Exit

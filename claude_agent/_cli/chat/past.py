@@ -9,8 +9,8 @@ from typing import ParamSpec, TypeVar
 
 import anyio.to_thread
 
-from ..._backends import backend_for
 from ..._api.sessions import get_session_messages, list_sessions
+from ..._backends import backend_for
 from ..prepared import Prepared
 from ..story import is_prompt, story_of, when, without_chatter
 from ..text import count

@@ -8,7 +8,6 @@ from claude_agent import (
     CredentialPool,
     FileMemoryStore,
     Memory,
-    Skill,
     UnsupportedCapabilityError,
     query,
     tool,
@@ -66,9 +65,3 @@ async def test_model_with_no_price_is_refused(model):
     with pytest.raises(UnsupportedCapabilityError, match="no price for mystery-9"):
         await query("Hi", options).result()
     assert model.requests == []
-
-
-async def test_skills_are_refused(model):
-    skills = [Skill(name="a", description="b", prompt="c")]
-    with pytest.raises(UnsupportedCapabilityError, match="'skills'"):
-        await query("Hi", model.options(backend="pi", skills=skills)).result()

@@ -18,6 +18,11 @@ export async function ask(ctx, subtype, body) {
   return value;
 }
 
+export const warn = (ctx, option, words) => tell(ctx, "warning", { option, words });
+
+/** An error that the host reports as the fault of one of its options. */
+export const faultIn = (option, words) => Object.assign(new Error(words), { option });
+
 export const text = (words) => ({ type: "text", text: words });
 
 export const textOf = (content) => content.flatMap((part) => part.text ?? []).join("\n");

@@ -3,20 +3,24 @@
 import { randomUUID } from "node:crypto";
 import { guard } from "./guards.mjs";
 import { beginRun, heldCall } from "./held.mjs";
-import { ask, config, tell } from "./host.mjs";
+import { ask, config, faultIn, tell } from "./host.mjs";
 import { mirror } from "./mirror.mjs";
 import { isPriced, modelNamed, overrides, provide, useModel } from "./models.mjs";
 import { real } from "./paths.mjs";
-import { builtIn, checkNames, hosted, output } from "./tools.mjs";
+import { SEARCHES, ripgrep } from "./search.mjs";
+import { connect } from "./servers.mjs";
+import { loadSkills, skillTool } from "./skills.mjs";
+import { builtIn, checkNames, output } from "./tools.mjs";
 
 export function extend(pi, library) {
   // pi loads its extensions afresh for each new or forked session. This must outlast them.
-  const state = (globalThis[config.channel] ??= { spent: 0, hosted: [], model: config.model });
+  const state = (globalThis[config.channel] ??= { spent: 0, served: [], model: config.model });
 
   function offerTools() {
     const own = config.tools.map((name) => builtIn(name, pi, library));
     const answer = config.outputSchema ? [output(config.outputSchema)] : [];
-    state.tools = [...own, ...state.hosted, ...answer];
+    const skill = state.skills?.size ? [skillTool(state.skills)] : [];
+    state.tools = [...own, ...skill, ...state.served, ...answer];
     for (const tool of state.tools) pi.registerTool(tool);
     return pi.getActiveTools();
   }
@@ -26,7 +30,7 @@ export function extend(pi, library) {
     const model = ctx.model;
     const changed = await overrides(ctx, model);
     if (Object.keys(changed).length) {
-      await useModel(pi, model, changed, state.hosted);
+      await useModel(pi, model, changed, state.served);
       Object.assign(state, { model: state.first, changed });
     }
     return isPriced(model, changed);
@@ -37,14 +41,20 @@ export function extend(pi, library) {
       // pi would work in the folder that a resumed session was begun in, and not in the host's.
       if (real(ctx.cwd) !== process.cwd())
         throw new Error(`The session works in ${ctx.cwd}. Give that as cwd, or set fork_session.`);
-      const tools = await hosted(ctx);
+      if (config.tools.some((name) => name in SEARCHES))
+        await ripgrep(library, ["--version"]).catch(() => {
+          throw faultIn("tools", "on pi, Glob and Grep need ripgrep. Put `rg` on PATH");
+        });
+      if (config.skills) state.skills = loadSkills(library, ctx);
+      const { tools, statuses, instructions } = await connect(library, ctx);
+      state.instructions = instructions;
       const offered = await ask(ctx, "offered", { names: tools.map(({ name }) => name) });
-      state.hosted = tools.filter(({ name }) => offered.includes(name));
-      checkNames(state.hosted, ctx.model?.api);
+      state.served = tools.filter(({ name }) => offered.includes(name));
+      checkNames(state.served, ctx.model?.api);
       state.first = state.model ?? `${ctx.model?.provider}/${ctx.model?.id}`;
       const priced = ctx.model ? await adjustFirstModel(ctx) : false;
       if (config.title) pi.setSessionName(config.title);
-      return { tools: offerTools(), cwd: ctx.cwd, priced };
+      return { tools: offerTools(), cwd: ctx.cwd, mcp_servers: statuses, priced };
     },
     async set_model(body, ctx) {
       const name = String(body.model ?? state.first);
@@ -52,7 +62,7 @@ export function extend(pi, library) {
       const changed = await overrides(ctx, model);
       if (config.needsPrice && !isPriced(model, changed))
         throw new Error(`${name} has no known price, so no budget can be kept.`);
-      await useModel(pi, model, changed, state.hosted);
+      await useModel(pi, model, changed, state.served);
       Object.assign(state, { model: name, changed });
       return { model: model.id };
     },
@@ -73,7 +83,7 @@ export function extend(pi, library) {
       try {
         tell(ctx, "reply", { id, data: await requests[subtype](body, ctx) });
       } catch (error) {
-        tell(ctx, "reply", { id, error: error.message, server: error.server });
+        tell(ctx, "reply", { id, error: error.message, option: error.option });
       }
     },
   });
@@ -82,11 +92,17 @@ export function extend(pi, library) {
     try {
       offerTools();
       if (state.model)
-        await useModel(pi, modelNamed(pi, ctx, state.model), state.changed, state.hosted);
+        await useModel(pi, modelNamed(pi, ctx, state.model), state.changed, state.served);
       tell(ctx, "hello", { session_id: ctx.sessionManager.getSessionId() });
     } catch (error) {
       tell(ctx, "failed", { error: error.message });
     }
+  });
+
+  pi.on("before_agent_start", ({ systemPromptOptions: prompt }) => {
+    if (!state.instructions?.length) return;
+    const parts = [prompt.appendSystemPrompt, ...state.instructions];
+    prompt.appendSystemPrompt = parts.filter(Boolean).join("\n\n");
   });
 
   // An idle pi would make billed requests of its own, to keep a cache warm.

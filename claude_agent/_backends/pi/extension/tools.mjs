@@ -4,13 +4,11 @@
 import { accessSync } from "node:fs";
 import { homedir } from "node:os";
 import { pathToFileURL } from "node:url";
-import { ask, config, text } from "./host.mjs";
+import { faultIn, text } from "./host.mjs";
 import { absolute, real } from "./paths.mjs";
+import { SEARCHES } from "./search.mjs";
 
 export const OUTPUT = "StructuredOutput";
-
-/** A tool's name in the characters that the model APIs take, as Claude Code spells it. */
-const spelt = (name) => name.replace(/[^\w-]/g, "_");
 
 const string = (description) => ({ type: "string", description });
 const number = (description) => ({ type: "number", description });
@@ -21,9 +19,10 @@ const exactly = (path) => (/[^\S ]/.test(path) ? pathToFileURL(path).href : path
 
 // pi would check all the calls of one reply first, and then run them at once. But a call may rest
 // on the one before it, and so may the verdict on it: that one can make a link.
-const executionMode = (onlyReads) => (onlyReads ? "parallel" : "sequential");
+export const executionMode = (onlyReads) => (onlyReads ? "parallel" : "sequential");
 
 const BUILT_IN = {
+  ...SEARCHES,
   Bash: {
     description: "Run a bash command in the working directory. Long output is cut to its end.",
     required: { command: string("The command") },
@@ -68,14 +67,16 @@ const BUILT_IN = {
 
 /** A call's input with its path made absolute, so that a guard sees the file that is meant. */
 export function anchored(name, input, cwd) {
+  if (name in SEARCHES) return { ...input, path: absolute(input.path || ".", cwd) };
   const named = BUILT_IN[name]?.required.file_path && typeof input.file_path === "string";
   return named ? { ...input, file_path: absolute(input.file_path, cwd) } : input;
 }
 
 /** A call with all that the host's rules need to know of this machine. */
 export function located(tool_name, input, cwd) {
-  const leadsTo = BUILT_IN[tool_name]?.required.file_path && real(input.file_path);
-  return { tool_name, input, cwd, home: homedir(), real: leadsTo };
+  const call = { tool_name, input, cwd, home: homedir() };
+  if (tool_name in SEARCHES) return { ...call, real: real(input.path) };
+  return { ...call, real: BUILT_IN[tool_name]?.required.file_path && real(input.file_path) };
 }
 
 /** pi makes arguments fit their schema: a null becomes 0 or "null", and 1.7 becomes 1. */
@@ -87,32 +88,29 @@ export function uncoerced(name, input, written) {
 }
 
 export function builtIn(name, pi, library) {
-  const { description, required, optional, create, translate } = BUILT_IN[name];
+  const { description, required, optional, create, translate, run } = BUILT_IN[name];
   return {
     name,
     label: name,
     description,
     promptSnippet: description,
-    executionMode: executionMode(name === "Read"),
+    executionMode: executionMode(name === "Read" || name in SEARCHES),
     parameters: {
       type: "object",
       properties: { ...required, ...optional },
       required: Object.keys(required),
       additionalProperties: false,
     },
-    execute: (id, input, signal, _onUpdate, ctx) =>
-      create(library, ctx.cwd, pi.getSettings()).execute(
-        id,
-        translate(input),
-        signal,
-        undefined,
-        ctx,
-      ),
+    execute(id, input, signal, _onUpdate, ctx) {
+      if (run) return run(library, input, ctx);
+      const own = create(library, ctx.cwd, pi.getSettings());
+      return own.execute(id, translate(input), signal, undefined, ctx);
+    },
   };
 }
 
 /** pi fails a call over a pattern that only Python can read, so that is left for the host. */
-function portable(schema) {
+export function portable(schema) {
   return JSON.parse(JSON.stringify(schema), (_key, part) => {
     try {
       if (typeof part?.pattern === "string") new RegExp(part.pattern, "u");
@@ -139,73 +137,16 @@ export function output(schema) {
   };
 }
 
-let lastId = 0;
-
-async function rpc(ctx, server_name, method, params, tool_use_id) {
-  const id = method.startsWith("notifications/") ? undefined : ++lastId;
-  const message = { jsonrpc: "2.0", id, method, params };
-  const reply = await ask(ctx, "mcp_message", { server_name, message, tool_use_id });
-  if (reply.error) throw new Error(reply.error.message);
-  return reply.result;
-}
-
-/** The tools of every server that runs in the host. */
-export async function hosted(ctx) {
-  const tools = [];
-  for (const server of config.servers) {
-    const clientInfo = { name: "pi", version: "1" };
-    await rpc(ctx, server, "initialize", {
-      protocolVersion: "2025-06-18",
-      capabilities: {},
-      clientInfo,
-    });
-    await rpc(ctx, server, "notifications/initialized");
-    let cursor;
-    do {
-      const page = await rpc(ctx, server, "tools/list", { cursor });
-      tools.push(...page.tools.map((tool) => hostedTool(server, tool)));
-      cursor = page.nextCursor;
-    } while (cursor);
-  }
-  return tools;
-}
-
-function hostedTool(server, { name, description, inputSchema, annotations, _meta }) {
-  const longest = _meta?.["anthropic/maxResultSizeChars"] ?? LONGEST;
-  return {
-    name: spelt(`mcp__${server}__${name}`),
-    label: name,
-    server,
-    description: description ?? "",
-    parameters: portable(inputSchema),
-    executionMode: executionMode(annotations?.readOnlyHint),
-    async execute(id, input, _signal, _onUpdate, ctx) {
-      const result = await rpc(ctx, server, "tools/call", { name, arguments: input }, id);
-      const content = result.content?.length ? result.content : [result.structuredContent ?? ""];
-      const parts = toContent(content).map((part) => shortened(part, longest));
-      return { content: parts, isError: result.isError === true };
-    },
-  };
-}
-
-/** Throws for a hosted tool whose name would make this API reject every request. */
+/** Throws for a server's tool whose name would make this API reject every request. */
 export function checkNames(tools, api = "") {
   const longest = api === "anthropic-messages" ? 128 : api.includes("openai") ? 64 : Infinity;
   const tool = tools.find(({ name }) => name.length > longest);
   if (!tool) return;
-  const error = new Error(
+  throw faultIn(
+    tool.server === config.localServer ? "tools" : `mcp_servers.${tool.server}`,
     `the tool ${tool.label} is sent as ${tool.name}, which has ${tool.name.length} characters, ` +
       `and the model's API takes ${longest} at the most. Give it a shorter name`,
   );
-  throw Object.assign(error, { server: tool.server });
-}
-
-// pi cuts the output of its own tools, but would send all of ours, and overflow the context.
-const LONGEST = 100_000;
-
-function shortened(part, longest) {
-  if (!(part.text?.length > longest)) return part;
-  return text(`${part.text.slice(0, longest)}\n[Cut here: ${part.text.length} characters in all.]`);
 }
 
 /** Any value as content that pi can send: text and images. */
