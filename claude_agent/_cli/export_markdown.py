@@ -12,9 +12,14 @@ from .text import inert, one_line, pretty, subject
 
 # Punctuation that means something anywhere, and then what does so at the start of a line.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#|~$]|^[-+=]|(?<=\d)[.)](?= |$)", re.M)
-# Code and escapes, which are stepped over, and then what a tag or a link cannot do without.
+# Code and escapes are stepped over. So is code that is never closed, or the search for its end
+# would begin again at each backtick.
 _OPENING = re.compile(
-    r"^[ >]*(`{3,}|~{3,})(?s:.*?)\n[ >]*\1|(`+)[^`\n]+\2|\\.|(<(?=\S)|\](?=[(:]))", re.M
+    r"^[ >]*(`{3,}(?=[^`\n]*$)|~{3,})(?s:.*?)(?:\n[ >]*\1|\Z)"  # A fenced block.
+    r"|(`+)(?:[^`\n]+\2)?"  # Code within a line.
+    r"|\\."
+    r"|(<(?=\S)|\](?=[(:]))",  # What a tag or a link cannot do without.
+    re.M,
 )
 _ACTIVE = {"html_block", "html_inline", "image", "link_open"}
 
