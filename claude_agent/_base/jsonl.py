@@ -30,17 +30,23 @@ def read_lines(path: Path) -> Iterator[JsonObject]:
 
 
 def append_lines(path: Path, lines: Iterable[str], *, durable: bool = False) -> None:
+    append_text(path, (f"{line}\n" for line in lines), durable=durable)
+
+
+def append_text(path: Path, pieces: Iterable[str], *, durable: bool = False) -> None:
     """Append in one write, so that the lines of two processes do not mix.
 
     `durable` waits for the disk, and allows for a line that another writer tears meanwhile.
     """
-    data = "".join(f"{line}\n" for line in lines).encode()
+    data = bytearray(b"\n")  # It ends a torn line.
+    for piece in pieces:
+        data += piece.encode()
     make_folder(path.parent)
     with open(path, "a+b", buffering=0, opener=open_private) as file:
         if size := file.seek(0, os.SEEK_END):
             file.seek(size - 1)
-        if durable or file.read(1) not in (b"", b"\n"):
-            data = b"\n" + data
+        if not durable and file.read(1) in (b"", b"\n"):
+            del data[0]
         if file.write(data) != len(data):
             raise OSError(f"{path} could not be written in full. Is the disk full?")
         if durable:

@@ -23,7 +23,7 @@ from .._base.json import JsonObject
 from .._base.log import log
 from .._base.shapes import MismatchError, with_exact_integers
 from .._history.held import mark
-from .._history.transcript import Transcript, is_approval_of
+from .._history.transcript import held_call, is_approval_of
 from .._options.mcp import hosted
 from .._options.options import Options
 from .._options.resolve import python_tools, servers_of
@@ -242,8 +242,9 @@ class ApprovalsFeature(Feature):
 
     async def _stored_approval_id(self, session_id: str) -> str | None:
         """Whoever decides will work the id out from the store, so it is done the same way here."""
-        entries = await Retrying(self._store).load(session_id)
-        return (await anyio.to_thread.run_sync(Transcript, entries)).approval_id()
+        entries = await Retrying(self._store).load_packed(session_id)
+        held = await anyio.to_thread.run_sync(held_call, entries)
+        return held.approval_id if held else None
 
     async def _abandon(self, pending: Ledger) -> None:
         if not await pending.claim("abandon") and self._loaded_before_claim:

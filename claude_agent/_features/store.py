@@ -14,6 +14,7 @@ import shutil
 import tempfile
 import uuid
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -29,15 +30,17 @@ from .._base.errors import (
     invalid,
 )
 from .._base.fields import SESSION_ID
+from .._base.json import JsonObject
 from .._base.log import log
 from .._base.paths import canonical
 from .._history.catching_up import Seen, note_unstored, store_the_rest
 from .._history.files import finish
 from .._history.held import withhold_marked_calls
 from .._history.transcript import (
-    Transcript,
     deferred_in,
+    held_call,
     message_ids,
+    nodes_in,
     with_deferrals,
     without_deferrals,
     without_leaf_hints,
@@ -317,7 +320,7 @@ class StoreFeature(Feature):
 
     async def _check_unused(self, session_id: str) -> None:
         """The CLI knows only its own machine's ids. A second beginning would hide the first."""
-        if any("uuid" in entry for entry in await Retrying(self._store).load(session_id)):
+        if any("uuid" in entry for entry in await Retrying(self._store).load_packed(session_id)):
             raise invalid("session_id", "the store has a session with this id; use resume")
 
     async def _restore(self, session_id: str, options: Options) -> Options:
@@ -326,22 +329,21 @@ class StoreFeature(Feature):
             await self._take_lease(session_id)
         await store_the_rest(self._format, self._store, session_id)
         seen = Seen(self._store, session_id)
-        parts = {"": await seen.load()}
-        transcript = await anyio.to_thread.run_sync(Transcript, parts[""])
-        if not transcript.nodes:
+        entries = await seen.load()
+        if not any(nodes_in(entries)):
             raise SessionNotFoundError(
                 f"The session store has no conversation {session_id}. Check the id; if it is "
                 "only in the CLI's own files, copy it with import_session_to_store."
             )
-        self._format.check_own(session_id, transcript.nodes)
-        for subpath in await store.list_subpaths(session_id):
-            parts[subpath] = await store.load(session_id, subpath)
+        self._format.check_own(session_id, nodes_in(entries))
         if not options.fork_session:
             self._named, self._seen[session_id] = session_id, seen
-            if call := transcript.approval_id():
-                self._host.held_call = session_id, call
+            if held := await anyio.to_thread.run_sync(held_call, entries):
+                self._host.held_call = session_id, held.approval_id
         prepare = with_deferrals if self._keeps_held_call else without_deferrals
-        parts[""] = await anyio.to_thread.run_sync(list, prepare(without_leaf_hints(parts[""])))
+        parts: dict[str, Iterable[JsonObject]] = {"": prepare(without_leaf_hints(entries))}
+        for subpath in await store.list_subpaths(session_id):
+            parts[subpath] = await store.load_packed(session_id, subpath)
         self._copy = Path(tempfile.mkdtemp(prefix="claude-agent-session-"))
         path = await anyio.to_thread.run_sync(
             self._format.write_out, session_id, parts, self._copy, self._directory

@@ -34,11 +34,11 @@ class Seen:
         self._size = 0
         """The size that the store will report, unless another writer has added something."""
 
-    async def load(self) -> list[JsonObject]:
+    async def load(self) -> Sequence[JsonObject]:
         """Read the main transcript, all of which then counts as seen."""
         with suppress(SessionStoreError):
             self._size = await self._stored_size()
-        entries = await Retrying(self._store).load(self._session_id)
+        entries = await Retrying(self._store).load_packed(self._session_id)
         self.ids.update(await in_thread(message_ids, entries))
         return entries
 
@@ -59,7 +59,7 @@ class Seen:
         size = await self._stored_size()
         if size and size == self._size:
             return False
-        entries = await Retrying(self._store, BRIEF).load(self._session_id)
+        entries = await Retrying(self._store, BRIEF).load_packed(self._session_id)
         was_deleted = self.was_stored and not entries
         if was_deleted or not self.ids.issuperset(await in_thread(message_ids, entries)):
             return True
@@ -97,7 +97,7 @@ async def store_the_rest(format: Format, store: SessionStore, session_id: str) -
     """Give the store what `note_unstored` said it lacks, unless it has since moved on."""
     if (unstored := _unstored.get((id(store), session_id))) is None:
         return
-    stored = await in_thread(message_ids, await Retrying(store).load(session_id))
+    stored = await in_thread(message_ids, await Retrying(store).load_packed(session_id))
     with suppress(OSError, SessionNotFoundError):  # The file is gone, or on another machine.
         kept = await in_thread(message_ids, await in_thread(format.read, unstored.file))
         was_deleted = unstored.was_stored and not stored

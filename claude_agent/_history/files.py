@@ -7,7 +7,7 @@ import re
 import shutil
 import struct
 import unicodedata
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Coroutine, Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BufferedReader
 from itertools import islice
@@ -21,7 +21,7 @@ from .._base.jsonl import append_lines, make_folder, parse_lines, read_lines
 from .._base.paths import StrPath, canonical, check_path
 from .._records.store import StoredSession, check_id, check_page, check_subpath
 from .summary import LABELS, summarize
-from .transcript import DEFERRAL, WITHHELD, Transcript
+from .transcript import DEFERRAL, WITHHELD, held_call
 
 T = TypeVar("T")
 
@@ -68,7 +68,8 @@ def deferred_call_in(path: Path) -> str | None:
     """The call that a transcript has stopped at. Few ever have one, and only those are parsed."""
     with suppress(OSError), path.open("rb", buffering=1 << 16) as file:
         if any(DEFERRAL.encode() in line or WITHHELD.encode() in line for line in file):
-            return Transcript(list(read_lines(path))).deferred_call()
+            held = held_call(read_lines(path))
+            return held.id if held else None
     return None
 
 
@@ -109,14 +110,17 @@ class CliFiles:
     async def append(
         self,
         session_id: str,
-        entries: Sequence[JsonObject],
+        entries: Iterable[JsonObject],
         *,
         batch_id: str = "",
         subpath: str = "",
         directory: str = "",
     ) -> None:
         path = self._path(session_id, subpath)
-        about = [e for e in entries if subpath and e.get("type") == "agent_metadata"]
+        about = []
+        if subpath:
+            entries = list(entries)
+            about = [entry for entry in entries if entry.get("type") == "agent_metadata"]
         append_lines(path, (dumps(entry) for entry in entries if entry not in about))
         if about:
             make_folder(path.parent)

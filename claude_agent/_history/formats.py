@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, Protocol
 
@@ -19,8 +19,8 @@ from .._base.paths import StrPath, check_path
 from .._records.store import Transcripts
 from .files import CliFiles, finish
 
-Parts = dict[str, list[JsonObject]]
-"""A session's transcripts by subpath."""
+Parts = Mapping[str, Iterable[JsonObject]]
+"""A session's transcripts by subpath. Each may be good for one pass only."""
 
 NATIVE = "native"
 """The field of an entry that holds what only its own CLI can read. Claude Code's have none."""
@@ -60,7 +60,7 @@ class Format(ABC):
         return path.stem
 
     @abstractmethod
-    def read(self, path: Path) -> list[JsonObject]:
+    def read(self, path: Path) -> Iterator[JsonObject]:
         """The entries of a main file. A missing file has none."""
 
     @abstractmethod
@@ -94,8 +94,8 @@ class ClaudeCodeFormat(Format):
     def beside(self, path: Path) -> Files:
         return CliFiles([path.parent])
 
-    def read(self, path: Path) -> list[JsonObject]:
-        return list(read_lines(path))
+    def read(self, path: Path) -> Iterator[JsonObject]:
+        return read_lines(path)
 
     def write_out(self, session_id: str, parts: Parts, folder: Path, directory: str) -> Path:
         files = CliFiles([folder])

@@ -21,7 +21,7 @@ from .._types.approval import PendingApproval
 from .._types.history import SessionBranch, SessionInfo, SessionMatch, SessionMessage
 from . import views
 from .summary import summarize
-from .transcript import Transcript
+from .transcript import held_call
 
 T = TypeVar("T")
 
@@ -147,9 +147,8 @@ class History:
 
     async def get_pending_approval(self, session_id: str) -> PendingApproval | None:
         """The call that a session has stopped at, if nobody has decided it. Only for stores."""
-        transcript = await self._work(Transcript, await self._load(session_id))
-        if (call_id := transcript.approval_id()) is not None:
-            ledger = Ledger(self._records, session_id, call_id)
+        if held := await self._work(held_call, await self._load(session_id)):
+            ledger = Ledger(self._records, session_id, held.approval_id)
             with suppress(ApprovalError):
                 if await ledger.status() == "pending":
                     return PendingApproval(**(await ledger.request())["pending"])

@@ -27,6 +27,7 @@ from .._base.errors import SessionStoreError
 from .._base.fields import SESSION_ID
 from .._base.json import JsonObject, dumps, mapping
 from .._base.jsonl import append_lines, parse_lines, read_lines
+from .._base.packed import Packed
 from .._base.paths import StrPath
 from .._records.store import StoredSession, check_id, check_page
 from .formats import NATIVE, Files, Format, Parts
@@ -67,11 +68,11 @@ class NativeFormat(Format):
     def beside(self, path: Path) -> Files:
         return _NativeFiles(self, [path], None)
 
-    def read(self, path: Path) -> list[JsonObject]:
-        return list(self.entries_of(read_lines(path)))
+    def read(self, path: Path) -> Iterator[JsonObject]:
+        return self.entries_of(read_lines(path))
 
     def write_out(self, session_id: str, parts: Parts, folder: Path, directory: str) -> Path:
-        entries = [entry for entry in parts[""] if NATIVE in entry]
+        entries = Packed(entry for entry in parts[""] if NATIVE in entry)
         if any(mapping(entry[NATIVE]).get("version", 0) > self.version for entry in entries):
             raise SessionStoreError(
                 f"The session {session_id} was stored by a later release of claude_agent. Upgrade."
@@ -127,7 +128,7 @@ class _NativeFiles:
 
     async def load(self, session_id: str, subpath: str = "") -> list[JsonObject]:
         path = self._paths.get(session_id)
-        return [] if path is None or subpath else self._format.read(path)
+        return [] if path is None or subpath else list(self._format.read(path))
 
     async def list_subpaths(self, session_id: str) -> list[str]:
         return []

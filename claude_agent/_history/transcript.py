@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from .._base.json import JsonObject
 from .summary import blocks_of
@@ -17,14 +19,8 @@ class Transcript:
     """Entries point to their parents, so they form a tree. The last one said ends the session."""
 
     def __init__(self, entries: Sequence[JsonObject], *, subagent: bool = False) -> None:
-        self.nodes: list[JsonObject] = []
-        self.position: dict[str, int] = {}
-        for entry in entries:
-            uuid = entry.get("uuid")
-            ours = subagent or not entry.get("isSidechain")
-            if ours and isinstance(uuid, str) and uuid not in self.position:
-                self.position[uuid] = len(self.nodes)
-                self.nodes.append(entry)
+        self.nodes = list(nodes_in(entries, subagent=subagent))
+        self.position: dict[str, int] = {node["uuid"]: at for at, node in enumerate(self.nodes)}
 
     def thread(self, leaf: int | None = None) -> list[JsonObject]:
         """The entries that lead to one, in order. By default, the current conversation."""
@@ -58,47 +54,6 @@ class Transcript:
                 covered.update(node["uuid"] for node in thread)
                 yield thread
 
-    def deferred_call(self) -> str | None:
-        """The id of the tool call that the conversation stopped at, if it has not gone on since.
-
-        The CLI asks about a call while its reply is still streaming. So the rest of that reply, or
-        the error that ended it, can be written after the deferral.
-        """
-        answered: set[str] = set()
-        later_replies: set[str | None] = set()
-        for node in reversed(self.nodes):
-            if (call := deferred_in(node)) is not None:
-                has_gone_on = call in answered or later_replies - {self._reply_with(call)}
-                return None if has_gone_on else call
-            results = _answered(node)
-            if node.get("type") == "user" and not results and not node.get("isMeta"):
-                return None
-            if node.get("type") == "assistant" and not node.get("isApiErrorMessage"):
-                later_replies.add(_reply_id(node) or node["uuid"])
-            answered |= results
-        return None
-
-    def approval_id(self) -> str | None:
-        """The name of the approval for the call that the conversation stopped at.
-
-        Some providers give every reply's first call the same id. So this is the call's id only
-        for the first call that was held under it. The next is `<id>#2`, and so on.
-        """
-        if (call_id := self.deferred_call()) is None:
-            return None
-        count, is_new = 0, True
-        for node in self.nodes:
-            if deferred_in(node) == call_id:
-                count += is_new  # A call that is held again on a resume is still the same call.
-                is_new = False
-            else:
-                is_new |= _makes_call(node, call_id)
-        return call_id if count == 1 else f"{call_id}#{count}"
-
-    def _reply_with(self, call_id: str) -> str | None:
-        """The id of the last reply that makes this call."""
-        return next((_reply_id(n) for n in reversed(self.nodes) if _makes_call(n, call_id)), None)
-
     def _leaves(self) -> Iterator[int]:
         places = reversed(range(len(self.nodes)))
         return (at for at in places if self.nodes[at].get("type") in _SPOKEN)
@@ -119,8 +74,57 @@ class Transcript:
         return chain
 
 
+class HeldCall(NamedTuple):
+    id: str
+    approval_id: str
+    """Some providers give every reply's first call the same id. So this is the call's id only for
+    the first call that was held under it. The next is `<id>#2`, and so on."""
+
+
+def held_call(entries: Iterable[JsonObject]) -> HeldCall | None:
+    """The tool call that the conversation stopped at, if it has not gone on since.
+
+    The CLI asks about a call while its reply is still streaming. So the rest of that reply, or the
+    error that ended it, can be written after the deferral.
+    """
+    held: str | None = None
+    reply_with: dict[str, str] = {}
+    times_held: Counter[str] = Counter()
+    counted: set[str] = set()  # A call that is held again on a resume is still the same call.
+    for node in nodes_in(entries):
+        if (call := deferred_in(node)) is not None:
+            held = call
+            times_held[call] += call not in counted
+            counted.add(call)
+        elif node.get("type") == "assistant" and not node.get("isApiErrorMessage"):
+            reply = _reply_id(node) or node["uuid"]
+            if held is not None and reply != reply_with.get(held):
+                held = None
+            for call in (str(block["id"]) for block in blocks_of(node) if "id" in block):
+                reply_with[call] = reply
+                counted.discard(call)
+        elif node.get("type") == "user":
+            results = _answered(node)
+            if held in results or not (results or node.get("isMeta")):
+                held = None
+    if held is None:
+        return None
+    return HeldCall(held, held if times_held[held] == 1 else f"{held}#{times_held[held]}")
+
+
+def nodes_in(entries: Iterable[JsonObject], *, subagent: bool = False) -> Iterator[JsonObject]:
+    """The entries that are part of the tree, each once."""
+    seen: set[str] = set()
+    for entry in entries:
+        uuid = entry.get("uuid")
+        ours = subagent or not entry.get("isSidechain")
+        if ours and isinstance(uuid, str) and uuid not in seen:
+            seen.add(uuid)
+            yield entry
+
+
 def is_approval_of(approval_id: str, call_id: str | None) -> bool:
-    """Whether `Transcript.approval_id` can give this name to a call with this id."""
+    """Whether `held_call` can give this name to a call with this id."""
     return call_id in (approval_id, approval_id.rpartition("#")[0])
 
 
@@ -171,11 +175,6 @@ def deferred_in(entry: JsonObject) -> str | None:
 def _reply_id(node: JsonObject) -> str | None:
     message = node.get("message") if node.get("type") == "assistant" else None
     return str(message["id"]) if isinstance(message, dict) and message.get("id") else None
-
-
-def _makes_call(node: JsonObject, call_id: str) -> bool:
-    blocks = blocks_of(node) if node.get("type") == "assistant" else ()
-    return any(block.get("id") == call_id for block in blocks)
 
 
 def _answered(node: JsonObject) -> set[str]:

@@ -6,17 +6,18 @@ import hashlib
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .._base.cautions import warn
 from .._base.errors import invalid
 from .._base.json import JsonObject
+from .._base.packed import Packed
 from .._base.paths import StrPath, canonical
 from .._records.retrying import Retrying
 from .._records.store import SessionStore, check_id
 from .files import finish
-from .formats import Format, Parts
+from .formats import Format
 from .history import directories_of, in_thread, not_found
 from .summary import summarize
 from .transcript import message_ids
@@ -48,17 +49,17 @@ async def import_session(
     for subpath, entries in parts.items():
         if subpath and not include_subagents:
             continue
-        stored = await target.load(session_id, subpath)
+        stored = await target.load_packed(session_id, subpath)
         format.check_own(session_id, stored)
-        missing: list[JsonObject] = await in_thread(list, _missing(entries, stored))
-        if not subpath and await in_thread(_have_diverged, entries, stored):
+        missing = await in_thread(Packed, _missing(entries, stored))
+        if stored and not subpath and await in_thread(_have_diverged, entries, stored):
             warn(
                 f"The session {session_id} has gone on both in its file and in the store. The "
                 "file's turns become the conversation, and the store's a branch, which "
                 "History.get_session_tree shows."
             )
         for start in range(0, len(missing), batch_size):
-            batch = missing[start : start + batch_size]
+            batch = await in_thread(missing.between, start, start + batch_size)
             # Two imports of the same thing at once give their batches the same ids.
             content = repr((len(stored) + start, [_identity(entry) for entry in batch]))
             batch_id = hashlib.sha256(content.encode()).hexdigest()
@@ -73,12 +74,12 @@ async def _read(
     session: str | os.PathLike[str],
     directory: StrPath | None,
     config_dir: StrPath | None,
-) -> tuple[str, Parts]:
+) -> tuple[str, dict[str, Sequence[JsonObject]]]:
     if isinstance(session, os.PathLike):
         path: Path | None = Path(session)
     else:
         path = format.under(config_dir, directories_of(directory, True)).find(session)
-    if path is None or not (entries := format.read(path)):
+    if path is None or not (entries := Packed(format.read(path))):
         raise not_found(session)
     if entries[0].get("type") in _OTHERS_HEADERS:
         raise invalid("backend", f"{path} is not a session of {format.backend!r}; name its backend")
@@ -86,13 +87,13 @@ async def _read(
     ids = (entry["sessionId"] for entry in reversed(entries) if "sessionId" in entry)
     session_id = check_id(session if isinstance(session, str) else next(ids, format.id_of(path)))
     files = format.beside(path)
-    parts = {
-        name: await files.load(session_id, name) for name in await files.list_subpaths(session_id)
-    }
-    return session_id, {"": entries} | parts
+    parts: dict[str, Sequence[JsonObject]] = {"": entries}
+    for name in await files.list_subpaths(session_id):
+        parts[name] = Packed(await files.load(session_id, name))
+    return session_id, parts
 
 
-def _missing(entries: list[JsonObject], stored: list[JsonObject]) -> Iterator[JsonObject]:
+def _missing(entries: Sequence[JsonObject], stored: Sequence[JsonObject]) -> Iterator[JsonObject]:
     present = Counter(map(_identity, stored))
     for entry in entries:
         if present[identity := _identity(entry)]:
@@ -101,7 +102,7 @@ def _missing(entries: list[JsonObject], stored: list[JsonObject]) -> Iterator[Js
             yield entry
 
 
-def _have_diverged(entries: list[JsonObject], stored: list[JsonObject]) -> bool:
+def _have_diverged(entries: Sequence[JsonObject], stored: Sequence[JsonObject]) -> bool:
     in_file, in_store = set(message_ids(entries)), set(message_ids(stored))
     return bool(in_file - in_store and in_store - in_file)
 

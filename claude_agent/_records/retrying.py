@@ -64,6 +64,15 @@ class Retrying:
         key = check_id(session_id), check_subpath(subpath)
         return await self._try(READ_LIMIT, self._store.load, *key)
 
+    async def load_packed(self, session_id: str, subpath: str = "") -> Sequence[JsonObject]:
+        """For a caller that only passes through the entries. A built-in store gives `Packed`."""
+        key = check_id(session_id), check_subpath(subpath)
+        # The class is asked, since a wrapper may pass unknown names on and so skip its own `load`.
+        if packing := getattr(type(self._store), "_load_packed", None):
+            packed: Sequence[JsonObject] = await self._try(READ_LIMIT, packing, self._store, *key)
+            return packed
+        return await self.load(*key)
+
     async def list_subpaths(self, session_id: str) -> list[str]:
         return await self._try(READ_LIMIT, self._store.list_subpaths, check_id(session_id))
 

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar
 
 from .._base.errors import ClaudeAgentError, SessionStoreError
 from .._base.json import JsonObject, dumps, loads
+from .._base.packed import Packed
 from .._history.summary import summarize
 from .._records.store import StoredSession, check_id, check_name, check_page, check_subpath
 from .._records.workers import Workers
+from ._batch_text import text_of
 from ._forking import fork_guard
 from ._leases import check_seconds, lease_text, read_lease
 
@@ -31,7 +33,7 @@ class Batch:
     directory: str
     entries: Sequence[JsonObject]
     text: str
-    """The entries as a JSON array in ASCII, which any database can hold unchanged."""
+    """The entries, as `text_of` writes them."""
     holder: str | None = None
     """If there is one, the store calls `check_fence` in one atomic step with the write."""
 
@@ -67,11 +69,17 @@ class BlockingStore(ABC):
             check_name(holder, "holder")
         if entries:
             await self._run(
-                lambda: self._append(Batch(*key, directory, entries, dumps(entries), holder))
+                lambda: self._append(Batch(*key, directory, entries, text_of(entries), holder))
             )
 
     async def load(self, session_id: str, subpath: str = "") -> list[JsonObject]:
-        return await self._run(self._load, check_id(session_id), check_subpath(subpath))
+        key = check_id(session_id), check_subpath(subpath)
+        return await self._run(lambda: list(self._load(*key)))
+
+    async def _load_packed(self, session_id: str, subpath: str) -> Sequence[JsonObject]:
+        if getattr(self.load, "__func__", None) is not BlockingStore.load:
+            return await self.load(session_id, subpath)  # A user's own may decrypt, for example.
+        return await self._run(lambda: Packed(self._load(session_id, subpath)))
 
     async def list_subpaths(self, session_id: str) -> list[str]:
         return sorted(filter(None, await self._run(self._subpaths, check_id(session_id))))
@@ -162,7 +170,7 @@ class BlockingStore(ABC):
     @abstractmethod
     def _append(self, batch: Batch) -> None: ...
     @abstractmethod
-    def _load(self, session_id: str, subpath: str) -> list[JsonObject]: ...
+    def _load(self, session_id: str, subpath: str) -> Iterable[JsonObject]: ...
     @abstractmethod
     def _subpaths(self, session_id: str) -> list[str]: ...
     @abstractmethod

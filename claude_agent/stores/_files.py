@@ -9,23 +9,33 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
-from .._base.json import JsonObject, dumps
-from .._base.jsonl import append_lines, make_folder, open_private, read_lines
+from .._base.errors import JSONDecodeError
+from .._base.json import JsonObject, dumps, loads
+from .._base.jsonl import (
+    append_lines,
+    append_text,
+    make_folder,
+    open_private,
+    parse_lines,
+    read_lines,
+)
 from .._base.paths import check_path
 from .._base.text import decode
 from .._history.summary import merge_summaries
 from .._records.store import StoredSession, check_format
 from ._base import Batch, BlockingStore
+from ._batch_text import LONG, entries_in
 from ._leases import LEASE, check_fence
 
 _FORMAT = 1
 _INDEX = "index.jsonl"
 _LOCK_LIMIT = 5.0
+_BEFORE_ENTRIES = ',"entries":'
 
 
 class LocalFsSessionStore(BlockingStore):
@@ -48,8 +58,8 @@ class LocalFsSessionStore(BlockingStore):
             self._write(batch)
 
     def _write(self, batch: Batch) -> None:
-        line = f'{{"batch":{dumps(batch.id)},"entries":{batch.text}}}'
-        append_lines(self._transcript(batch.session_id, batch.subpath), [line], durable=True)
+        line = '{"batch":', dumps(batch.id), _BEFORE_ENTRIES, batch.text, "}\n"
+        append_text(self._transcript(batch.session_id, batch.subpath), line, durable=True)
         note = {
             "batch": f"{batch.subpath}:{batch.id}",
             "directory": batch.directory,
@@ -60,9 +70,9 @@ class LocalFsSessionStore(BlockingStore):
         append_lines(index, [dumps(note)], durable=True)
         os.utime(index, (now := time.time(), now))  # The file system's own clock is too coarse.
 
-    def _load(self, session_id: str, subpath: str) -> list[JsonObject]:
-        batches = _each_once(self._transcript(session_id, subpath))
-        return [entry for batch in batches for entry in batch["entries"]]
+    def _load(self, session_id: str, subpath: str) -> Iterator[JsonObject]:
+        for batch in _each_once(_batches_in(self._transcript(session_id, subpath))):
+            yield from batch["entries"]
 
     def _subpaths(self, session_id: str) -> list[str]:
         files = (self._sessions() / session_id / "subpaths").glob("*.jsonl")
@@ -70,7 +80,7 @@ class LocalFsSessionStore(BlockingStore):
 
     def _describe(self, session_id: str) -> StoredSession | None:
         index = self._sessions() / session_id / _INDEX
-        if not (notes := list(_each_once(index))):
+        if not (notes := list(_each_once(read_lines(index)))):
             return None
         size = sum(note["size"] for note in notes)
         summary = merge_summaries(note["summary"] for note in notes)
@@ -144,9 +154,22 @@ class LocalFsSessionStore(BlockingStore):
         return self._sessions() / session_id / "records" / f"{name.replace('/', '+')}.json"
 
 
-def _each_once(path: Path) -> Iterator[JsonObject]:
+def _batches_in(path: Path) -> Iterator[JsonObject]:
+    """As `read_lines`, but the entries of a long line are parsed as they are needed."""
+    with suppress(FileNotFoundError), path.open(encoding="utf-8", errors="replace") as file:
+        for line in file:
+            if len(line) < LONG:
+                yield from parse_lines([line.encode()])
+            elif line.endswith(("]}\n", "]}")):
+                with suppress(ValueError, JSONDecodeError):  # A crash has torn it.
+                    at = line.index(_BEFORE_ENTRIES)
+                    batch = loads(f"{line[:at]}}}".encode())
+                    yield batch | {"entries": entries_in(line, at + len(_BEFORE_ENTRIES))}
+
+
+def _each_once(lines: Iterable[JsonObject]) -> Iterator[JsonObject]:
     seen = set()
-    for line in read_lines(path):
+    for line in lines:
         if "batch" in line and line["batch"] not in seen:
             seen.add(line["batch"])
             yield line

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from .._base.json import JsonObject
 from .._records.spending import CHARGES_KEPT
 from .._records.store import StoredSession
-from ._base import Batch, parse
+from ._base import Batch
+from ._batch_text import entries_in
 from ._budgets import BlockingBudgets
 from ._leases import LEASE, check_fence
 from ._memory_chats import MemoryChats
@@ -44,10 +45,12 @@ class InMemorySessionStore(MemoryChats, BlockingBudgets):
                 batch.session_id, old.directory, time.time(), old.size + batch.size, summary
             )
 
-    def _load(self, session_id: str, subpath: str) -> list[JsonObject]:
+    def _load(self, session_id: str, subpath: str) -> Iterator[JsonObject]:
         with self._lock:
             batches = list(self._batches.get(session_id, {}).items())
-        return [entry for (path, _), text in batches if path == subpath for entry in parse(text)]
+        for (path, _), text in batches:
+            if path == subpath:
+                yield from entries_in(text)
 
     def _subpaths(self, session_id: str) -> list[str]:
         with self._lock:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._base.errors import invalid
 from .._base.json import JsonObject, dumps
 from .._records.store import StoredSession, UnusableStoreError, check_url
 from ._base import Batch, parse
+from ._batch_text import entries_in
 from ._leases import check_fence, read_lease
 from ._redis_budgets import RedisBudgets
 from ._redis_chats import RedisChats
@@ -60,9 +61,9 @@ class RedisSessionStore(RedisChats, RedisBudgets):
 
         self._redis(writes=True).transaction(add, session, self._key("holders", session_id))
 
-    def _load(self, session_id: str, subpath: str) -> list[JsonObject]:
-        texts = self._redis().lrange(self._key("entries", session_id, subpath), 0, -1)
-        return [entry for text in texts for entry in parse(text)]
+    def _load(self, session_id: str, subpath: str) -> Iterator[JsonObject]:
+        for text in self._redis().lrange(self._key("entries", session_id, subpath), 0, -1):
+            yield from entries_in(text)
 
     def _subpaths(self, session_id: str) -> list[str]:
         return list(self._redis().smembers(self._key("subpaths", session_id)))

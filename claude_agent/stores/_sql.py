@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 from .._base.json import JsonObject, dumps
 from .._records.store import StoredSession, check_format
 from ._base import Batch, BlockingStore, parse
+from ._batch_text import entries_in
 from ._leases import LEASE, check_fence
 
 Execute = Callable[..., Any]
@@ -113,13 +114,16 @@ class SqlStore(BlockingStore):
                 )
             execute("COMMIT")
 
-    def _load(self, session_id: str, subpath: str) -> list[JsonObject]:
+    def _load(self, session_id: str, subpath: str) -> Iterator[JsonObject]:
+        # Without the inner query, SQLite would copy all the text in order to sort it.
         rows = self._rows(
-            "SELECT entries FROM claude_agent_batches WHERE session_id = ? AND subpath = ?"
+            "SELECT entries FROM claude_agent_batches WHERE position IN"
+            " (SELECT position FROM claude_agent_batches WHERE session_id = ? AND subpath = ?)"
             " ORDER BY position",
             *(session_id, subpath),
         )
-        return [entry for (text,) in rows for entry in parse(text)]
+        for (text,) in rows:
+            yield from entries_in(text)
 
     def _subpaths(self, session_id: str) -> list[str]:
         query = "SELECT DISTINCT subpath FROM claude_agent_batches WHERE session_id = ?"

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import claude_agent as sdk
 from claude_agent import OptionsValidationError, SessionNotFoundError
 from claude_agent._history import files
-from claude_agent._history.transcript import Transcript
+from claude_agent._history.transcript import Transcript, nodes_in
 from claude_agent.stores import History, InMemorySessionStore
 
 
@@ -233,13 +233,13 @@ def test_steering_is_shown_and_the_clis_own_notices_are_not(write, prompt):
 
 
 async def test_transcripts_are_not_worked_through_on_the_event_loop(monkeypatch):
-    store, threads, build = InMemorySessionStore(), [], Transcript.__init__
+    store, threads, build = InMemorySessionStore(), [], nodes_in
 
     def watched(*args, **named):
         threads.append(threading.current_thread())
-        build(*args, **named)
+        return build(*args, **named)
 
-    monkeypatch.setattr(Transcript, "__init__", watched)
+    monkeypatch.setattr("claude_agent._history.transcript.nodes_in", watched)
     await store.append("s", [said("a", None)], batch_id="b")
     history = History(store)
     for method in ("get_session_messages", "get_session_tree", "get_pending_approval"):
