@@ -154,8 +154,10 @@ class CliFiles:
         self._listed.clear()
         while (path := self.find(session_id)) is not None:
             config_dir = path.parent.parent.parent
-            for lease_file in (config_dir / LOCKS).glob(f"{session_id}.*"):
-                lease_file.unlink(missing_ok=True)  # An idle client then finds itself out of date.
+            # A pattern with the id in it would be compiled, and cached, for each session.
+            for lease_file in (config_dir / LOCKS).glob("*"):
+                if lease_file.name.startswith(f"{session_id}."):
+                    lease_file.unlink(missing_ok=True)  # An idle client then is out of date.
             checkpoints = config_dir / "file-history" / session_id
             for folder in (path.with_suffix(""), checkpoints):
                 if folder.is_dir():
