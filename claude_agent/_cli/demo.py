@@ -18,11 +18,10 @@ from .. import (
     query,
     tool,
 )
-from .._backends import backend_for
+from .._backends import DEFAULT, backend_for
 from .._process.install import install
 from .._process.locate import find
 from ..testing import Delay, ScriptedModel, ToolCall
-from .shared_flags import DEFAULT_BACKEND
 
 PROMPT = "Look up order A12, write a receipt to receipt.txt, then put its card number in .env."
 
@@ -34,7 +33,7 @@ def add_to(verbs: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    program = backend_for(DEFAULT_BACKEND).program
+    program = backend_for(DEFAULT).program
     try:
         cli = find(program)
     except CLINotFoundError:

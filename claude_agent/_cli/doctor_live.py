@@ -16,15 +16,15 @@ from typing import Any
 from pydantic import BaseModel
 
 from .._api.query import query
-from .._backends import backend_for
-from .._base.errors import ClaudeAgentError
 from .._api.sessions import delete_session
+from .._base.errors import ClaudeAgentError
 from .._options.options import Options
 from .._options.policy import Policy
 from .._tools.tool import tool
 from .._types.capabilities import Capabilities, UnsupportedCapabilityError
 from .._types.result import ResultMessage
 from .doctor_report import Finding, Mark, Report
+from .saved import Saved
 from .text import dollars, one_line
 from .wording import explain
 
@@ -51,10 +51,10 @@ async def try_the_model(
                 if finding.mark is not Mark.GOOD and not trials.session_ids:
                     break  # With no answer at all, the rest would fail in the same way.
         finally:
-            if backend_for(options.backend).keeps_transcripts:
+            if saved := Saved.of(options):
                 for session_id in trials.session_ids:
                     with suppress(ClaudeAgentError):
-                        delete_session(session_id, folder)
+                        saved.call(delete_session, session_id, folder)
     if costs := trials.costs:
         spent = "price unknown" if None in costs else dollars(sum(filter(None, costs)))
         report.add(Finding(Mark.GOOD, "Cost", spent))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .. import __version__
+from .._backends import DEFAULT, NAMES
 from . import chat, demo, install, serve_flags, shared_flags
 from .exits import Exit
 from .shared_flags import STORES, positive, whole, workspace_name
@@ -123,7 +124,9 @@ def _sessions(verbs: Any) -> None:
     one_of("--remove", action="store_true", help="remove the tag")
     fork.add_argument("--title", metavar="TITLE", help="for the copy")
     for parser in actions.choices.values():
-        parser.add_argument("--store", metavar="PLACE", help=f"use the sessions in {STORES}")
+        one_of = parser.add_mutually_exclusive_group().add_argument
+        one_of("--backend", choices=NAMES, help=f"whose files (default: {DEFAULT})")
+        one_of("--store", metavar="PLACE", help=f"use the sessions in {STORES}")
 
 
 def _workspaces(verbs: Any) -> None:

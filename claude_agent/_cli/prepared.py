@@ -13,9 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from .._api.assemble import Plan
-from .._backends import backend_for
-from .._base.errors import invalid
 from .._api.sessions import list_sessions
+from .._base.errors import invalid
 from .._options.options import Options
 from .._types.prompts import Content, Document, Image
 from .check_command import CheckCommand
@@ -43,10 +42,6 @@ class Prepared:
         """Where the agent works."""
         return os.path.abspath(self.options.cwd or ".")
 
-    @property
-    def saved(self) -> Saved:
-        return Saved(self.options.session_store)
-
     def prompt(self, text: str) -> Content:
         """The text, with the attachments."""
         return [*self.attachments, text] if self.attachments else text
@@ -63,7 +58,7 @@ def prepare(args: Namespace, *, dry_run: bool = False) -> Iterator[Prepared]:
         raise invalid("--schema", "the agent has an output type of its own")
     options, attachments = options_from(args, base), attachments_from(args)
     Plan(options, output_type)  # Whatever can be refused now is, before anything is made.
-    place_flags = []
+    place_flags = [] if args.backend is None else ["--backend", args.backend]
     with ExitStack() as stack:
         if args.store is not None and not dry_run:
             store = stack.enter_context(open_store(args.store, create=True))
@@ -94,15 +89,15 @@ def _with_session_id(args: Namespace, options: Options) -> Options:
     """For `--resume`, which takes the start of an id too."""
     if (resume := getattr(args, "resume", None)) is None:
         return options
-    if backend_for(options.backend).keeps_transcripts and re.fullmatch("[0-9a-f-]{1,35}", resume):
-        resume = Saved(options.session_store).find(resume).session_id
+    if (saved := Saved.of(options)) and re.fullmatch("[0-9a-f-]{1,35}", resume):
+        resume = saved.find(resume).session_id
     return options.replace(resume=resume)
 
 
 def _continuing(options: Options) -> Options:
     """For `--continue`. With no session to go on with, the CLI would begin one without a word."""
-    if backend_for(options.backend).keeps_transcripts:
+    if saved := Saved.of(options):
         directory = os.path.abspath(options.cwd or ".")
-        if not Saved(options.session_store).call(list_sessions, directory, limit=1):
+        if not saved.call(list_sessions, directory, limit=1):
             raise invalid("--continue", f"there is no session in {directory}; leave the flag out")
     return options.replace(continue_conversation=True)

@@ -9,7 +9,6 @@ from argparse import Namespace
 import anyio
 
 from .._api.query import query
-from .._api.sessions import list_sessions
 from .._backends import backend_for
 from .._base.errors import invalid
 from .._base.json import dumps

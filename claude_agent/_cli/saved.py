@@ -8,13 +8,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import ParamSpec, TypeVar
+from typing import ParamSpec, Self, TypeVar
 
 import anyio
 
+from .._api.sessions import get_session_info, list_sessions
+from .._backends import DEFAULT, backend_for
 from .._base.errors import OptionsValidationError, SessionNotFoundError, SessionStoreError, invalid
 from .._history.history import History
-from .._api.sessions import get_session_info, list_sessions
+from .._options.environment import config_dir_of
+from .._options.options import Options
 from .._records.store import SessionStore
 from .._types.history import SessionInfo
 from ..stores import (
@@ -72,12 +75,29 @@ def _store_at(place: str, create: bool) -> BlockingStore:
 class Saved:
     """Its methods block, and run a loop of their own. Within a loop, call them in a thread."""
 
-    def __init__(self, store: SessionStore | None) -> None:
+    def __init__(
+        self,
+        store: SessionStore | None = None,
+        backend: str = DEFAULT,
+        config_dir: Path | None = None,
+    ) -> None:
         self._store = store
+        self._backend = backend
+        self._config_dir = config_dir
+
+    @classmethod
+    def of(cls, options: Options) -> Self | None:
+        """Those that these options could resume. `None` if the CLI's files cannot be read."""
+        if (format := backend_for(options.backend).transcripts()) is None:
+            return None
+        cwd = os.path.abspath(options.cwd or ".")
+        config_dir = config_dir_of(options, cwd, format.variable, format.folder)
+        return cls(options.session_store, options.backend, config_dir)
 
     def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a function such as `list_sessions`, or the method of that name on the store."""
         if self._store is None:
+            kwargs.update(backend=self._backend, config_dir=self._config_dir)
             return function(*args, **kwargs)
         method = getattr(History(self._store), function.__name__)
         found: T = anyio.run(partial(method, *args, **kwargs))
@@ -93,6 +113,8 @@ class Saved:
             command = "claude-agent sessions list --all"
             if self._store is not None:
                 command += " --store ..."
+            elif self._backend != DEFAULT:
+                command += f" --backend {self._backend}"
             remedy = f"`{command}` shows those that there are."
             raise SessionNotFoundError(f"No session's id starts with {start!r}. {remedy}")
         if len(found) > 1:

@@ -9,13 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .._backends import backend_for
+from .._backends import DEFAULT, backend_for
 from .._base.errors import CLINotFoundError, invalid
 from .._options.options import Options
 from .._process.install import install
 from .._process.locate import find
 from ..testing import Delay, ModelRequest, ScriptedModel, ToolCall
-from .shared_flags import DEFAULT_BACKEND
 
 _FAULTY = '''def total(prices, discount):
     """The sum to pay. The discount is a percentage."""
@@ -48,7 +47,7 @@ def refuse_flags(args: Namespace) -> None:
         if getattr(args, name) is not None:
             flag = f"--{name.replace('_', '-')}"
             raise invalid(flag, "the demo has a script of its own, so leave this out")
-    if args.backend not in (None, DEFAULT_BACKEND):
+    if args.backend not in (None, DEFAULT):
         raise invalid("--backend", "the demo runs on the default backend, so leave this out")
 
 

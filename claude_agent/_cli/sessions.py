@@ -7,8 +7,6 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable
 
-from .._base.errors import invalid
-from .._base.json import dumps
 from .._api.sessions import (
     delete_session,
     fork_session,
@@ -18,6 +16,9 @@ from .._api.sessions import (
     search_sessions,
     tag_session,
 )
+from .._backends import DEFAULT
+from .._base.errors import invalid
+from .._base.json import dumps
 from .._types.history import SessionInfo
 from .exits import Exit
 from .export_html import to_html
@@ -25,7 +26,7 @@ from .export_markdown import to_markdown
 from .saved import Saved, open_store
 from .screen import Screen, styled
 from .story import facts_of, story_of, when
-from .text import one_line
+from .text import one_line, short_id
 from .transcript import Transcript
 
 _SHORT_ID = 8
@@ -37,7 +38,7 @@ def _action(act: Callable[[Namespace, Saved], int]) -> Callable[[Namespace], int
 
     def run(args: Namespace) -> int:
         if args.store is None:
-            return act(args, Saved(None))
+            return act(args, Saved(backend=args.backend or DEFAULT))
         with open_store(args.store, create=False) as store:
             return act(args, Saved(store))
 
@@ -165,7 +166,7 @@ def _heading(screen: Screen, session: SessionInfo, *, with_place: bool) -> None:
         print(session.session_id, time.isoformat(timespec="seconds"), summary, place, sep="\t")
         return
     screen.clipped(
-        (session.session_id[:_SHORT_ID], "cyan"),
+        (short_id(session.session_id), "cyan"),
         (f"  {when(time)}  ", "dim"),
         (f"{os.path.basename(place)}  " if with_place else "", "blue"),
         (f"#{one_line(session.tag)} " if session.tag else "", "magenta"),

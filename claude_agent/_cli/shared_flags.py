@@ -10,12 +10,10 @@ from argparse import ArgumentParser, ArgumentTypeError, _ArgumentGroup
 from pathlib import Path
 from typing import get_args
 
-from .._options.options import Options
+from .._backends import DEFAULT, NAMES
 from .._options.provider import Api
 from .._types.permissions import PermissionMode
 
-BACKENDS = get_args(Options.model_fields["backend"].annotation)
-DEFAULT_BACKEND: str = Options.model_fields["backend"].default
 STORES = "an SQLite file, a folder/, or a postgresql:// or redis:// URL"
 
 
@@ -60,7 +58,7 @@ def add_to(parser: ArgumentParser) -> None:
 def add_model_flags(parser: ArgumentParser) -> None:
     """`doctor` has these too."""
     add = parser.add_argument_group("the CLI and the model").add_argument
-    add("--backend", choices=BACKENDS, help=f"which CLI (default: {DEFAULT_BACKEND})")
+    add("--backend", choices=NAMES, help=f"which CLI (default: {DEFAULT})")
     add("--cli-path", metavar="FILE", help="its executable, if that is not on PATH")
     add("--model", metavar="NAME", help="by default, the CLI's own choice")
     add("--api", choices=get_args(Api), help="reach the model in this format, at --base-url")

@@ -49,3 +49,9 @@ def dollars(amount: float) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def short_id(session_id: str) -> str:
+    """Enough of an id to tell it from others. A version 7 UUID begins with the time."""
+    is_version_7 = session_id[13:15] == "-7"
+    return session_id[:13] if is_version_7 else session_id[:8]

@@ -11,14 +11,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .._backends import backend_for
+from .._backends import DEFAULT, backend_for
 from .._base.api_errors import _REMEDIES
 from .._base.errors import Issue, OptionsValidationError, ProcessError
 from .._base.log import log
 from .._options.options import Options
 from .._types.capabilities import UnsupportedCapabilityError
 from .._types.result import ResultError
-from .shared_flags import DEFAULT_BACKEND
 from .text import inert
 
 _FLAGS = {
@@ -110,7 +109,7 @@ def how_to_log_in(args: Namespace) -> str:
     if getattr(args, "base_url", None):
         return "Put a key in a variable, and name that with --api-key-env."
     # A backend shows where its key goes by how it would keep the CLI to a scripted model.
-    backend = backend_for(getattr(args, "backend", None) or DEFAULT_BACKEND)
+    backend = backend_for(getattr(args, "backend", None) or DEFAULT)
     scripted = backend.isolation(Path(), "http://127.0.0.1", "the key") or {}
     if names := [name for name, value in scripted.items() if value == "the key"]:
         return f"Set {' or '.join(names)} to a valid key, or start the CLI and log in."

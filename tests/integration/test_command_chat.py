@@ -75,15 +75,11 @@ def test_a_prompt_an_approval_a_steer_an_interrupt_and_a_resume(model, monkeypat
         session = re.search(r"--resume (\S+)", chat.text)[1]
 
     with on_screen(command, "chat", *flags, "--resume", **env) as chat:
-        if backend == "pi":
-            chat.see("The sessions of pi cannot be listed")
-            chat.send(f"/resume {session}")
-        else:
-            chat.see("Resume which session?")
-            chat.type("zebra")
-            chat.see("Nothing matches")
-            chat.send("\x15boat")
-            chat.see("▌ Tell a story")
+        chat.see("Resume which session?")
+        chat.type("zebra")
+        chat.see("Nothing matches")
+        chat.send("\x15boat")
+        chat.see("▌ Tell a story")
         chat.see(f"Resumed {session}")
         chat.send("What is it called?")
         chat.see("It is Tern.")

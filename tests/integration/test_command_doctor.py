@@ -50,6 +50,7 @@ def test_another_backend_through_a_provider(model, monkeypatch):
     flags = ["--api", "openai-chat", "--base-url", f"{model.url}/v1", "--model", "small"]
     done = command("doctor", "--live", "--backend", "pi", "--cli-path", pi, *flags)
     assert (done.returncode, marks(done)) == (0, "✓✓✓✓✓"), done.stdout + done.stderr
+    assert list(model.home.glob(".pi/agent/sessions/*/*.jsonl")) == []
 
 
 @pytest.mark.parametrize(

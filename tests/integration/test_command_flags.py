@@ -15,7 +15,7 @@ import pytest
 from claude_agent.testing import HttpError, Pause, ToolCall
 from tests.support.command import Command
 from tests.support.databases import new_address
-from tests.support.pi import use_pi
+from tests.support.pi import configure, use_pi
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="  # noqa: E501
 SERVER = """
@@ -228,12 +228,35 @@ def test_a_provider_takes_its_key_from_a_variable(model, command, monkeypatch):
 
     done = command(*flags)
     assert done.returncode == 5 and "Set MY_KEY to" in done.stderr
-    for more, named in (
-        (["--permission-mode", "plan"], "--permission-mode (plan)"),
-        (["--store", "a.db"], "--store"),
-    ):
-        done = command(*flags, *more)
-        assert done.returncode == 2 and f"does not support {named}." in done.stderr
+    done = command(*flags, "--permission-mode", "plan")
+    assert done.returncode == 2 and "does not support --permission-mode (plan)." in done.stderr
+
+
+def test_the_sessions_of_another_backend(model, monkeypatch):
+    flags = ["--backend", "pi", "--cli-path", use_pi(monkeypatch), "--model", "mine/one"]
+    configure(model)
+    command = Command(model)
+    command.env["PI_OFFLINE"] = "1"
+    assert "--continue: there is no session" in command("run", "Hi", "--continue", *flags).stderr
+    model.add("Noted.", "Teal.")
+    done = command("run", "I like teal", *flags)
+    [session] = re.findall(r"--resume (\S+) --backend pi", done.stderr)
+    assert command("run", "Which?", "--resume", session[:13], *flags).stdout == "Teal.\n"
+    assert "I like teal" in model.requests[1]
+    assert "Teal." in command("sessions", "show", session[:13], "--backend", "pi").stdout
+    assert command("sessions", "list").stdout == ""
+
+    unreadable = command("sessions", "list", "--backend", "puku")
+    assert unreadable.returncode == 2 and "cannot read the sessions" in unreadable.stderr
+
+
+def test_sessions_are_sought_where_an_agent_keeps_them(model, command):
+    env = {"CLAUDE_CONFIG_DIR": str(model.home / "elsewhere")}
+    save(model, {"own.py": f"import claude_agent\noptions = claude_agent.Options(env={env})"})
+    model.add("Noted.", "Teal.")
+    command("run", "I like teal", "--agent", "own:options")
+    assert command("run", "Which?", "--continue", "--agent", "own:options").stdout == "Teal.\n"
+    assert "I like teal" in model.requests[1]
 
 
 def test_errors_say_which_variable_or_flag_to_set(model, command):

@@ -36,6 +36,12 @@ def test_markdown_that_is_harmless_is_kept_as_written():
     assert to_markdown(SESSION, [Passage("answer", LAYOUT)]).endswith(f"\n{LAYOUT}\n")
 
 
+@pytest.mark.parametrize("text", ["a" + "`" * 300_000, "```a\n" * 60_000], ids=["run", "fences"])
+def test_code_that_is_never_closed_is_searched_once(text):
+    """Searched again from each backtick, these would take hours."""
+    assert text.strip() in to_markdown(SESSION, [Passage("answer", text)])
+
+
 def test_underscores_in_a_name_are_no_emphasis():
     assert "__init__.py" in html(Passage("answer", "See __init__.py")).text
 

@@ -13,14 +13,15 @@ import anyio
 from anyio.abc import TaskGroup
 from prompt_toolkit.history import History, InMemoryHistory
 
+from ..._api.sessions import list_sessions
 from ..._backends import backend_for
 from ..._base.errors import ClaudeAgentError, invalid
-from ..._api.sessions import list_sessions
 from ..._options.options import Options
 from ...stores import InMemorySessionStore
 from ..exits import Exit
 from ..grants import Grants
 from ..prepared import Prepared, prepare
+from ..saved import Saved
 from ..transcript import Transcript
 from ..wording import explain
 from .commands import Commands
@@ -61,10 +62,8 @@ def _demo(args: Namespace, wants_picker: bool) -> Exit:
 def _with_newest_named(ready: Prepared) -> Prepared:
     """For `--continue`, so that the session which is shown is the one that goes on."""
     options = ready.options
-    if options.continue_conversation and backend_for(options.backend).keeps_transcripts:
-        for newest in ready.saved.call(
-            list_sessions, ready.directory, limit=1, include_worktrees=False
-        ):
+    if options.continue_conversation and (saved := Saved.of(options)):
+        for newest in saved.call(list_sessions, ready.directory, limit=1, include_worktrees=False):
             options = options.replace(continue_conversation=False, resume=newest.session_id)
     return replace(ready, options=options)
 
