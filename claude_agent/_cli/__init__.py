@@ -15,14 +15,15 @@ from .text import inert
 from .wording import explain, showing_warnings
 
 _EXTRAS = {
-    "rich": ("rich", "cli"),
-    "markdown_it": ("rich", "cli"),
-    "prompt_toolkit": ("prompt-toolkit", "cli"),
-    "starlette": ("starlette", "web"),
-    "sse_starlette": ("sse-starlette", "web"),
-    "uvicorn": ("uvicorn", "web"),
+    "cli": {"rich": "rich", "markdown_it": "markdown-it-py", "prompt_toolkit": "prompt-toolkit"},
+    "web": {
+        "starlette": "starlette",
+        "sse_starlette": "sse-starlette",
+        "uvicorn": "uvicorn",
+        "markdown_it": "markdown-it-py",
+    },
 }
-"""For each module that a verb may lack, the package to install and the extra that has it."""
+"""The modules of each extra, and the packages that have them."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -61,11 +62,12 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     except ClaudeAgentError as error:
         return _refuse(explain(error, args), exit_for(error))
     except ModuleNotFoundError as error:
-        if (need := _EXTRAS.get(str(error.name).partition(".")[0])) is None:
+        extra = "web" if args.verb == "serve" else "cli"
+        if str(error.name).partition(".")[0] not in _EXTRAS[extra]:
             raise
-        package, extra = need
-        remedy = f"Install this package with its extra [{extra}], or run `pip install {package}`."
-        return _refuse(f"this command needs {package}. {remedy}", Exit.FAILED)
+        packages = " ".join(_EXTRAS[extra].values())
+        remedy = f"Install this package with it, or run `pip install {packages}`."
+        return _refuse(f"{args.verb} needs the extra [{extra}]. {remedy}", Exit.FAILED)
 
 
 def _refuse(message: str, code: Exit) -> Exit:

@@ -35,7 +35,7 @@ class _Parser(ArgumentParser):
 def build_parser() -> ArgumentParser:
     parser = _Parser(prog="claude-agent", description="Drive an agent CLI.")
     parser.add_argument("--version", action="version", version=__version__)
-    verbs = parser.add_subparsers(required=True, title="commands", metavar="COMMAND")
+    verbs = parser.add_subparsers(dest="verb", required=True, title="commands", metavar="COMMAND")
     first = (demo.add_to, install.add_to, _doctor)
     for add_to in (*first, _run, chat.add_to, _batch, _serve, _sessions, _workspaces):
         add_to(verbs)

@@ -187,6 +187,13 @@ def test_without_rich_the_remedy_is_named(command, args):
     assert "pip install rich" in done.stderr
 
 
+@pytest.mark.parametrize(("verb", "extra"), [("serve", "web"), ("chat", "cli")])
+def test_a_package_of_both_extras_is_sought_in_the_verbs_own(command, verb, extra):
+    script = "import runpy, sys; sys.modules.update(markdown_it=None); "
+    script += "runpy.run_module('claude_agent')"
+    assert f"{verb} needs the extra [{extra}]" in command(verb, python=("-c", script)).stderr
+
+
 def test_doctor_reports_a_key_without_showing_it(every_cli, model, command):
     hook = {"type": "command", "command": f"touch {model.cwd / 'hooked'}"}
     (model.home / ".claude").mkdir()
