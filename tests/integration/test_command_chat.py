@@ -208,6 +208,33 @@ def test_input_history_and_ctrl_c(model, command):
     assert not re.search(r"\x1b\[(\d+;)*[39]\d[;m]", chat.raw.decode())
 
 
+def test_the_mode_the_model_and_a_compaction(model, command):
+    pause = Pause()
+    model.add([Text("Wait "), pause, write(model.cwd / "a")], "Written.", "The gist.")
+    model.default = "Fine."
+    with on_screen(command, "chat", "Write") as chat:
+        chat.see("Wait")
+        chat.send("/mode nonsense")
+        chat.see("✗")
+        chat.send("/mode acceptEdits")  # In mid-turn.
+        chat.see("The mode is now acceptEdits")
+        pause.release()
+        chat.see("✓ 1 tool call")
+        assert (model.cwd / "a").exists()
+
+        chat.send("/compact boats")
+        chat.see("✓", times=2)
+        assert "boats" in model.requests[2]
+        chat.send("/model")
+        chat.see("Which model?")
+        chat.send("haiku")
+        chat.see("The model is now")
+        chat.send("Next")
+        chat.see("Fine.")
+    assert "haiku" in model.requests[-1].model
+    assert "The gist." in model.requests[-1]
+
+
 def test_the_chat_goes_on_after_errors_and_the_death_of_the_cli(model, command):
     model.default = HttpError(400, "No such luck")
     with on_screen(command, "chat", "One") as chat:

@@ -3,6 +3,7 @@
 import re
 import sys
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
@@ -116,6 +117,12 @@ def test_bad_flags_are_refused_by_name_before_anything_is_made(verb, flags, said
 def test_serve_refuses_what_it_cannot_do(flags, capsys):
     assert main(["serve", *flags, "--cli-path", sys.executable]) == 2
     assert capsys.readouterr().err.startswith(f"claude-agent: {flags[0]}: ")
+
+
+@pytest.mark.parametrize("verb", [["run"], ["chat"], ["install"], ["doctor"], ["sessions", "list"]])
+def test_each_backend_of_the_options_can_be_named(verb):
+    for name in get_args(claude_agent.Options.model_fields["backend"].annotation):
+        assert build_parser().parse_args([*verb, "--backend", name]).backend == name
 
 
 def test_flags_are_laid_over_an_agent_and_remove_no_guard():
