@@ -10,13 +10,17 @@ from ..._base.errors import invalid
 from ..._base.json import JsonObject, dumps
 from ..._options.mcp import hosted, instructions_of
 from ..._options.options import Options
+from ..._options.provider import given_prices, prices_of
 from ..._options.resolve import servers_of, system_prompts
 from ..._options.values import SystemPromptPreset
 from ..._protocol.hook_requests import events_to_gate, hooks_to_register
 from ..._protocol.setup import Setup
+from ..._rules.names import LOCAL_SERVER
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from ..common.permissions import Permissions
+from .decode import TOKENS
+from .server_requests import roots_of
 from .support import PI, built_ins
 
 Flags = Iterator[tuple[str, object]]
@@ -31,9 +35,11 @@ _APIS = {
     "anthropic": "anthropic-messages",
     "openai-chat": "openai-completions",
     "openai-responses": "openai-responses",
+    "gemini": "google-generative-ai",
 }
 PROVIDER = "claude-agent"
 """What `Options.provider` is called among pi's own."""
+_SERVER_KEYS = ("type", "command", "args", "env", "url", "headers", "timeout")
 _MINIMAL = "You are a helpful agent."
 
 
@@ -75,6 +81,19 @@ def needs_price(options: Options) -> bool:
     return bool(options.budget or options.max_budget_usd)
 
 
+def adjusts_model(options: Options) -> bool:
+    """Whether the extension has to see each model before pi uses it."""
+    return bool(options.provider or options.max_output_tokens) or needs_price(options)
+
+
+def cost_of(options: Options, *, model: str, known: bool) -> JsonObject | None:
+    """The prices for pi to use in place of its own, in its words. `known`: it has some."""
+    prices = (given_prices if known else prices_of)(options.provider, model)
+    if prices is None:
+        return None
+    return {theirs: prices._rates[ours] for theirs, ours in TOKENS.items()}
+
+
 def _shared(options: Options) -> Flags:
     if (options.model or "").startswith("-") and not options.provider:
         raise invalid("model", "must not start with a dash")
@@ -104,12 +123,23 @@ def _thinking(options: Options) -> str | None:
 def _config(setup: Setup, channel: str) -> JsonObject:
     options = setup.options
     gated = events_to_gate(setup, Capabilities(None, PI))
+    tools = list(filter(Permissions.of(setup).offers, built_ins(options)))
+    servers = servers_of(options)
     config: JsonObject = {
         "channel": channel,
-        "tools": list(filter(Permissions.of(setup).offers, built_ins(options))),
-        "servers": list(hosted(servers_of(options))),
+        "tools": [name for name in tools if name != "Skill"],
+        "skills": _skills(options) if "Skill" in tools else None,
+        "servers": list(hosted(servers)),
+        "localServer": LOCAL_SERVER,
+        "externalServers": {
+            name: {key: server[key] for key in _SERVER_KEYS if key in server}
+            for name, server in servers.items()
+            if "instance" not in server
+        },
+        "roots": list(map(str, roots_of(options))),
         "hookEvents": [*gated, *(hook.event for hook in hooks_to_register(options))],
         "maxTurns": options.max_turns,
+        "maxTokens": options.max_output_tokens,
         "maxBudget": options.max_budget_usd,
         "needsPrice": needs_price(options),
         "outputSchema": options.output_format,
@@ -120,10 +150,27 @@ def _config(setup: Setup, channel: str) -> JsonObject:
         "resumes": bool(options.resume) and not options.fork_session,
     }
     if provider := options.provider:
-        # pi would read a `$` as a variable, and run what follows a leading `!`.
-        key = provider._key.replace("$", "$$").replace("!", "$!")
-        config["provider"] = {"api": _APIS[provider.api], "baseUrl": provider.base_url}
-        config["provider"]["apiKey"] = key
+        config["provider"] = {
+            "api": _APIS[provider.api],
+            "baseUrl": provider.base_url + ("/v1beta" if provider.api == "gemini" else ""),
+            "apiKey": _literal(provider._key),
+            "headers": {name: _literal(value) for name, value in provider.headers.items()},
+        }
         config["providerName"] = PROVIDER
         config["model"] = options.model or provider.model
     return config
+
+
+def _skills(options: Options) -> JsonObject:
+    """With no `names`, every skill that pi finds is offered."""
+    given = options.skills or ()
+    return {
+        "names": None if options.skills is None else [s for s in given if isinstance(s, str)],
+        "folders": {f"local:{s.name}": str(s) for s in given if isinstance(s, Path)},
+        "trustsProject": "project" in options.setting_sources,
+    }
+
+
+def _literal(text: str) -> str:
+    """pi would read a `$` as a variable, and run what follows a leading `!`."""
+    return text.replace("$", "$$").replace("!", "$!")

@@ -2,57 +2,38 @@
 
 import { randomUUID } from "node:crypto";
 import { guard } from "./guards.mjs";
-import { ask, config, tell } from "./host.mjs";
+import { beginRun, heldCall } from "./held.mjs";
+import { ask, config, faultIn, tell } from "./host.mjs";
 import { mirror } from "./mirror.mjs";
+import { isPriced, modelNamed, overrides, provide, useModel } from "./models.mjs";
 import { real } from "./paths.mjs";
-import { builtIn, checkNames, hosted, output } from "./tools.mjs";
-
-const PROVIDER = config.providerName;
-const FREE = { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 };
+import { SEARCHES, ripgrep } from "./search.mjs";
+import { connect } from "./servers.mjs";
+import { loadSkills, skillTool } from "./skills.mjs";
+import { builtIn, checkNames, output } from "./tools.mjs";
 
 export function extend(pi, library) {
   // pi loads its extensions afresh for each new or forked session. This must outlast them.
-  const state = (globalThis[config.channel] ??= { spent: 0, hosted: [] });
+  const state = (globalThis[config.channel] ??= { spent: 0, served: [], model: config.model });
 
   function offerTools() {
     const own = config.tools.map((name) => builtIn(name, pi, library));
     const answer = config.outputSchema ? [output(config.outputSchema)] : [];
-    const tools = [...own, ...state.hosted, ...answer];
-    for (const tool of tools) pi.registerTool(tool);
+    const skill = state.skills?.size ? [skillTool(state.skills)] : [];
+    state.tools = [...own, ...skill, ...state.served, ...answer];
+    for (const tool of state.tools) pi.registerTool(tool);
     return pi.getActiveTools();
   }
 
-  /** Registers a model at the host's provider. pi's catalogue may know its price and limits. */
-  function provide(id, known) {
-    const {
-      cost = FREE,
-      contextWindow = 128000,
-      maxTokens = 16384,
-      input = ["text", "image"],
-    } = known ?? {};
-    const reasoning = known?.reasoning ?? (config.thinking ?? "off") !== "off";
-    const quirks =
-      known?.api === config.provider.api
-        ? { compat: known.compat, thinkingLevelMap: known.thinkingLevelMap }
-        : {};
-    const models = [{ id, name: id, cost, contextWindow, maxTokens, input, reasoning, ...quirks }];
-    pi.registerProvider(PROVIDER, { ...config.provider, models });
-  }
-
-  async function useModel(ctx, name) {
-    const called = (model) => name === model.id || name === `${model.provider}/${model.id}`;
-    const models = ctx.modelRegistry;
-    const id = name.replace(new RegExp(`^${PROVIDER}/`), "");
-    if (config.provider) provide(id, models.find(config.provider.api.split("-")[0], id));
-    const model = config.provider ? models.find(PROVIDER, id) : models.getAvailable().find(called);
-    if (!model) throw new Error(`Model not found: ${name}`);
-    if (state.first && config.needsPrice && !model.cost.output)
-      throw new Error(`${name} has no known price, so no budget can be kept.`);
-    checkNames(state.hosted, model.api);
-    if (!(await pi.setModel(model))) throw new Error(`No API key for ${name}`);
-    if (config.thinking) pi.setThinkingLevel(config.thinking);
-    state.model = name;
-    return { model: model.id };
+  /** The host cannot be asked about the model that pi starts with until pi has started. */
+  async function adjustFirstModel(ctx) {
+    const model = ctx.model;
+    const changed = await overrides(ctx, model);
+    if (Object.keys(changed).length) {
+      await useModel(pi, model, changed, state.served);
+      Object.assign(state, { model: state.first, changed });
+    }
+    return isPriced(model, changed);
   }
 
   const requests = {
@@ -60,15 +41,38 @@ export function extend(pi, library) {
       // pi would work in the folder that a resumed session was begun in, and not in the host's.
       if (real(ctx.cwd) !== process.cwd())
         throw new Error(`The session works in ${ctx.cwd}. Give that as cwd, or set fork_session.`);
-      const tools = await hosted(ctx);
+      if (config.tools.some((name) => name in SEARCHES))
+        await ripgrep(library, ["--version"]).catch(() => {
+          throw faultIn("tools", "on pi, Glob and Grep need ripgrep. Put `rg` on PATH");
+        });
+      if (config.skills) state.skills = loadSkills(library, ctx);
+      const { tools, statuses, instructions } = await connect(library, ctx);
+      state.instructions = instructions;
       const offered = await ask(ctx, "offered", { names: tools.map(({ name }) => name) });
-      state.hosted = tools.filter(({ name }) => offered.includes(name));
-      checkNames(state.hosted, ctx.model?.api);
+      state.served = tools.filter(({ name }) => offered.includes(name));
+      checkNames(state.served, ctx.model?.api);
       state.first = state.model ?? `${ctx.model?.provider}/${ctx.model?.id}`;
+      const priced = ctx.model ? await adjustFirstModel(ctx) : false;
       if (config.title) pi.setSessionName(config.title);
-      return { tools: offerTools(), cwd: ctx.cwd };
+      return { tools: offerTools(), cwd: ctx.cwd, mcp_servers: statuses, priced };
     },
-    set_model: ({ model }, ctx) => useModel(ctx, String(model ?? state.first)),
+    async set_model(body, ctx) {
+      const name = String(body.model ?? state.first);
+      const model = modelNamed(pi, ctx, name);
+      const changed = await overrides(ctx, model);
+      if (config.needsPrice && !isPriced(model, changed))
+        throw new Error(`${name} has no known price, so no budget can be kept.`);
+      await useModel(pi, model, changed, state.served);
+      Object.assign(state, { model: name, changed });
+      return { model: model.id };
+    },
+    take_up(_body, ctx) {
+      const held = heldCall(ctx);
+      if (!state.tools.some(({ name }) => name === held?.call.name))
+        throw new Error("The session has no held call of a tool that is on offer.");
+      state.takingUp = held;
+      beginRun(pi);
+    },
     set_label: ({ entryId, label }) => pi.setLabel(entryId, label ?? undefined),
     navigate_tree: ({ entryId, ...how }, ctx) => ctx.navigateTree(entryId, how),
   };
@@ -79,7 +83,7 @@ export function extend(pi, library) {
       try {
         tell(ctx, "reply", { id, data: await requests[subtype](body, ctx) });
       } catch (error) {
-        tell(ctx, "reply", { id, error: error.message, server: error.server });
+        tell(ctx, "reply", { id, error: error.message, option: error.option });
       }
     },
   });
@@ -87,11 +91,18 @@ export function extend(pi, library) {
   pi.on("session_start", async (_event, ctx) => {
     try {
       offerTools();
-      if (state.model ?? config.model) await useModel(ctx, state.model ?? config.model);
+      if (state.model)
+        await useModel(pi, modelNamed(pi, ctx, state.model), state.changed, state.served);
       tell(ctx, "hello", { session_id: ctx.sessionManager.getSessionId() });
     } catch (error) {
       tell(ctx, "failed", { error: error.message });
     }
+  });
+
+  pi.on("before_agent_start", ({ systemPromptOptions: prompt }) => {
+    if (!state.instructions?.length) return;
+    const parts = [prompt.appendSystemPrompt, ...state.instructions];
+    prompt.appendSystemPrompt = parts.filter(Boolean).join("\n\n");
   });
 
   // An idle pi would make billed requests of its own, to keep a cache warm.
@@ -103,6 +114,6 @@ export function extend(pi, library) {
   });
 
   if (config.mirrors) mirror(pi);
-  if (config.provider) provide(config.model); // Or pi starts with a warning that it has no model.
+  if (config.provider) provide(pi, config.model); // Or pi starts with a warning that it has no model.
   guard(pi, state);
 }
