@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from .._api.query import query
 from .._api.sessions import delete_session
-from .._base.errors import ClaudeAgentError
+from .._base.errors import ClaudeAgentError, TimeoutError
 from .._options.options import Options
 from .._options.policy import Policy
 from .._tools.tool import tool
@@ -68,6 +68,9 @@ async def _outcome(topic: str, trial: _Trial, args: Namespace) -> Finding:
         mark, fact = await trial()
     except UnsupportedCapabilityError as error:
         return Finding(Mark.WEAK, topic, f"not tried; this CLI lacks {error.feature}")
+    except TimeoutError:  # Its own text would point to a flag that `doctor` does not have.
+        remedy = "Check the network, and the address of the model."
+        return Finding(Mark.BAD, topic, "no answer came in time", remedy)
     except ClaudeAgentError as error:
         return Finding(Mark.BAD, topic, "it failed", explain(error, args))
     return Finding(mark, topic, fact)

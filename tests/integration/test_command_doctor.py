@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from claude_agent.testing import HttpError, ToolCall
+from claude_agent.testing import HttpError, Pause, ToolCall
 from tests.support.command import Command
 from tests.support.pi import use_pi
 
@@ -62,3 +62,13 @@ def test_the_models_word_is_not_taken_and_a_bad_key_ends_it(model, reply, expect
     done = Command(model)("doctor", "--live")
     assert (done.returncode, marks(done)) == (1, expected), done.stdout + done.stderr
     assert said in done.stdout
+
+
+def test_a_model_that_never_answers(model):
+    model.add([Pause()])
+    script = "import runpy, claude_agent._cli.doctor_live as live; live._SECONDS = 1; "
+    done = Command(model)(
+        "doctor", "--live", python=("-c", script + "runpy.run_module('claude_agent')")
+    )
+    assert (done.returncode, marks(done)) == (1, "✗    ")
+    assert "no answer came in time" in done.stdout
