@@ -17,14 +17,14 @@ from pydantic import BaseModel
 
 from .._api.query import query
 from .._api.sessions import delete_session
-from .._backends import backend_for
-from .._base.errors import ClaudeAgentError
+from .._base.errors import ClaudeAgentError, TimeoutError
 from .._options.options import Options
 from .._options.policy import Policy
 from .._tools.tool import tool
 from .._types.capabilities import Capabilities, UnsupportedCapabilityError
 from .._types.result import ResultMessage
 from .doctor_report import Finding, Mark, Report
+from .saved import Saved
 from .text import dollars, one_line
 from .wording import explain
 
@@ -51,10 +51,10 @@ async def try_the_model(
                 if finding.mark is not Mark.GOOD and not trials.session_ids:
                     break  # With no answer at all, the rest would fail in the same way.
         finally:
-            if backend_for(options.backend).keeps_transcripts:
+            if saved := Saved.of(options):
                 for session_id in trials.session_ids:
                     with suppress(ClaudeAgentError):
-                        delete_session(session_id, folder)
+                        saved.call(delete_session, session_id, folder)
     if costs := trials.costs:
         spent = "price unknown" if None in costs else dollars(sum(filter(None, costs)))
         report.add(Finding(Mark.GOOD, "Cost", spent))
@@ -68,6 +68,9 @@ async def _outcome(topic: str, trial: _Trial, args: Namespace) -> Finding:
         mark, fact = await trial()
     except UnsupportedCapabilityError as error:
         return Finding(Mark.WEAK, topic, f"not tried; this CLI lacks {error.feature}")
+    except TimeoutError:  # Its own text would point to a flag that `doctor` does not have.
+        remedy = "Check the network, and the address of the model."
+        return Finding(Mark.BAD, topic, "no answer came in time", remedy)
     except ClaudeAgentError as error:
         return Finding(Mark.BAD, topic, "it failed", explain(error, args))
     return Finding(mark, topic, fact)
