@@ -24,7 +24,7 @@ class Provider(Given):
     """The model's id there. `Options.model` outranks it."""
     api_key: str | None = Field(default=None, repr=False)
     """Leave it out for a server that needs none. No other key is ever sent in its place."""
-    headers: Mapping[str, str] = Field(default=FrozenDict(), repr=False)
+    headers: Mapping[str, str] = Field(default={}, validate_default=True, repr=False)
     """More HTTP headers for each request. Their values are treated as secrets."""
     prices: Prices | Mapping[str, Prices] | None = None
     """For every model there, or by model id. They override any that the CLI knows."""

@@ -31,6 +31,7 @@ OPTIONS = {
         "test_max_turns": "max_turns",
         "test_max_budget_usd": "max_budget_usd",
         "test_max_retries": "max_retries",
+        "test_max_output_tokens": "max_output_tokens",
         "test_turn_timeout": "turn_timeout",
         "test_idle_timeout": "idle_timeout",
         "test_callback_timeout": "callback_timeout",

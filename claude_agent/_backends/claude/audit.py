@@ -111,13 +111,13 @@ def confirm_turn(setup: Setup, init: JsonObject) -> None:
         warn_of_option(option, text)
 
 
-def warn_of_guessed_limit(unpriced_models: list[str]) -> None:
+def warn_of_guessed_limit(repriced_models: list[str]) -> None:
     """The limit is left in force, since without it nothing might bound the run."""
-    for model in unpriced_models:
+    for model in repriced_models:
         warn_of_option(
             "max_budget_usd",
-            f"the CLI knows no price for the model {model!r}, so cost_usd leaves it out. The CLI "
-            "holds it to this limit at the price of one of Claude's models. Use max_turns instead",
+            f"the CLI does not know the price of the model {model!r}, and holds it to this limit "
+            "at the price of one of Claude's models. Use budget with Provider.prices, or max_turns",
         )
 
 

@@ -29,11 +29,12 @@ _OPTIONS = {
         can_use_tool permission_prompt_tool_name hooks setting_sources settings
         resume continue_conversation fork_session session_id
         interpret_prompts include_partial_messages debug provider idle_timeout
+        provider.headers max_output_tokens
     """,
     "2.0.65": """
         tools agents betas plugins max_budget_usd max_thinking_tokens output_format
         allow_dangerously_skip_permissions persist_session enable_file_checkpointing
-        resume_session_at
+        resume_session_at provider.prices
     """,
     "2.1.104": """
         agent effort thinking task_budget sandbox on_question on_elicitation include_hook_events
