@@ -57,10 +57,15 @@ class Guards:
     """`facts` gives the `session_id` and `transcript_path` that every hook is told."""
 
     def __init__(
-        self, setup: Setup, can: Capabilities, flows: Flows, facts: Callable[[], JsonObject]
+        self,
+        setup: Setup,
+        can: Capabilities,
+        flows: Flows,
+        facts: Callable[[], JsonObject],
+        permissions: Permissions | None = None,
     ) -> None:
         options = setup.options
-        self.permissions = Permissions.of(setup)
+        self.permissions = permissions or Permissions.of(setup)
         self._flows = flows
         self._facts = facts
         self._gated = events_to_gate(setup, can)
