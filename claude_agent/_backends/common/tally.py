@@ -6,7 +6,7 @@ import time
 import uuid
 from collections import Counter
 
-from ..._base.json import JsonObject
+from ..._base.json import JsonObject, dumps
 from ..._types.result import ResultMessage, TerminationReason, Tokens
 
 _USAGE_FIELDS = {
@@ -63,7 +63,7 @@ class Tally:
             "subtype": "success",
             "uuid": str(uuid.uuid4()),
             "session_id": session_id,
-            "result": self.text,
+            "result": self.text if self.output is None else dumps(self.output),
             "structured_output": self.output,
             "stop_reason": self.stop_reason,
             "num_turns": self.replies,
