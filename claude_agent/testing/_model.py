@@ -14,7 +14,7 @@ from .._backends import backend_for
 from .._base.errors import invalid
 from .._options.options import Options
 from .._options.provider import Api, Provider
-from ._acp_tools import restated
+from . import _acp_tools, _codex
 from ._request import ModelRequest
 from ._script import HttpError, Part, Reply, Step, Stop, ToolCall, Usage
 from ._server import Server
@@ -153,6 +153,7 @@ class ScriptedModel:
             parts = _parts(step(request) if callable(step) else step)
             if Stop("pause_turn") in parts and not request._is_anthropic:
                 raise invalid("script", "only Anthropic's format has the stop reason pause_turn")
+            restated = _codex.restated if request._is_from_codex else _acp_tools.restated
             return [restated(p, request) if isinstance(p, ToolCall) else p for p in parts]
         except BaseException as error:  # pytest's own failures are not Exceptions.
             self._failure = self._failure or error

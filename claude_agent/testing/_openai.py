@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterable, Iterator
 
 from .._base.json import JsonObject
+from ._codex import CustomCall, GroupedCall
 from ._playback import Playback
 from ._request import ModelRequest
 from ._script import Block, HttpError, Text, Thinking, ToolCall, Usage
@@ -163,9 +164,19 @@ class Responses:
                     ("reasoning_summary_text.delta", at | {"delta": block.text}),
                 ]
                 return item, {"summary": []}, events
+            case CustomCall():
+                item = {"type": "custom_tool_call", "id": _id("ctc"), "call_id": block._id()}
+                item |= {"name": block.name, "input": block.text}
+                return (
+                    item,
+                    {"input": ""},
+                    [("custom_tool_call_input.delta", {"delta": block.text})],
+                )
             case ToolCall():
                 item = {"type": "function_call", "id": _id("fc"), "call_id": block._id()}
                 item |= _function(block, request)
+                if isinstance(block, GroupedCall):
+                    item |= {"namespace": block.namespace, "name": block.name}
                 events = [("function_call_arguments.delta", {"delta": item["arguments"]})]
                 return item, {"arguments": ""}, events
 

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._types.blocks import ToolResultBlock
+from ._codex_tools import tools_in
 
 _ADDED_BY_CLI = re.compile(
-    r"\s*(<system-reminder>|<total_tokens>|<session_context>|\[Request interrupted)"
+    r"\s*(<system-reminder>|<total_tokens>|<session_context>|\[Request interrupted"
+    r"|<environment_context>|<command_sessions>|<tools>)"
 )
+_OUTPUTS = ("function_call_output", "custom_tool_call_output")
 _SYSTEM_ROLES = ("system", "developer")
 
 
@@ -35,7 +38,7 @@ class ModelRequest:
             return "\n".join(
                 _texts(_from_gemini(self.body.get("systemInstruction", {}))["content"])
             )
-        inline = (m["content"] for m in self._items if m.get("role") in _SYSTEM_ROLES)
+        inline = (m.get("content") for m in self._items if m.get("role") in _SYSTEM_ROLES)
         parts = [self.body.get("system") or self.body.get("instructions")]
         parts += [] if self._is_anthropic else inline
         return "\n".join(text for part in parts for text in _texts(part))
@@ -46,6 +49,8 @@ class ModelRequest:
         if self._is_gemini:
             groups = (tool.get("functionDeclarations", []) for tool in self.body.get("tools", []))
             return [tool["name"] for group in groups for tool in group]
+        if self._is_from_codex:
+            return list(tools_in(self.body))
         tools = (tool.get("function", tool) for tool in self.body.get("tools", []))
         return [tool["name"] for tool in tools if not tool.get("defer_loading")]
 
@@ -90,6 +95,10 @@ class ModelRequest:
         return self._route.endswith((":generateContent", ":streamGenerateContent"))
 
     @property
+    def _is_from_codex(self) -> bool:
+        return "x-codex-window-id" in self.headers
+
+    @property
     def _is_streamed(self) -> bool:
         return bool(self.body.get("stream")) or self._route.endswith(":streamGenerateContent")
 
@@ -121,13 +130,16 @@ def _blocks(content: str | list[dict[str, Any]] | None) -> list[dict[str, Any]]:
 
 def _from_openai(item: dict[str, Any]) -> dict[str, Any]:
     """One message or item. These formats do not say whether a tool's result is an error."""
-    if item.get("role") == "tool" or item.get("type") == "function_call_output":
+    if item.get("role") == "tool" or item.get("type") in _OUTPUTS:
         result = {
             "type": "tool_result",
             "tool_use_id": item.get("tool_call_id") or item.get("call_id"),
             "content": _blocks(item.get("content") or item.get("output")),
         }
         return {"role": "user", "content": [result]}
+    if item.get("type") == "custom_tool_call":
+        use = {"type": "tool_use", "id": item["call_id"], "name": item["name"]}
+        return {"role": "assistant", "content": [use | {"input": {"input": item["input"]}}]}
     calls = [call["function"] | {"call_id": call["id"]} for call in item.get("tool_calls") or ()]
     uses = [
         {"type": "tool_use", "id": c["call_id"], "name": c["name"]}

@@ -10,7 +10,6 @@ from ..._rules.matching import grants_tool
 from ..._rules.paths import Site
 from .permissions import TOOLS, Permissions, Verdict
 
-
 SEARCHES = ("Glob", "Grep")
 
 

@@ -1,4 +1,4 @@
-"""Answers what an MCP server in this process asks of its client. pi never hears of it."""
+"""Answers what an MCP server in this process asks of its client. The CLI never hears of it."""
 
 from __future__ import annotations
 

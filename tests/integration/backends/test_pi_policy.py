@@ -1,6 +1,7 @@
 """The rules on pi, put to its backend directly: a turn for each row would take minutes."""
 
 import pytest
+
 from claude_agent._backends.pi.permissions import Permissions
 
 
