@@ -1,0 +1,175 @@
+"""The preset for Gemini CLI."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..._base.errors import ClaudeAgentError, ProcessError
+from ..._base.json import JsonObject, mapping
+from ..._process.program import Program, check_node
+from ..._protocol.backend import PromptKind
+from ..._protocol.setup import Setup
+from ..._rules.names import as_the_cli_spells
+from ..._types.capabilities import Capabilities
+from ..._types.launch import Launch
+from ..._types.result import Tokens
+from ..common import tally
+from . import decode, gemini_config, support
+from .backend import AcpBackend
+from .calls import Call, Calls
+from .names import GEMINI
+
+# It tells of a retry as a thought. A thought of the model's always begins with `**`.
+_RETRY = re.compile(r"\[Retry (\d+)/(\d+)\] (.*)\. Retrying in (\d+)s\.\.\.", re.DOTALL)
+_BROKEN = "The model's reply was empty, or its stream broke."
+
+
+class GeminiCalls(Calls):
+    """A call's id is `<tool>__<the model's id>`. Its input has to be read off its description."""
+
+    def hosted_tool(self, call: Call) -> tuple[str, str] | None:
+        if named := _mcp_tool(call):
+            return named if named in self.hosted else None
+        if call.is_pending:  # The request for permission is about to name the tool.
+            return None
+        fits = (t for t in self.hosted if call.wire_id.startswith(f"{GEMINI.of_mcp_tool(*t)}__"))
+        return max(fits, default=None)
+
+    def id_of(self, call: Call) -> str:
+        return _parts_of(call.wire_id)[1]
+
+    def name_and_input(self, call: Call) -> tuple[str, JsonObject]:
+        theirs = _parts_of(call.wire_id)[0]
+        name, described = GEMINI.ours(theirs), {"title": call.title}
+        if named := _mcp_tool(call):
+            return as_the_cli_spells("mcp__{}__{}".format(*named)), described
+        if name == "Bash":
+            return name, {"command": call.title}
+        if name in ("Edit", "Write") and call.diffs:
+            return self.change_in(call.diffs[0], is_whole=name == "Write")
+        if name in ("Read", "Edit", "Write") and call.paths:
+            return name, {"file_path": self.absolute(call.paths[0])}
+        return name or theirs, described
+
+
+def _parts_of(wire_id: str) -> tuple[str, str]:
+    """The tool and the model's id. Only an MCP tool can have `__` in its own name."""
+    split = wire_id.rpartition if wire_id.startswith(GEMINI.mcp_prefix) else wire_id.partition
+    tool, _, call_id = split("__")
+    return (tool, call_id) if tool and call_id else ("other", wire_id)
+
+
+def _mcp_tool(call: Call) -> tuple[str, str] | None:
+    named = mapping(mapping(mapping(call.fields.get("_meta")).get("gemini-cli")).get("mcp"))
+    return (str(named.get("server_name")), str(named.get("tool_name"))) if named else None
+
+
+class GeminiBackend(AcpBackend):
+    program = Program(
+        name="gemini",
+        variable="CLAUDE_AGENT_GEMINI",
+        minimum="0.72.0",
+        package="@google/gemini-cli",
+        installer="claude-agent install --backend gemini",
+        pin="0.72.0",
+        node="20.0.0",
+        places=("~/.local/bin", "~/.npm-global/bin", "/usr/local/bin", "/opt/homebrew/bin"),
+    )
+    vendor = "gcp.gemini"
+    usual_api = "gemini"
+    exit_grace = 1.0  # It does not exit by itself while it has a stdio server.
+    names = GEMINI
+    calls_type = GeminiCalls
+    command_signs = ("/", "$")
+    lists_commands = True
+
+    _replies = 0
+    """The model's whole replies in this turn. Each brings a `usage_update`."""
+    _retries = 0
+    """Since the last whole reply."""
+
+    @classmethod
+    def capabilities_of(cls, version: str | None) -> Capabilities:
+        return Capabilities(version, support.of_preset(GEMINI, "max_retries"))
+
+    @classmethod
+    def isolation(cls, home: Path, url: str, key: str) -> dict[str, str] | None:
+        return gemini_config.isolation(home)
+
+    @classmethod
+    def prepare(cls, setup: Setup, *, local: bool) -> Setup:
+        gemini_config.check_machine(setup.options, cls.capabilities_of(None), local=local)
+        return setup
+
+    def check(self) -> None:
+        super().check()
+        gemini_config.check_values(self.options, self.require)
+
+    def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
+        flags, variables, files = gemini_config.build(self.options, self.first_model, scratch)
+        argv = [executable, "--acp", *flags, *self.extra_flags()]
+        return Launch(argv=argv, env={**env, **variables}, cwd=Path(self.cwd), files=files)
+
+    def explain(self, error: ProcessError) -> ClaudeAgentError:
+        try:
+            if found := re.search(r"^Node\.js v([\d.]+)$", error.stderr, re.MULTILINE):
+                check_node(self.program, found[1])
+            elif error.exit_code == 127 and "node" in error.stderr:
+                check_node(self.program, None)
+        except ClaudeAgentError as cause:
+            return cause
+        return error
+
+    def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
+        self._replies = self._retries = 0
+        super().prompt(prompt_id, blocks, kind)
+
+    def adapt_result(self, result: JsonObject) -> JsonObject:
+        """Without this field, it fails a result whose text is JSON but no object, such as `5`."""
+        return {"structuredContent": {}} | result
+
+    def on_chunk(self, kind: str, text: str, update: JsonObject) -> None:
+        if kind == "text":
+            super().on_chunk(kind, text, update)
+        elif found := _RETRY.fullmatch(text):
+            status = re.search(r'"code": ?([45]\d\d)\b', found[3])
+            self._on_retry(decode.innermost(found[3]), int(status[1]) if status else None, found[4])
+        elif mapping(update.get("_meta")).get("retry"):
+            self.speaker.discard_reply()
+        else:
+            super().on_chunk(kind, text.removeprefix("****\n"), update)  # An empty heading.
+
+    def _on_retry(self, error: str, status: int | None, seconds: str) -> None:
+        self._retries += 1
+        limit = self.options.max_retries
+        if limit is not None and self._retries > limit:
+            self.stop(tally.api_failed(error, status))
+        else:
+            delay = int(seconds) * 1000
+            self.speaker.retry(self._retries, error, error_status=status, retry_delay_ms=delay)
+
+    def on_usage(self, update: JsonObject) -> None:
+        self._replies += 1
+        self._retries = 0
+
+    def tokens_in(self, usage: JsonObject) -> Tokens:
+        tokens = super().tokens_in(usage)
+        return tokens.model_copy(update={"input": max(tokens.input - tokens.cache_read, 0)})
+
+    def ending_of(self, result: JsonObject) -> JsonObject:
+        # When its retries of a broken stream run out, it ends the turn as if all were well.
+        gave_up = self._retries or not (self._replies or self.tally.replies)
+        self.tally.replies = self._replies
+        match result.get("stopReason"):
+            case "end_turn" if gave_up and self.running != "command":
+                return tally.api_failed(_BROKEN, None)
+            case "max_tokens":
+                return tally.api_failed("The prompt does not fit in the context window.", None)
+        return super().ending_of(result)
+
+    def failure_of(self, error: JsonObject) -> JsonObject:
+        if (code := error.get("code")) in range(400, 600):
+            return tally.api_failed(decode.text_of(error), code)
+        return super().failure_of(error)
