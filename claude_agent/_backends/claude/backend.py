@@ -110,7 +110,7 @@ class ClaudeBackend(Backend):
         super().__init__(setup, version, send, emit)
         self._pairing = Pairing(emit)
         self._read_delta = validator_of(StreamEvent)
-        self._results = decode.Results(behind_provider=self.options.provider is not None)
+        self._results = decode.Results(self.options.provider)
         self._replacements = Replacements()
         self._attachments = attachments.Attachments()
         self._changed_inputs = ChangedInputs(self._reply, self._request, self.options)
@@ -239,7 +239,8 @@ class ClaudeBackend(Backend):
 
     def read_reply(self, control: Control[T], body: JsonObject) -> T:
         if isinstance(control, GetTotalCost):
-            self._emit_each(decode.unpriced(mapping(body.get("session")).get("model_usage")))
+            usages = mapping(body.get("session")).get("model_usage")
+            self._emit_each(self._results.unpriced(usages))
             return cast(T, self._results.total_in(body))
         from . import replies  # A plain query needs none of their models.
 
@@ -406,7 +407,7 @@ class ClaudeBackend(Backend):
             self._changed_inputs.is_hooked &= body.get("hooks_applied") is True
             self._declare(body)
             self.emit(reports.Ready(body))
-            self._emit_each(decode.unlisted(body))
+            self._emit_each(self._results.unlisted(body))
 
     def _on_transcribed(self, written: reports.Transcribed) -> None:
         self._servers.on_entries(written.entries)
@@ -457,10 +458,10 @@ class ClaudeBackend(Backend):
                 self.emit(reports.MustStop(api_error(status, f"the API answered {status} twice.")))
 
     def _on_result(self, frame: JsonObject) -> None:
-        self._emit_each(decode.unpriced(frame.get("modelUsage")))
+        self._emit_each(self._results.unpriced(frame.get("modelUsage")))
         result = self._results.read(frame)
         if self.options.max_budget_usd:
-            audit.warn_of_guessed_limit(self._results.newly_unpriced)
+            audit.warn_of_guessed_limit(self._results.newly_repriced)
         if _BACKGROUND_CRASH in result.errors:
             remedy = "It exits when one ends. Upgrade it (`claude-agent install`)."
             raise UnsupportedCapabilityError("background_tasks", self.capabilities, remedy)
@@ -484,5 +485,6 @@ class ClaudeBackend(Backend):
 
 def _no_session(said: str) -> SessionNotFoundError | None:
     if found := _NO_SESSION.search(said):
-        return SessionNotFoundError(f"{found[0]}. Check the id, and use the session's own cwd.")
+        remedy = "Check the id. Before 2.1.248, the CLI also needs the session's own cwd."
+        return SessionNotFoundError(f"{found[0]}. {remedy}")
     return None
