@@ -105,6 +105,7 @@ class Conversation:
 
     def _on_posted(self, posted: Posted) -> None:
         if posted.message is None:
+            self._arrivals.on_hang_up(posted.id)
             self.thread.flows.withdraw(posted.id)
         elif posted.server == hooks.SERVER and posted.message.get("method") == "tools/call":
             self._arrivals.on_call(Hook(posted, self.thread.send))
@@ -165,7 +166,7 @@ class Conversation:
         turns, item = self.turns, mapping(params.get("item"))
         match method:
             case "hook/started":
-                self._arrivals.on_announcement(mapping(params.get("run")))
+                self._arrivals.on_announcement(mapping(params.get("run")), params.get("turnId"))
             case "turn/started":
                 turns.on_started(params["turn"])
             case "turn/completed":

@@ -24,8 +24,8 @@ BEFORE_MODEL, AFTER_MODEL = "PreModelRequest", "PostModelRequest"
 _FIELDS = {
     BEFORE_TOOL: ("tool_use_id", "tool_name", "tool_input", "cwd"),
     AFTER_TOOL: ("tool_use_id", "tool_response"),
-    BEFORE_MODEL: ("request_id", "kind"),
-    AFTER_MODEL: ("request_id", "kind", "model", "status", "token_usage"),
+    BEFORE_MODEL: ("kind",),
+    AFTER_MODEL: ("kind", "model", "status", "token_usage"),
 }
 
 
@@ -75,7 +75,7 @@ class Hook:
         self.fields = mapping(mapping(mapping(posted.message).get("params")).get("arguments"))
         self.event = self.fields.get("event")
         self.turn_id = self.fields.get("turn_id")
-        self.subject = self.fields.get("tool_use_id") or self.fields.get("request_id")
+        self.subject = self.fields.get("tool_use_id") or self.turn_id
 
     def answer(self, output: JsonObject | None = None, **specific: object) -> None:
         """`specific` are the fields of the event's own output. Any that is `None` is left out."""
@@ -106,15 +106,19 @@ class Arrivals:
         else:
             self._called.append(hook)
 
-    def on_announcement(self, run: JsonObject) -> None:
+    def on_announcement(self, run: JsonObject, turn_id: object) -> None:
         if run.get("source") != "sessionFlags":
             return
         # The id is such as `pre-tool-use:2:/<session-flags>/config.toml:call_7`.
-        subject = str(run.get("id")).partition("config.toml:")[2]
-        self._announced.append((str(run.get("eventName")).lower(), subject))
+        call_id = str(run.get("id")).partition("config.toml:")[2]
+        event = str(run.get("eventName")).lower()
+        self._announced.append((event, call_id if "tool" in event else str(turn_id)))
         waiting, self._called = self._called, []
         for hook in waiting:
             self.on_call(hook)
+
+    def on_hang_up(self, posted_id: str) -> None:
+        self._called = [hook for hook in self._called if hook.id != posted_id]
 
     def forget(self) -> None:
         """A turn has ended. Codex may have announced a hook and then never called it."""
