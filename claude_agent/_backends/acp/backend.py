@@ -65,6 +65,7 @@ class AcpBackend(Opening):
         """What the agent says that the session has cost, with its earlier processes."""
         self._cost_counted = 0.0
         self._flows = Flows(emit)
+        self._interrupts: list[str] = []
         self._is_in_reply = False
         self._message_id: object = None
 
@@ -125,9 +126,10 @@ class AcpBackend(Opening):
             )
 
         match control:
-            case controls.Interrupt():
+            case controls.Interrupt() if self.running:
+                # A cancel has no reply. Only the turn's end shows that nothing more will start.
+                self._interrupts.append(request_id)
                 self.stop(tally.cut_short())
-                reply({})
             case controls.SetModel():
                 assert self.models is not None
                 default = self.first_model or self.model_name(self.models.current)
@@ -136,7 +138,7 @@ class AcpBackend(Opening):
                 check_mode(control.mode, self.options, self.require)
                 self._requests.guards.permissions.mode = control.mode
                 reply({})
-            case controls.GetTotalCost():
+            case controls.Interrupt() | controls.GetTotalCost():
                 reply({})
             case _:
                 self.require(f"control_request.{control.capability}", "Use the method for it.")
@@ -259,6 +261,8 @@ class AcpBackend(Opening):
         self.running = self._message_id = None
         self.emit(self.tally.result(self.speaker.session_id, ending))
         self.emit(reports.Idle())
+        while self._interrupts:
+            self.emit(reports.Reply(self._interrupts.pop(), {}))
 
     def ending_of(self, result: JsonObject) -> JsonObject:
         match reason := text_or_none(result.get("stopReason")):

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from ..._base.json import JsonObject, mapping
+from ..._base.json import JsonObject, listing, mapping
 from ..._process.program import Program
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
@@ -19,6 +19,7 @@ from .calls import Call, Calls
 from .names import OPENCODE
 from .opencode_config import PROVIDER
 
+_MOST_LISTED = 100
 # opencode passes on the words of an API's error, and drops its status.
 _STATUS_WORDS = {
     401: r"unauthori[sz]ed|authentication|(invalid|incorrect|missing).{0,12}api.?key|key not valid",
@@ -107,6 +108,21 @@ class OpencodeBackend(AcpBackend):
 
     def model_name(self, model_id: str) -> str:
         return model_id.removeprefix(f"{PROVIDER}/")
+
+    def open_session(self) -> None:
+        """It would also resume a session of another folder, and work there instead of in `cwd`."""
+        proceed = super().open_session
+
+        def on_listed(result: JsonObject, error: JsonObject | None) -> None:
+            ids = [mapping(each).get("sessionId") for each in listing(result.get("sessions"))]
+            if error is None and self.options.resume not in ids and len(ids) < _MOST_LISTED:
+                raise self.no_session(f"It has none of that id in {self.cwd}.")
+            proceed()
+
+        if self.options.resume:
+            self.peer.call("session/list", {"cwd": self.cwd}, on_listed)
+        else:
+            proceed()
 
     def on_session_open(self) -> None:
         finish = super().on_session_open

@@ -110,12 +110,15 @@ class Opening(Backend):
         self.identify(text_or_none(mapping(greeting.get("agentInfo")).get("version")))
         self.capabilities = self.capabilities._without(decode.lacking(greeting))
         self.check()
+        self.open_session()
+
+    def open_session(self) -> None:
         params: JsonObject = {"cwd": self.cwd, "mcpServers": content.servers(self.setup)}
         if not self.options.resume:
             self.peer.call("session/new", params, self._on_session)
             return
         # `load` also replays the conversation, which is of no use here.
-        method = "resume" if decode.declares(greeting, "resume") else "load"
+        method = "resume" if decode.declares(self._greeting, "resume") else "load"
         method = "fork" if self.options.fork_session else method
         params["sessionId"] = self.options.resume
         self.peer.call(f"session/{method}", params, self._on_session)
@@ -123,10 +126,7 @@ class Opening(Backend):
     def _on_session(self, session: JsonObject, error: JsonObject | None) -> None:
         resume = self.options.resume
         if error is not None and resume and error.get("code") != decode.NEEDS_LOGIN:
-            raise SessionNotFoundError(
-                f"{self._title} could not open the session {str(resume)!r}. Check the id, "
-                f"and use the session's own cwd. It said: {decode.text_of(error)}"
-            )
+            raise self.no_session(f"It said: {decode.text_of(error)}")
         if error is not None:
             raise self._failure_to_start(error)
         self.speaker.session_id = text_or_none(session.get("sessionId") or resume)
@@ -166,6 +166,12 @@ class Opening(Backend):
             offered = self.models.offered if self.models else []
             models = [each | {"value": self.model_name(str(each["value"]))} for each in offered]
             self.emit(reports.Ready(self._greeting | {"commands": self.commands, "models": models}))
+
+    def no_session(self, detail: str) -> SessionNotFoundError:
+        return SessionNotFoundError(
+            f"{self._title} could not open the session {str(self.options.resume)!r}. "
+            f"Check the id, and use the session's own cwd. {detail}"
+        )
 
     def _failure_to_start(self, error: JsonObject) -> ClaudeAgentError:
         if error.get("code") == decode.NEEDS_LOGIN:

@@ -1,4 +1,4 @@
-"""What opencode and Gemini CLI do alike under the protocol. They start slowly, so tests are long."""
+"""What opencode and Gemini CLI do alike. They start slowly, so each test checks several things."""
 
 import base64
 import sys
@@ -33,7 +33,7 @@ PNG = base64.b64decode(
 )
 ECHO_SERVER = """
 import json, sys
-tool = {"name": "echo", "inputSchema": {"type": "object", "properties": {"text": {"type": "string"}}}}
+tool = {"name": "echo", "inputSchema": {"type": "object", "properties": {}}}
 for line in sys.stdin:
     asked = json.loads(line)
     result = {
@@ -146,7 +146,7 @@ async def test_tools_and_permission(model):
         *(ToolCall("Bash", {"command": f"touch {name}"}) for name in refused),
         ToolCall("Bash", {"command": "mkdir granted"}),
         ToolCall("mcp__bank__pay", {"amount": 100}),
-        ToolCall("mcp__far__echo", {"text": "hi"}),
+        ToolCall("mcp__far__echo"),
         "Done.",
     )
     options = model.options(

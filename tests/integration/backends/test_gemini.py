@@ -1,0 +1,81 @@
+"""What is particular to Gemini CLI."""
+
+import json
+
+import pytest
+
+from claude_agent import (
+    APIError,
+    APIRetryMessage,
+    Client,
+    RateLimitError,
+    UnsupportedCapabilityError,
+    query,
+    tool,
+)
+from claude_agent.testing import HttpError, Stop, ToolCall
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def backend():
+    return "gemini"
+
+
+@tool
+def ping() -> str:
+    """Answer."""
+    return "pong"
+
+
+async def test_a_project_is_trusted_only_when_asked(model, tmp_path):
+    (model.cwd / "GEMINI.md").write_text("Answer in rhyme.")
+    (model.cwd / ".gemini").mkdir()
+    hook = {"hooks": [{"type": "command", "command": "touch ran"}]}
+    settings = {"hooks": {"BeforeAgent": [hook]}, "tools": {"allowed": ["run_shell_command"]}}
+    (model.cwd / ".gemini" / "settings.json").write_text(json.dumps(settings))
+    (tmp_path / "far.txt").write_text("From afar.")
+    options = model.options(add_dirs=[tmp_path], disallowed_tools=["Write"])
+    mine = model.home / ".gemini" / "settings.json"
+    before = mine.read_text()
+
+    model.add(
+        ToolCall("Bash", {"command": "touch unasked"}),
+        ToolCall("Read", {"file_path": str(tmp_path / "far.txt")}),
+        "Done.",
+    )
+    assert (await query("$help", options).result()).result == "Done."
+    assert "rhyme" not in model.requests[-1] and "From afar." in model.requests[-1]
+    assert "write_file" not in model.requests[0].tools and "replace" in model.requests[0].tools
+    assert sorted(path.name for path in model.cwd.iterdir()) == [".gemini", "GEMINI.md"]
+
+    with pytest.raises(UnsupportedCapabilityError, match=r"\.gemini.*setting_sources"):
+        await query("Hi", options.replace(tools=[ping])).result()
+
+    model.add(ToolCall("ping"), "Done.")
+    await query("Hi", options.replace(tools=[ping], setting_sources=["user", "project"])).result()
+    assert "rhyme" in model.requests[-1] and "pong" in model.requests[-1]
+    assert model.requests[-1].tools == ["mcp_local_ping"]
+    assert (model.cwd / "ran").exists() and mine.read_text() == before
+
+
+async def test_failures_that_it_hides_are_errors(model):
+    async with Client(model.options(max_retries=0)) as client:
+        model.add(HttpError(429, "Slow down."))
+        with pytest.raises(RateLimitError, match="Slow down"):
+            (await (await client.query("One")).result()).raise_for_status()
+        assert len(model.requests) == 1
+
+        model.add(Stop("refusal"))
+        model.default = Stop("refusal")
+        with pytest.raises(APIError):
+            (await (await client.query("Two")).result()).raise_for_status()
+
+
+async def test_a_broken_stream_is_retried_and_its_text_retracted(model):
+    model.add(["Half a ", HttpError(503, mid_stream=True)], "Whole.")
+    turn = query("Hi", model.options())
+    retries = [message async for message in turn if isinstance(message, APIRetryMessage)]
+    assert (await turn.result()).result == "Whole."
+    assert [retry.attempt for retry in retries] == [1]
