@@ -172,7 +172,9 @@ async def test_structured_output(model):
     async with Client(model.options(output_retries=2), output_type=Tree) as client:
         model.add("No tool.", giving(0, 1), giving(2, 3))
         model.default = "Done."
-        assert (await say(client)).output.children == [Tree(size=(2, 3))]
+        result = await say(client)
+        assert result.output.children == [Tree(size=(2, 3))]
+        assert Tree.model_validate_json(result.result) == result.output
         assert "must be positive" in model.requests[2]
 
         for model.default in (giving(0, 1), giving("a", "b"), "Never."):
