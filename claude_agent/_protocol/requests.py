@@ -123,6 +123,13 @@ class DialogWanted(Request):
     dialog: UserDialogRequest
 
 
+@dataclass(slots=True, eq=False, repr=False, kw_only=True)
+class Timer(Request):
+    """The backend's own, since it cannot wait. The answer is `TimeUp`."""
+
+    seconds: float
+
+
 @dataclass(slots=True, eq=False)
 class McpReply:
     """A JSON-RPC response. A notification has none."""
@@ -137,4 +144,10 @@ class DialogReply:
     result: object
 
 
-Answer: TypeAlias = "PermissionResult | HookOutput | McpReply | ElicitationResult | DialogReply"
+class TimeUp:
+    """A `Timer` has run out."""
+
+
+Answer: TypeAlias = (
+    "PermissionResult | HookOutput | McpReply | ElicitationResult | DialogReply | TimeUp"
+)

@@ -155,6 +155,9 @@ class Callbacks:
             return await self._elicit(request.question)
         if type(request) is requests.DialogWanted:
             return await self._show_dialog(request.dialog)
+        if type(request) is requests.Timer:
+            await anyio.sleep(request.seconds)
+            return requests.TimeUp()
         raise NotImplementedError(type(request).__name__)
 
     def _tool_context(self, call: ToolUse, turn: TurnState | None) -> ToolContext[object]:
