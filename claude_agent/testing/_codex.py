@@ -37,7 +37,7 @@ def restated(call: ToolCall, request: ModelRequest) -> ToolCall:
 
     tools = tools_in(request.body)
     name, input = call.name, dict(call.input)
-    if name in ("Write", "Edit"):
+    if name in ("Write", "Edit") and all(isinstance(value, str) for value in input.values()):
         name, input = "apply_patch", {"input": _patch(call, request)}
         if name not in tools:
             name, input = "Bash", {"command": patches.as_command(input["input"])}

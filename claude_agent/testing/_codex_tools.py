@@ -37,3 +37,17 @@ def tools_in(body: JsonObject) -> dict[str, Offered]:
                 inner = re.findall(r"^### `(\w+)`", tool["description"], re.MULTILINE)
                 offered |= {each: Offered("script", each) for each in inner}
     return {name.removeprefix(_OF_THE_BACKEND): tool for name, tool in offered.items()}
+
+
+def names_in(body: JsonObject) -> list[str]:
+    """Less the three for MCP resources, which no option takes away."""
+    return [name for name in tools_in(body) if "_mcp_resource" not in name]
+
+
+def result_in(item: JsonObject) -> JsonObject:
+    """The output of a call as a `tool_result` block, less the words that Codex puts before it."""
+    from .._backends.codex.outputs import without_preamble
+
+    content, is_error = without_preamble(item.get("output"))
+    block = {"type": "tool_result", "tool_use_id": item.get("call_id"), "content": content}
+    return block | {"is_error": is_error}

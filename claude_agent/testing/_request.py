@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._types.blocks import ToolResultBlock
-from ._codex_tools import tools_in
+from . import _codex_tools
 
 _ADDED_BY_CLI = re.compile(
     r"\s*(<system-reminder>|<total_tokens>|<session_context>|\[Request interrupted"
@@ -50,7 +50,7 @@ class ModelRequest:
             groups = (tool.get("functionDeclarations", []) for tool in self.body.get("tools", []))
             return [tool["name"] for group in groups for tool in group]
         if self._is_from_codex:
-            return list(tools_in(self.body))
+            return _codex_tools.names_in(self.body)
         tools = (tool.get("function", tool) for tool in self.body.get("tools", []))
         return [tool["name"] for tool in tools if not tool.get("defer_loading")]
 
@@ -61,7 +61,8 @@ class ModelRequest:
             return list(self._items)
         if self._is_gemini:
             return [_from_gemini(content) for content in self.body.get("contents", [])]
-        return [_from_openai(item) for item in self._items if item.get("role") not in _SYSTEM_ROLES]
+        read = _from_codex if self._is_from_codex else _from_openai
+        return [read(item) for item in self._items if item.get("role") not in _SYSTEM_ROLES]
 
     @property
     def prompt(self) -> str:
@@ -126,6 +127,12 @@ def _blocks(content: str | list[dict[str, Any]] | None) -> list[dict[str, Any]]:
         {"type": "text", "text": block["text"]} if block["type"].endswith("_text") else block
         for block in content or ()
     ]
+
+
+def _from_codex(item: dict[str, Any]) -> dict[str, Any]:
+    if item.get("type") in _OUTPUTS:
+        return {"role": "user", "content": [_codex_tools.result_in(item)]}
+    return _from_openai(item)
 
 
 def _from_openai(item: dict[str, Any]) -> dict[str, Any]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from ..._base.errors import CLIConnectionError, invalid
 from ..._base.json import JsonObject, dumps
+from ..._options.options import Options
 from ..._options.provider import prices_of
 from ..._options.resolve import servers_of
 from ..._process.program import Program
@@ -16,6 +17,7 @@ from ..._protocol import controls, reports
 from ..._protocol.backend import Backend, PromptKind
 from ..._protocol.requests import Answer, McpReply, Request
 from ..._protocol.setup import Setup
+from ..._records.store import keeps_records
 from ..._types.capabilities import Capabilities, UnsupportedCapabilityError
 from ..._types.launch import Launch
 from ..._types.replies import ContextUsage, McpServerStatus
@@ -24,6 +26,9 @@ from ..common.server_requests import serve
 from . import content, hooks, launch, opening, own_tools, spending, support
 from .conversation import Conversation
 from .rpc import Refused, Steps
+
+if TYPE_CHECKING:
+    from ..._history.formats import Format
 
 T = TypeVar("T")
 
@@ -57,6 +62,20 @@ class CodexBackend(Backend):
         return {}  # Its folder is `~/.codex`. It would refuse a CODEX_HOME that does not exist.
 
     @classmethod
+    def transcripts(cls) -> Format:
+        from .transcripts import CodexFormat
+
+        return CodexFormat()
+
+    @classmethod
+    def resuming(cls, options: Options, session_id: str) -> Options:
+        # Codex writes to a file that it resumes, wherever that is.
+        path = options.resume
+        if isinstance(path, Path) and cls.transcripts().id_of(path) == session_id:
+            return options._resuming(path)
+        return options._resuming(session_id)
+
+    @classmethod
     def needs_endpoint(cls, setup: Setup) -> bool:
         return True
 
@@ -86,6 +105,7 @@ class CodexBackend(Backend):
             self.require("budget.unpriced", f"No price is known for {model}. {remedy}")
 
     def launch(self, executable: str, env: Mapping[str, str], scratch: Path) -> Launch:
+        self._executable = executable
         return launch.build(self.options, self._conversation.events, executable, env)
 
     # To the CLI.
@@ -118,6 +138,12 @@ class CodexBackend(Backend):
         else:
             turns.prompt(prompt_id, input)
 
+    def take_up_held_call(self) -> None:
+        from .held import HeldCall
+
+        parts = self._conversation
+        HeldCall(parts.thread, parts.turns, parts.servers, self._executable).take_up(parts.names)
+
     def control(self, request_id: str, control: controls.Control[Any]) -> None:
         conversation = self._conversation
         thread = conversation.thread
@@ -131,8 +157,8 @@ class CodexBackend(Backend):
             case controls.SetPermissionMode():
                 check_mode(control.mode, self.options, self.require)
                 thread.permissions.mode = control.mode
-            case controls.GetTotalCost():
-                body = {"cost": thread.tally.total_cost}
+            case controls.GetTotalCost() | controls.Raw(name="get_usage"):
+                body = {"session": {"total_cost_usd": thread.tally.total_cost}}
             case controls.GetContextUsage():
                 body = spending.context_usage(conversation.token_usage)
             case controls.SendMcpMessage():
@@ -159,13 +185,15 @@ class CodexBackend(Backend):
         if isinstance(control, controls.GetContextUsage):
             value = ContextUsage._from_wire(body)
         elif isinstance(control, controls.GetTotalCost):
-            value = body["cost"]
+            value = body["session"]["total_cost_usd"]
+        elif isinstance(control, controls.Raw):
+            value = body
         elif isinstance(control, controls.ListMcpServers):
             value = [McpServerStatus._from_wire(state) for state in body["servers"]]
         return cast(T, value)
 
     def answer(self, request: Request, answer: Answer) -> None:
-        check_answer(answer, self.options, self.require)
+        check_answer(answer, self.options, self._require_for_answer)
         # What cannot be sent must raise here, while the request can still be declined.
         dumps(
             answer.message
@@ -173,6 +201,12 @@ class CodexBackend(Backend):
             else getattr(answer, "updated_input", None)
         )
         self._conversation.thread.flows.answer(request, answer)
+
+    def _require_for_answer(self, capability: str, remedy: str | None = None) -> None:
+        # Only `resume_approval` can take a deferred call up again, and that needs such a store.
+        store = self.options.session_store
+        if capability != "defer" or store is None or not keeps_records(store):
+            self.require(capability, remedy)
 
     def decline(self, request: Request, error: str) -> None:
         self._conversation.thread.flows.decline(request, error)

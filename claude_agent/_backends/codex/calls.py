@@ -12,6 +12,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import partial
 
 from ..._base.json import JsonObject, mapping
 from ..._protocol.verdicts import STOPPED, ToolUse
@@ -19,16 +20,27 @@ from ..._rules.names import OUTPUT_TOOL
 from ..common import tally
 from ..common.flows import Flow
 from ..common.guards import Outcome
+from . import outputs
 from .content import from_mcp, text, text_of
 from .hooks import Hook
 from .intents import Intent, Other, Patch, Unreadable, intent_of
 from .names import Names
+from .order import Order
 from .support import TOOLS
 from .thread import Thread
+from .words import WAITS
 
 ITEMS = ("commandExecution", "fileChange", "mcpToolCall")
 """The kinds of item in which Codex tells of a call."""
+_BEHIND = (
+    "This call has not run, because an earlier one waits for a person's approval. Make it again if "
+    "it is still needed."
+)
 _NOT_RUN = "Codex did not carry out the call, and has told the model why."
+_ONE_FILE_AT_A_TIME = (
+    "This patch needs a person's approval, which is given for one file at a time. Send a patch for "
+    "each file, and in place of a move, add the new file and delete the old one."
+)
 _STILL_RUNNING = "The command is still running."
 
 
@@ -45,6 +57,8 @@ class Call:
     id: str
     intent: Intent
     uses: list[ToolUse]
+    told: JsonObject
+    """Its `tool_name`, `tool_input` and `cwd`, as Codex has told them to the hook."""
     stage: Stage = Stage.JUDGING
     aliases: set[str] = field(default_factory=set)
     """The other ids by which Codex speaks of it."""
@@ -62,6 +76,9 @@ class Calls:
         self._names = names
         self._interrupt = interrupt
         self.has_result_hooks = any(map(thread.guards.wants, ("PostToolUse", "PostToolUseFailure")))
+        self.held: JsonObject | None = None
+        """The `id` of the call that this turn has held, and what Codex has told of it."""
+        self._order = Order(thread.flows)
         self._open: dict[str, Call] = {}
         self._items: dict[str, JsonObject] = {}
         """The items that Codex has started and not completed."""
@@ -83,18 +100,19 @@ class Calls:
         def counted() -> Flow[None]:
             yield from flow
             self._work.discard(key)
-            if not self._work and (then := self._when_quiet):
+            if then := self._when_quiet:
                 self._when_quiet = None
-                then()
+                self.when_quiet(then)
 
         self._work.add(key)
         self._thread.flows.start(counted(), key)
 
     def when_quiet(self, then: Callable[[], None]) -> None:
         """In code mode, Codex would ask the model again after 30 s, while a person thinks."""
-        if self._work:
+        if self._work or self._order.waiting:
             self._when_quiet = then
         else:
+            self._order.clear()
             then()
 
     # Before a call.
@@ -111,20 +129,25 @@ class Calls:
             intent = intent_of(name, input, folder, self._names)
         except Unreadable as fault:
             intent, objection = Other(name, input), str(fault)
-        call = self.open(call_id, intent, folder)
+        call = self.open(call_id, intent, hook.fields)
         blocks = ({"id": use.id, "name": use.name, "input": use.input} for use in call.uses)
         self._thread.speaker.end_reply(*blocks)
-        if objection is None:
-            self.work(self._answer(hook, call), hook.id)
-        else:
+        go = partial(self.work, self._answer(hook, call), hook.id)
+        if objection is not None:
             self.close(call, [text(objection)], is_error=True)
             hook.deny(objection)
+        elif name == "apply_patch":  # It is running alone, or as part of a command.
+            go()
+        else:
+            self._order.enter(call_id, go, is_command=name == "Bash")
 
-    def open(self, call_id: str, intent: Intent, folder: str) -> Call:
+    def open(self, call_id: str, intent: Intent, told: JsonObject) -> Call:
+        told = {name: told[name] for name in ("tool_name", "tool_input", "cwd")}
+        folder = told["cwd"]
         ids = [call_id, *(f"{call_id}-{n}" for n in range(2, len(intent.uses) + 1))]
         uses = [ToolUse(id, *use, folder=folder) for id, use in zip(ids, intent.uses, strict=True)]
         self.seen.add(call_id)
-        call = self._open[call_id] = Call(call_id, intent, uses)
+        call = self._open[call_id] = Call(call_id, intent, uses, told)
         return call
 
     def _command_behind(self, input: JsonObject, folder: str) -> Call | None:
@@ -143,21 +166,22 @@ class Calls:
         if outcome.objection is not None:
             hook.deny(outcome.objection)
             return
+        self._order.note_allowed(call.id)
         hook.answer(
             permissionDecision="allow" if outcome.input else None,
             updatedInput=outcome.input or None,
             additionalContext="\n\n".join(outcome.notes) or None,
         )
 
-    def judge(self, call: Call) -> Flow[Outcome]:
+    def judge(self, call: Call, when_asked: Callable[[], None] | None = None) -> Flow[Outcome]:
         """Ask the guards. The outcome's `input` is Codex's, and is empty unless it has changed."""
         thread, inputs, notes = self._thread, [], []
         for use in call.uses:
             outcome = yield from self._ask_guards(use)
-            if outcome.is_held:
-                thread.end(tally.held(use.id, use.name, outcome.input))
-                self._open.pop(call.id, None)
-                return Outcome(objection="The call waits for a person's approval.")
+            if when_asked is not None:
+                when_asked()
+            if outcome.is_held and outcome.objection is None:
+                return self._hold(call, outcome.input)
             if outcome.objection is not None:
                 return self._refuse(call, use, outcome.objection)
             inputs.append(outcome.input)
@@ -175,7 +199,7 @@ class Calls:
     def _ask_guards(self, use: ToolUse) -> Flow[Outcome]:
         thread = self._thread
         if thread.ending is not None:
-            return Outcome(objection=STOPPED)
+            return Outcome(objection=_BEHIND if self.held else STOPPED)
         if use.name in TOOLS and use.name not in thread.offered:
             return Outcome(objection=f"No such tool is available: {use.name}.")
         outcome = yield from thread.guards.before_tool(use)
@@ -186,6 +210,16 @@ class Calls:
         if outcome.objection is None and (has_ended_meanwhile or outcome.ending):
             return Outcome(objection=outcome.detail or STOPPED)
         return outcome
+
+    def _hold(self, call: Call, input: JsonObject) -> Outcome:
+        use = call.uses[0]
+        if len(call.uses) > 1:  # The person would be shown one file, and approve them all.
+            return self._refuse(call, use, _ONE_FILE_AT_A_TIME)
+        self._thread.end(tally.held(use.id, use.name, input))
+        self.held = {"id": call.id} | call.told
+        self._open.pop(call.id, None)
+        self._order.leave(call.id)
+        return Outcome(objection=WAITS)
 
     def _refuse(self, call: Call, use: ToolUse, reason: str) -> Outcome:
         denial = {"tool_name": use.name, "tool_use_id": use.id, "tool_input": use.input}
@@ -211,10 +245,11 @@ class Calls:
     def on_completed(self, item: JsonObject) -> None:
         self._items.pop(item["id"], None)
         for call in self._calls_behind(item):
-            call.output, call.is_error = _output_of(item)
+            call.output, call.is_error = outputs.of_item(item)
             call.stage = Stage.RAN
             if not self.has_result_hooks:
                 self.close(call, call.output, is_error=call.is_error)
+            self._order.leave(call.id)
 
     def _calls_behind(self, item: JsonObject) -> list[Call]:
         """A command such as `cd a && apply_patch` is two calls to the hooks, and one item."""
@@ -247,6 +282,10 @@ class Calls:
     def review(self, call: Call) -> Flow[Outcome]:
         """Show the hooks a call's output, and give the call its result."""
         together = Outcome()
+        if self._thread.is_stopped and self.has_result_hooks:  # They can be asked nothing more.
+            self.close(call, [text(STOPPED)], is_error=True)
+            call.output = [text(STOPPED)]
+            return Outcome(replacement=call.output)
         for use in call.uses:
             error = text_of(call.output) if call.is_error else None
             outcome = yield from self._thread.guards.after_tool(use, call.output, error=error)
@@ -282,39 +321,23 @@ class Calls:
             self.batch.append(fields | {"tool_response": output})
             if use.name == OUTPUT_TOOL and not is_error:
                 self._thread.tally.output = use.input
+        self._order.leave(call.id)
 
     def abandon(self) -> None:
         """Ask nothing more about any call."""
         self._when_quiet = None
+        self._order.clear()
         for key in list(self._work):
             self._thread.flows.withdraw(key)
 
-    def end_turn(self, *, was_stopped: bool) -> None:
+    def end_turn(self) -> None:
         """Every call gets a result within its turn, although a command may run on."""
         self.abandon()
         for call in list(self._open.values()):
-            if was_stopped or call.stage is Stage.ALLOWED:
+            if self._thread.is_stopped or call.stage in (Stage.JUDGING, Stage.ALLOWED):
                 self.close(call, [text(STOPPED)], is_error=True)
             elif call.stage is Stage.RAN:
                 self.close(call, [text("The command has ended.")], is_error=call.is_error)
             else:
                 self.close(call, [text(_STILL_RUNNING)], is_error=False)
         self.batch = []
-
-
-def _output_of(item: JsonObject) -> tuple[list[JsonObject], bool]:
-    """What a completed item has to say, and whether it has failed."""
-    status = item.get("status")
-    is_error = status != "completed"
-    if status == "declined":
-        return [text("It was changed after the guards had seen it, so it did not run.")], True
-    if item["type"] == "fileChange":
-        return [text("The patch failed." if is_error else "The patch was applied.")], is_error
-    if item["type"] == "commandExecution":
-        printed = item.get("aggregatedOutput") or ""
-        return [
-            text(f"Exit code {item.get('exitCode')}\n{printed}" if is_error else printed)
-        ], is_error
-    if error := mapping(item.get("error")):
-        return [text(str(error.get("message")))], True
-    return from_mcp(mapping(item.get("result"))), is_error

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ..._base.json import JsonObject, dumps, listing, mapping
 from ..common.refusals import Require
 
@@ -57,3 +59,24 @@ def _part_of(block: JsonObject) -> JsonObject:
     if block.get("type") == "image" and "data" in source:
         return {"type": "image", "data": source["data"], "mimeType": source.get("media_type")}
     return block if block.get("type") == "text" or "data" in block else text(dumps(block))
+
+
+def from_input(parts: list[object]) -> list[JsonObject]:
+    """The content of an item of the Responses API as blocks."""
+    blocks = []
+    for part in map(mapping, parts):
+        if found := re.fullmatch(r"data:(.*?);base64,(.*)", str(part.get("image_url")), re.DOTALL):
+            blocks.append(_block_of({"type": "image", "mimeType": found[1], "data": found[2]}))
+        elif isinstance(part.get("text"), str):
+            blocks.append(text(part["text"]))
+    return blocks
+
+
+def as_output(blocks: list[JsonObject]) -> list[JsonObject]:
+    """Blocks as the output of a call, in the Responses API."""
+    return [
+        {"type": "input_text", "text": part["text"]}
+        if part["type"] == "text"
+        else {"type": "input_image", "image_url": f"data:{part['mimeType']};base64,{part['data']}"}
+        for part in as_mcp(blocks)
+    ]

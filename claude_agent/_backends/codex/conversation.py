@@ -42,10 +42,10 @@ class Conversation:
         send: Callable[[JsonObject], None],
         emit: Callable[[Report], None],
     ) -> None:
-        self._names = Names()
+        self.names = Names()
         self.thread = Thread(setup, can, send, emit)
-        self.turns = Turns(self.thread, self._names, self._facts)
-        self.servers = Servers(self.thread, self._names, self.turns.calls)
+        self.turns = Turns(self.thread, self.names, self._facts)
+        self.servers = Servers(self.thread, self.names, self.turns.calls)
         self.events = [hooks.BEFORE_TOOL, hooks.BEFORE_MODEL, hooks.AFTER_MODEL]
         """Those at which Codex is to call its hook."""
         if self.turns.calls.has_result_hooks:
@@ -61,6 +61,12 @@ class Conversation:
         thread = self.thread
         yield from opening.open_thread(thread, self.servers, self.events)
         self.servers.check_names()
+        if thread.options.session_store is not None:
+            from .mirror import Mirror  # It loads all of `_history/`.
+
+            self.turns.mirror = Mirror(thread)
+            if thread.is_resumed:
+                yield from self.turns.mirror.skip_past()
         if any("instance" not in config for config in servers_of(thread.options).values()):
             opening.warn_of_failed(thread, (yield from self.learn_servers()))
         return (yield from opening.describe(thread)) | {"commands": _COMMANDS}
@@ -69,13 +75,13 @@ class Conversation:
         states = yield from opening.server_states(self.thread)
         states = [state for state in states if state["name"] != own_tools.SERVER]
         for state in states:
-            self._names.learn(state["name"], (tool["name"] for tool in state["tools"]))
+            self.names.learn(state["name"], (tool["name"] for tool in state["tools"]))
             self._server_states[state["name"]] = state["status"]
         return states
 
     def _facts(self) -> JsonObject:
         thread, states = self.thread, self._server_states
-        served = (as_guards_spell(*tool) for tool in self._names.tools())
+        served = (as_guards_spell(*tool) for tool in self.names.tools())
         return {
             "cwd": thread.cwd,
             "permissionMode": thread.permissions.mode,
@@ -114,7 +120,7 @@ class Conversation:
 
     def _on_hook(self, hook: Hook) -> None:
         name = str(hook.fields.get("tool_name"))
-        if name.startswith("mcp__") and self._names.find(name) is None:
+        if name.startswith("mcp__") and self.names.find(name) is None:
             self.thread.rpc.run(self._learn_and_dispatch(hook))
         else:
             self._dispatch(hook)
@@ -166,7 +172,9 @@ class Conversation:
         turns, item = self.turns, mapping(params.get("item"))
         match method:
             case "hook/started":
-                self._arrivals.on_announcement(mapping(params.get("run")), params.get("turnId"))
+                self._arrivals.on_started(params)
+            case "hook/completed":
+                self._arrivals.on_completed(params)
             case "turn/started":
                 turns.on_started(params["turn"])
             case "turn/completed":

@@ -76,6 +76,7 @@ class Hook:
         self.event = self.fields.get("event")
         self.turn_id = self.fields.get("turn_id")
         self.subject = self.fields.get("tool_use_id") or self.turn_id
+        self.key = str(self.event).lower(), str(self.subject)
 
     def answer(self, output: JsonObject | None = None, **specific: object) -> None:
         """`specific` are the fields of the event's own output. Any that is `None` is left out."""
@@ -91,7 +92,11 @@ class Hook:
 
 
 class Arrivals:
-    """Passes on each hook once both its call and its announcement have come."""
+    """Passes on each hook once it has been both announced and called.
+
+    The hooks before the calls of one reply go in the order of their announcements, which is the
+    order in which the model made the calls.
+    """
 
     def __init__(self, deliver: Callable[[Hook], None]) -> None:
         self._deliver = deliver
@@ -99,27 +104,45 @@ class Arrivals:
         self._called: list[Hook] = []
 
     def on_call(self, hook: Hook) -> None:
-        key = str(hook.event).lower(), str(hook.subject)
-        if key in self._announced:
-            self._announced.remove(key)
-            self._deliver(hook)
-        else:
-            self._called.append(hook)
-
-    def on_announcement(self, run: JsonObject, turn_id: object) -> None:
-        if run.get("source") != "sessionFlags":
-            return
-        # The id is such as `pre-tool-use:2:/<session-flags>/config.toml:call_7`.
-        call_id = str(run.get("id")).partition("config.toml:")[2]
-        event = str(run.get("eventName")).lower()
-        self._announced.append((event, call_id if "tool" in event else str(turn_id)))
-        waiting, self._called = self._called, []
-        for hook in waiting:
-            self.on_call(hook)
+        self._called.append(hook)
+        self._pair()
 
     def on_hang_up(self, posted_id: str) -> None:
         self._called = [hook for hook in self._called if hook.id != posted_id]
 
+    def on_started(self, notice: JsonObject) -> None:
+        if key := _key_of(notice):
+            self._announced.append(key)
+            self._pair()
+
+    def on_completed(self, notice: JsonObject) -> None:
+        """One that is still awaited has failed, and will not be called."""
+        key = _key_of(notice)
+        if key in self._announced and key[0] in (BEFORE_TOOL.lower(), AFTER_TOOL.lower()):
+            self._announced.remove(key)
+            self._pair()
+
     def forget(self) -> None:
         """A turn has ended. Codex may have announced a hook and then never called it."""
         self._announced.clear()
+
+    def _pair(self) -> None:
+        late: set[str] = set()
+        for key in list(self._announced):
+            hook = next((hook for hook in self._called if hook.key == key), None)
+            if hook is None or key[0] in late:
+                late.add(key[0])
+            else:
+                self._announced.remove(key)
+                self._called.remove(hook)
+                self._deliver(hook)
+
+
+def _key_of(notice: JsonObject) -> tuple[str, str] | None:
+    run = mapping(notice.get("run"))
+    if (run.get("source"), run.get("handlerType")) != ("sessionFlags", "mcpTool"):
+        return None
+    # The id is such as `pre-tool-use:2:/<session-flags>/config.toml:call_7`.
+    call_id = str(run.get("id")).partition("config.toml:")[2]
+    event = str(run.get("eventName")).lower()
+    return event, call_id if "tool" in event else str(notice.get("turnId"))

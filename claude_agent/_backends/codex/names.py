@@ -12,8 +12,12 @@ LONGEST = 126
 """Codex replaces the end of a longer name with a hash."""
 
 
+def respelt(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]", "_", name)
+
+
 def as_codex_spells(server: str, tool: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_]", "_", f"mcp__{server}__{tool}")
+    return respelt(f"mcp__{server}__{tool}")
 
 
 def as_guards_spell(server: str, tool: str) -> str:

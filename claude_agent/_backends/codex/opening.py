@@ -25,7 +25,7 @@ from .thread import Thread
 # These say nothing that the messages and the result do not.
 _UNWANTED = (
     "thread/started", "thread/status/changed", "thread/readState/changed", "thread/name/updated",
-    "thread/settings/updated", "thread/goal/cleared", "turn/diff/updated", "hook/completed",
+    "thread/settings/updated", "thread/goal/cleared", "turn/diff/updated",
     "serverRequest/resolved", "item/commandExecution/outputDelta", "item/fileChange/outputDelta",
     "item/commandExecution/terminalInteraction", "item/reasoning/summaryPartAdded",
     "account/rateLimits/updated", "remoteControl/status/changed", "deprecationNotice",
@@ -67,7 +67,8 @@ def open_thread(thread: Thread, servers: Servers, events: list[str]) -> Steps[No
         raise _error_for(thread, str(refusal)) from None
     about = mapping(opened.get("thread"))
     thread.id = thread.speaker.session_id = about["id"]
-    thread.path = about.get("path")
+    thread.path, thread.sandbox = about.get("path"), mapping(opened.get("sandbox"))
+    thread.is_resumed = method == "thread/resume"
     thread.first_model = thread.tally.model = str(opened.get("model"))
 
     ids = {"threadId": thread.id}
@@ -83,7 +84,7 @@ def open_thread(thread: Thread, servers: Servers, events: list[str]) -> Steps[No
         calls.append(("thread/inject_items", ids | {"items": [item]}))
     hooks.prove((yield calls)[0], events)
     if sandbox_of(options) is not None:
-        yield from _try_sandbox(thread, mapping(opened.get("sandbox")))
+        yield from _try_sandbox(thread)
 
 
 def describe(thread: Thread) -> Steps[JsonObject]:
@@ -171,7 +172,8 @@ def _error_for(thread: Thread, said: str) -> ClaudeAgentError:
     return CLIConnectionError(f"Codex could not open the session: {said}")
 
 
-def _try_sandbox(thread: Thread, policy: JsonObject) -> Steps[None]:
+def _try_sandbox(thread: Thread) -> Steps[None]:
+    policy = thread.sandbox
     trial = {"command": ["rg", "--version"], "cwd": thread.cwd, "sandboxPolicy": policy}
     done = yield "command/exec", trial
     if policy.get("type") != "workspaceWrite" or done.get("exitCode") != 0:

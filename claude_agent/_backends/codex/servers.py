@@ -108,7 +108,7 @@ class Servers:
         if call is None or not isinstance(intent, McpCall) or intent.server != posted.server:
             self._reply(posted, {"result": _failure("The call has not passed the guards.")})
         elif intent.server in self._hosted:
-            self._calls.work(self._call_hosted(posted, call, intent), posted.id)
+            self._calls.work(self._serve_hosted(posted, call, intent), posted.id)
         elif intent.tool == OUTPUT_TOOL:
             self._calls.work(
                 self._finish(posted, call, {"content": [text("Received.")]}), posted.id
@@ -121,16 +121,21 @@ class Servers:
         if self._calls.find(call.id) is call:  # Otherwise its turn has been stopped.
             self._calls.work(self._finish(posted, call, result), posted.id)
 
-    def _call_hosted(self, posted: Posted, call: Call, intent: McpCall) -> Flow[None]:
+    def hosts(self, server: str) -> bool:
+        return server in self._hosted
+
+    def call_hosted(self, call: Call, intent: McpCall, head: JsonObject) -> Flow[JsonObject]:
+        """Returns the tool's result. `head` has the `id` of the JSON-RPC request."""
         params = {"name": intent.tool, "arguments": intent.input}
-        message = mapping(posted.message) | {"params": params}
+        message = head | {"jsonrpc": "2.0", "method": "tools/call", "params": params}
         reply = yield from self._ask(intent.server, message, call.id)
-        result = result_in(reply)
-        if mapping(reply.get("error")).get("message") == STOPPED:
-            self._calls.close(call, result["content"], is_error=True)
-            self._reply(posted, {"result": result})
-        else:
-            yield from self._finish(posted, call, result)
+        if error := mapping(reply.get("error")):
+            return _failure(str(error.get("message")))
+        return mapping(reply.get("result"))
+
+    def _serve_hosted(self, posted: Posted, call: Call, intent: McpCall) -> Flow[None]:
+        result = yield from self.call_hosted(call, intent, mapping(posted.message))
+        yield from self._finish(posted, call, result)
 
     def _finish(self, posted: Posted, call: Call, result: JsonObject) -> Flow[None]:
         """Codex's own hook would not be called for a failure, and cannot give an image."""
@@ -140,13 +145,6 @@ class Servers:
             content = [*as_mcp(call.output), *map(text, outcome.notes)]
             result = {"content": content, "isError": call.is_error}
         self._reply(posted, {"result": result})
-
-
-def result_in(reply: JsonObject) -> JsonObject:
-    """The result in a server's response to a call. An error becomes one that has failed."""
-    if error := mapping(reply.get("error")):
-        return _failure(str(error.get("message")))
-    return mapping(reply.get("result"))
 
 
 def _failure(reason: str) -> JsonObject:

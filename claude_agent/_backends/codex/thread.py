@@ -9,6 +9,7 @@ from ..._protocol.reports import Report
 from ..._protocol.setup import Setup
 from ..._types.capabilities import Capabilities
 from ..._types.permissions import PermissionRuleValue, PermissionUpdate
+from ..._types.result import TerminationReason
 from ..common import tally
 from ..common.flows import Flows
 from ..common.guards import Guards, Outcome
@@ -47,6 +48,11 @@ class Thread:
         self.path: str | None = None
         """Of the file in which Codex keeps it, if it does."""
         self.first_model = ""
+        self.is_resumed = False
+        self.sandbox: JsonObject = {}
+        """The policy that its commands run under."""
+        self.own_process: str | None = None
+        """The id of a command that the backend is running through Codex, outside Codex's turns."""
         self.ending: JsonObject | None = None
         """How the turn is to end, once that is settled. No tool and no request starts after it."""
         sandbox = sandbox_of(self.options)
@@ -54,6 +60,11 @@ class Thread:
             rules = [PermissionRuleValue(tool_name="Bash")]
             update = PermissionUpdate(type="addRules", behavior="allow", rules=rules)
             self.permissions.update(update)
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether the turn is to end because it was interrupted."""
+        return (self.ending or {}).get("termination_reason") is TerminationReason.INTERRUPTED
 
     def end(self, ending: JsonObject) -> None:
         """Settle how the turn ends, unless that is settled already."""

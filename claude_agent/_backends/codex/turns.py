@@ -20,6 +20,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 from ..._base.json import JsonObject, mapping
 from ..._protocol import reports
@@ -35,8 +36,11 @@ from .names import Names
 from .rpc import Refused, Steps, rows
 from .settings import effort_of
 from .thread import Thread
+from .words import NUDGE, STOP_FEEDBACK
 
-_NUDGE = f"You have not given your answer yet. Call the {OUTPUT_TOOL} tool now."
+if TYPE_CHECKING:
+    from .mirror import Mirror
+
 _MOST_STOP_BLOCKS = 8
 
 
@@ -56,6 +60,8 @@ class Turns:
         self.phase = Phase.IDLE
         self.turn_id: str | None = None
         """Of Codex's turn, while that runs."""
+        self.mirror: Mirror | None = None
+        """Set if the session has a store."""
         self._thread = thread
         self._facts = facts
         self._steers: dict[str, list[JsonObject]] = {}
@@ -71,6 +77,7 @@ class Turns:
         self._has_interrupted = False
         self.is_command = False
         self.calls.seen.clear()
+        self.calls.held = None
         self._retries = self._nudges = self._stop_blocks = 0
 
     @property
@@ -194,6 +201,8 @@ class Turns:
         elif hook in self._unanswered:
             self._unanswered.remove(hook)
             hook.answer()
+            if self.mirror is not None and thread.options.session_store_flush == "eager":
+                thread.rpc.run(self._mirror_so_far(self.mirror))
 
     def after_model(self, hook: Hook) -> None:
         thread, fields = self._thread, hook.fields
@@ -239,6 +248,8 @@ class Turns:
         for prompt_id in steers:
             self._thread.emit(reports.Dropped(prompt_id))
         self._interrupt()
+        if process_id := self._thread.own_process:
+            self._thread.rpc.call("command/exec/terminate", {"processId": process_id})
         self.calls.abandon()
         self._thread.flows.withdraw()
 
@@ -281,10 +292,10 @@ class Turns:
         if reasons and self._stop_blocks < _MOST_STOP_BLOCKS:
             self._stop_blocks += 1
             thread.tally.output = None
-            self.ask_model([text("\n".join(["Stop hook feedback:", *reasons]))])
+            self.ask_model([text("\n".join([STOP_FEEDBACK, *reasons]))])
         elif lacks_output and self._nudges < thread.options.output_retries:
             self._nudges += 1
-            self.ask_model([text(_NUDGE)])
+            self.ask_model([text(NUDGE)])
         else:
             self._finish()
 
@@ -295,15 +306,31 @@ class Turns:
     def _send_result(self) -> Steps[None]:
         thread = self._thread
         ending = thread.ending or tally.completed() | {"stop_reason": "end_turn"}
-        was_stopped = ending["termination_reason"] is TerminationReason.INTERRUPTED
-        self.calls.end_turn(was_stopped=was_stopped)
-        if was_stopped and self.calls.seen:
+        self.calls.end_turn()
+        if thread.is_stopped and self.calls.seen:
             yield from self._end_commands()
+        if self.mirror is not None:
+            ending = yield from self._mirror_turn(self.mirror, ending)
         self.phase = Phase.IDLE
         thread.emit(thread.tally.result(thread.id, ending))
         thread.emit(reports.Idle())
         if self._steers and self.phase is Phase.IDLE:
             self._take_up_late_steer()
+
+    def _mirror_turn(self, mirror: Mirror, ending: JsonObject) -> Steps[JsonObject]:
+        """Returns how the turn ends, which is in failure if the store will lack it."""
+        try:
+            yield from mirror.catch_up()
+        except Refused as refusal:
+            if self._thread.tally.replies:  # Codex makes the file only once it has a prompt.
+                return tally.failed(f"The session could not be read for the store: {refusal}")
+        if self.calls.held is not None and "deferred_tool_use" in ending:
+            mirror.hold(self.calls.held)
+        return ending
+
+    def _mirror_so_far(self, mirror: Mirror) -> Steps[None]:
+        with suppress(Refused):
+            yield from mirror.catch_up()
 
     def _end_commands(self) -> Steps[None]:
         """An interrupt leaves them running. Those of earlier turns are meant to."""
