@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from .._base.errors import CLINotFoundError, CLIVersionError
+from .._base.errors import ClaudeAgentError, CLINotFoundError, CLIVersionError, ProcessError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,3 +51,15 @@ def check_node(program: Program, version: str | None) -> None:
             actual_version=version,
             required_version=program.node,
         )
+
+
+def fault_of_node(program: Program, error: ProcessError) -> ClaudeAgentError | None:
+    """The error for an exit whose stderr shows that Node.js is missing or too old."""
+    try:
+        if found := re.search(r"^Node\.js v([\d.]+)$", error.stderr, re.MULTILINE):
+            check_node(program, found[1])
+        elif error.exit_code == 127 and "node" in error.stderr:
+            check_node(program, None)
+    except ClaudeAgentError as cause:
+        return cause
+    return None
