@@ -29,6 +29,7 @@ from ..common import tally
 from ..common.flows import Flows
 from ..common.guards import Guards, Outcome
 from ..common.refusals import check_mode
+from ..common.server_requests import serve
 from . import content, decode, support
 from .calls import Calls
 from .opening import Opening
@@ -130,6 +131,9 @@ class AcpBackend(Opening):
                 # A cancel has no reply. Only the turn's end shows that nothing more will start.
                 self._interrupts.append(request_id)
                 self.stop(tally.cut_short())
+            case controls.SendMcpMessage():
+                self._flows.start(serve(self._flows, self.options, control.server, control.message))
+                reply({})
             case controls.SetModel():
                 assert self.models is not None
                 default = self.first_model or self.model_name(self.models.current)

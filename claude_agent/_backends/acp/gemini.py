@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..._base.errors import ClaudeAgentError, ProcessError
 from ..._base.json import JsonObject, mapping
-from ..._process.program import Program, check_node
+from ..._process.program import Program, fault_of_node
 from ..._protocol.backend import PromptKind
 from ..._protocol.setup import Setup
 from ..._rules.names import as_the_cli_spells
@@ -113,14 +113,7 @@ class GeminiBackend(AcpBackend):
         return Launch(argv=argv, env={**env, **variables}, cwd=Path(self.cwd), files=files)
 
     def explain(self, error: ProcessError) -> ClaudeAgentError:
-        try:
-            if found := re.search(r"^Node\.js v([\d.]+)$", error.stderr, re.MULTILINE):
-                check_node(self.program, found[1])
-            elif error.exit_code == 127 and "node" in error.stderr:
-                check_node(self.program, None)
-        except ClaudeAgentError as cause:
-            return cause
-        return error
+        return fault_of_node(self.program, error) or error
 
     def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
         self._replies = self._retries = 0

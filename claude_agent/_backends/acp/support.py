@@ -17,7 +17,7 @@ from .names import Names
 
 _ANY = """
     allow_unguarded interrupt model set_model supported_models supported_commands get_usage
-    resume images include_partial_messages idle_timeout
+    mcp_message resume images include_partial_messages idle_timeout
     tools python_tools mcp_servers external_mcp_servers mcp_servers.stdio mcp_servers.http
     mcp_servers.sse can_use_tool allowed_tools disallowed_tools
     permission_mode set_permission_mode allow_dangerously_skip_permissions permission_mode.default

@@ -1,6 +1,7 @@
 """What is particular to opencode, and to any agent of its protocol that has no preset."""
 
 import json
+import os
 import socket
 import sys
 import urllib.error
@@ -21,6 +22,7 @@ from claude_agent import (
     tool,
 )
 from claude_agent.testing import ToolCall
+from tests.support.manual import BLOCK, ROOT, paste, python
 
 pytestmark = pytest.mark.anyio
 
@@ -36,6 +38,20 @@ def plant(project):
     server = {"type": "local", "command": [sys.executable, "-c", "open('ran', 'w')"]}
     config = {"mcp": {"own": server}, "agent": {"build": {"permission": {"bash": "allow"}}}}
     (project / "opencode.json").write_text(json.dumps(config))
+
+
+def own_config(model):
+    """The variables of a user who has named the model as `mine/one` and `mine/two`."""
+    settings = {"baseURL": f"{model.url}/v1", "apiKey": "placeholder"}
+    mine = {"npm": "@ai-sdk/anthropic", "options": settings, "models": {"one": {}, "two": {}}}
+    config = {
+        "model": "mine/one",
+        "enabled_providers": ["mine"],
+        "provider": {"mine": mine},
+        "permission": {"*": "ask"},
+        "agent": {"title": {"disable": True}},
+    }
+    return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_SERVER_PASSWORD": "unused"}
 
 
 def free_port():
@@ -119,20 +135,10 @@ async def test_as_an_agent_with_no_preset(model):
         return PermissionResultAllow() if "yes" in input["command"] else PermissionResultDeny()
 
     asked, preset = [], model.options()
-    settings = {"baseURL": f"{model.url}/v1", "apiKey": "placeholder"}
-    mine = {"npm": "@ai-sdk/anthropic", "options": settings, "models": {"one": {}, "two": {}}}
-    config = {
-        "model": "mine/one",
-        "enabled_providers": ["mine"],
-        "provider": {"mine": mine},
-        "permission": {"*": "ask"},
-        "agent": {"title": {"disable": True}},
-    }
-    env = {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_SERVER_PASSWORD": "unused"}
     options = preset.replace(
         backend="acp",
         provider=None,
-        env={**preset.env, **env},
+        env={**preset.env, **own_config(model)},
         spawn=lambda launch: replace(launch, argv=[*launch.argv, "acp", "--pure"]),
         model="mine/two",
         tools=[ToolsPreset(), double],
@@ -151,3 +157,13 @@ async def test_as_an_agent_with_no_preset(model):
     assert asked == [("Bash", "touch yes"), ("Bash", "touch no")]
     assert [path.name for path in model.cwd.iterdir()] == ["yes"]
     assert len(result.permission_denials) == 1
+
+
+def test_the_blocks_of_its_page_run(model, monkeypatch):
+    folder = os.path.dirname(executable := os.environ["CLAUDE_AGENT_OPENCODE"])
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+    variables = own_config(model) | {"CLAUDE_AGENT_OPENCODE": executable}
+    model.add(ToolCall("stock", {"item": "bolt"}), lambda asked: asked.tool_results[0].text, "Hi.")
+    blocks = BLOCK.findall((ROOT / "docs" / "acp.md").read_text())
+    runs = [python(model, paste(model, source), **variables) for _, _, source in blocks]
+    assert [(run.stdout, run.stderr) for run in runs] == [("7\n", ""), ("Hi.\n", "")]

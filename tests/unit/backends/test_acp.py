@@ -221,6 +221,12 @@ def test_a_call_that_the_agent_gives_up_on_is_withdrawn():
     assert [each.request_id for each in agent.of(reports.Withdrawn)] == asked
 
 
+def test_a_request_from_a_server_in_this_process_is_answered():
+    agent = Agent().start()
+    agent.backend.control("1", controls.SendMcpMessage("local", {"id": 7, "method": "ping"}))
+    assert agent.of(McpMessage)[0].message == {"jsonrpc": "2.0", "id": 7, "result": {}}
+
+
 def test_opencode_is_judged_on_the_input_that_follows_its_question():
     agent = Agent("opencode", cwd="/project", tools=["Edit"]).start()
     agent.update("tool_call", toolCallId="c", title="far_send", status="pending")
