@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from .._backends.acp.names import GEMINI, OPENCODE, Names
-from .._rules.names import LOCAL_SERVER
+from .._rules.names import LOCAL_SERVER, as_the_cli_spells
 from ._request import ModelRequest
 from ._script import ToolCall
 
@@ -20,7 +20,9 @@ def restated(call: ToolCall, request: ModelRequest) -> ToolCall:
         return replace(call, name=tool.name, input={**tool.required, **input})
     if call.name.startswith("mcp__"):
         server, _, name = call.name.removeprefix("mcp__").partition("__")
-        return replace(call, name=names.of_mcp_tool(server, name))
+        wanted = names.of_mcp_tool(server, name)  # Gemini CLI keeps the dots in a name.
+        same = (name for name in request.tools if as_the_cli_spells(name) == wanted)
+        return replace(call, name=next(same, wanted))
     local = names.of_mcp_tool(LOCAL_SERVER, call.name)
     served = (name for name in request.tools if name.endswith(f"_{call.name}"))
     return replace(call, name=local if local in request.tools else next(served, call.name))

@@ -59,7 +59,9 @@ class AcpBackend(Opening):
         servers = servers_of(self.options).items()
         external = [name for name, config in servers if "instance" not in config]
         self.calls = self.calls_type(self.speaker, self.cwd, external)
-        self.running: PromptKind | None = None
+        self.is_running = False
+        self.command: str | None = None
+        """The command that the turn runs, such as `/init`, if it is no prompt."""
         self.ending: JsonObject | None = None
         """How the running turn is to end, once it has been told to stop."""
         self.session_cost: float | None = None
@@ -104,16 +106,17 @@ class AcpBackend(Opening):
 
     def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
         parts = content.prompt(blocks, self.require)
-        self.running, self.ending, self._is_in_reply = kind, None, False
+        self.is_running, self.ending, self._is_in_reply = True, None, False
+        self.command = parts[0]["text"].split()[0] if kind == "command" else None
         self.tally.begin()
         self._requests.begin_turn()
         self.emit(reports.Started(prompt_id))
         mode = self._requests.guards.permissions.mode
         self.speaker.open_turn({"cwd": self.cwd, "permissionMode": mode})
-        if kind != "command":
+        if self.command is None:
             parts = content.as_plain_text(parts, self.command_signs)
-        elif not self.has_command(name := parts[0]["text"].split()[0]):
-            self._finish(tally.failed(f"Unknown command: {name}"))
+        elif not self.has_command(self.command):
+            self._finish(tally.failed(f"Unknown command: {self.command}"))
             return
         self.call("session/prompt", {"prompt": parts}, self._on_prompt_answered)
 
@@ -127,7 +130,7 @@ class AcpBackend(Opening):
             )
 
         match control:
-            case controls.Interrupt() if self.running:
+            case controls.Interrupt() if self.is_running:
                 # A cancel has no reply. Only the turn's end shows that nothing more will start.
                 self._interrupts.append(request_id)
                 self.stop(tally.cut_short())
@@ -152,7 +155,7 @@ class AcpBackend(Opening):
         return cast(T, self.tally.total_cost if is_cost else None)
 
     def stop(self, ending: JsonObject) -> None:
-        if self.running is not None:
+        if self.is_running:
             self.ending = self.ending or ending
             self.cancel()
             self._requests.stop()
@@ -201,14 +204,19 @@ class AcpBackend(Opening):
             self.on_usage(update)
         elif not self.is_ready and self.options.resume:
             pass  # The agent is replaying the conversation.
-        elif self.running and kind in _CHUNKS and chunk.get("type") == "text":
+        elif self.is_running and kind in _CHUNKS and chunk.get("type") == "text":
             self.on_chunk(_CHUNKS[kind], str(chunk.get("text", "")), update)
-        elif self.running and kind in ("tool_call", "tool_call_update"):
-            self._note_reply()
-            self._requests.on_call_changed(self.calls.on_update(update))
-            self._is_in_reply = self.calls.are_open
+        elif self.is_running and kind in ("tool_call", "tool_call_update"):
+            self._on_call(update)
         else:
             self.speaker.say(UnknownMessage, update | {"type": f"acp_{kind}"})
+
+    def _on_call(self, update: JsonObject) -> None:
+        self._note_reply()
+        self._requests.on_call_changed(self.calls.on_update(update))
+        if not self.calls.are_open:
+            self.speaker.end_reply()  # It may have had text after its calls.
+            self._is_in_reply = False
 
     def _deliver(self, frame: JsonObject) -> None:
         self.speaker.say(UnknownMessage, frame | {"type": "acp_frame"})
@@ -216,7 +224,7 @@ class AcpBackend(Opening):
     def on_chunk(self, kind: str, text: str, update: JsonObject) -> None:
         if kind == "text":
             previous, self._message_id = self._message_id, update.get("messageId")
-            if self._is_in_reply and previous not in (None, self._message_id):
+            if previous not in (None, self._message_id):
                 self.speaker.end_reply()
         if text:
             self._note_reply()
@@ -262,7 +270,7 @@ class AcpBackend(Opening):
             self.speaker.discard_reply()
         self.speaker.end_reply(stop_reason=self.tally.stop_reason)
         self.calls.end_turn()
-        self.running = self._message_id = None
+        self.is_running, self._message_id = False, None
         self.emit(self.tally.result(self.speaker.session_id, ending))
         self.emit(reports.Idle())
         while self._interrupts:

@@ -22,7 +22,9 @@ from .calls import Call, Calls
 from .names import GEMINI
 
 # It tells of a retry as a thought. A thought of the model's always begins with `**`.
-_RETRY = re.compile(r"\[Retry (\d+)/(\d+)\] (.*)\. Retrying in (\d+)s\.\.\.", re.DOTALL)
+_RETRY = re.compile(
+    r"\[Retry \d+/(?P<tries>\d+)\] (?P<error>.*)\. Retrying in (?P<seconds>\d+)s\.\.\.", re.DOTALL
+)
 _BROKEN = "The model's reply was empty, or its stream broke."
 
 
@@ -34,8 +36,8 @@ class GeminiCalls(Calls):
             return named if named in self.hosted else None
         if call.is_pending:  # The request for permission is about to name the tool.
             return None
-        fits = (t for t in self.hosted if call.wire_id.startswith(f"{GEMINI.of_mcp_tool(*t)}__"))
-        return max(fits, default=None)
+        theirs = as_the_cli_spells(_parts_of(call.wire_id)[0])
+        return next((each for each in self.hosted if GEMINI.of_mcp_tool(*each) == theirs), None)
 
     def id_of(self, call: Call) -> str:
         return _parts_of(call.wire_id)[1]
@@ -127,21 +129,28 @@ class GeminiBackend(AcpBackend):
         if kind == "text":
             super().on_chunk(kind, text, update)
         elif found := _RETRY.fullmatch(text):
-            status = re.search(r'"code": ?([45]\d\d)\b', found[3])
-            self._on_retry(decode.innermost(found[3]), int(status[1]) if status else None, found[4])
+            self._on_retry(found["error"], int(found["tries"]), int(found["seconds"]))
         elif mapping(update.get("_meta")).get("retry"):
             self.speaker.discard_reply()
         else:
             super().on_chunk(kind, text.removeprefix("****\n"), update)  # An empty heading.
 
-    def _on_retry(self, error: str, status: int | None, seconds: str) -> None:
+    def _on_retry(self, said: str, tries: int, seconds: int) -> None:
+        found = re.search(r'"code": ?([45]\d\d)\b', said)
+        error, status = decode.innermost(said), int(found[1]) if found else None
         self._retries += 1
         limit = self.options.max_retries
         if limit is not None and self._retries > limit:
             self.stop(tally.api_failed(error, status))
         else:
-            delay = int(seconds) * 1000
-            self.speaker.retry(self._retries, error, error_status=status, retry_delay_ms=delay)
+            most = tries - 1 if limit is None else min(limit, tries - 1)
+            self.speaker.retry(
+                self._retries,
+                error,
+                error_status=status,
+                max_retries=most,
+                retry_delay_ms=seconds * 1000,
+            )
 
     def on_usage(self, update: JsonObject) -> None:
         self._replies += 1
@@ -156,7 +165,7 @@ class GeminiBackend(AcpBackend):
         gave_up = self._retries or not (self._replies or self.tally.replies)
         self.tally.replies = self._replies
         match result.get("stopReason"):
-            case "end_turn" if gave_up and self.running != "command":
+            case "end_turn" if gave_up and self.command is None:
                 return tally.api_failed(_BROKEN, None)
             case "max_tokens":
                 return tally.api_failed("The prompt does not fit in the context window.", None)

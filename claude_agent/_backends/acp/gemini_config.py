@@ -33,6 +33,7 @@ _SYSTEM_POLICIES = {
     "darwin": "/Library/Application Support/GeminiCli/policies",
     "win32": r"C:\ProgramData\gemini-cli\policies",
 }.get(sys.platform, "/etc/gemini-cli/policies")
+_MOST_RETRIES = 9
 _LOGINS_BY_KEY = ("gemini-api-key", "gateway")
 _NEXT_HEADER = re.compile(r",\s*[\w!#$%&'*+.^`|~-]+\s*:")
 
@@ -80,6 +81,8 @@ def isolation(home: Path) -> dict[str, str]:
 def check_values(options: Options, require: Require) -> None:
     if support.whole_system_prompt(options) is None and system_prompts(options)[1]:
         require("append_system_prompt.preset", "Its own prompt can be replaced, but not added to.")
+    if (options.max_retries or 0) > _MOST_RETRIES:
+        require(f"max_retries.{options.max_retries}", f"Ask for {_MOST_RETRIES} at the most.")
     if any("," in str(folder) for folder in options.add_dirs):
         raise invalid("add_dirs", "Gemini CLI would split a path at its comma")
     if provider := options.provider:

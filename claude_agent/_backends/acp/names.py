@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
+
+from ..._rules.names import as_the_cli_spells
 
 
 class BuiltIn(NamedTuple):
@@ -21,7 +22,7 @@ class Names(NamedTuple):
     mcp_prefix: str
 
     def of_mcp_tool(self, server: str, tool: str) -> str:
-        return re.sub(r"[^A-Za-z0-9_*-]", "_", f"{self.mcp_prefix}{server}_{tool}")
+        return as_the_cli_spells(f"{self.mcp_prefix}{server}_{tool}")
 
     def ours(self, name: str) -> str | None:
         """Our name for one of the program's built-in tools, if we have one."""

@@ -12,6 +12,7 @@ from ..._base.json import JsonObject, listing, mapping
 from ..._process.program import Program
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
+from ..._types.messages import CompactBoundaryMessage
 from ..common import tally
 from . import content, decode, opencode_config, support
 from .backend import AcpBackend
@@ -145,7 +146,7 @@ class OpencodeBackend(AcpBackend):
 
         So it is sent again after each round trip through opencode's server, until the turn ends.
         """
-        if self.running is not None and self.ending is ending:
+        if self.is_running and self.ending is ending:
             super().cancel()
             again = partial(self._cancel_until_ended, ending)
             self.peer.call("session/list", {"cwd": self.cwd}, again)
@@ -160,6 +161,17 @@ class OpencodeBackend(AcpBackend):
         withheld = super().withheld_tools()
         # It gives some models this tool in place of those two.
         return withheld | {"apply_patch"} if withheld & {"Edit", "Write"} else withheld
+
+    def ending_of(self, result: JsonObject) -> JsonObject:
+        if self.command == "/compact" and self.ending is None:
+            if not self.tally.replies:  # It reports a success even if the request has failed.
+                return tally.failed("The model gave no summary, so nothing was compacted.")
+            self.speaker.discard_reply()  # The summary is no answer.
+            notice = {"type": "system", "subtype": "compact_boundary"}
+            self.speaker.say(
+                CompactBoundaryMessage, notice | {"compact_metadata": {"trigger": "manual"}}
+            )
+        return super().ending_of(result)
 
     def failure_of(self, error: JsonObject) -> JsonObject:
         name, text = mapping(error.get("data")).get("errorName"), decode.text_of(error)

@@ -166,6 +166,16 @@ def test_unknown_frames_are_delivered_and_unknown_requests_answered():
     assert "novel" in agent.of()[0].errors[0]
 
 
+def test_text_after_a_call_is_not_joined_to_the_next_reply():
+    agent = Agent().start()
+    agent.update("tool_call", toolCallId="c", status="in_progress")
+    agent.update("agent_message_chunk", content={"type": "text", "text": "Wait."})
+    agent.update("tool_call_update", toolCallId="c", status="completed")
+    agent.update("agent_message_chunk", content={"type": "text", "text": "Done."})
+    agent.reply("session/prompt", result={"stopReason": "end_turn"})
+    assert (agent.of()[0].result, agent.of()[0].num_turns) == ("Done.", 2)
+
+
 def test_a_title_cannot_pass_for_a_tool_that_is_allowed():
     agent = Agent(tools=[ToolsPreset(), ping], allowed_tools=["Read"]).start()
     agent.post("1", "tools/list")
