@@ -1,6 +1,7 @@
 """One contract for every real program: a feature has its effect, or is refused by name.
 
     features.py       each feature, and how a caller asks for it
+    program.py        what a test may know of its program, and where programs differ
     marks.py          `@shows`, which says what a test proves, and so which programs it runs on
     test_refusals.py  asks each program for all that it lacks
     table.py          writes the table in docs/backends.md

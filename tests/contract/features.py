@@ -76,9 +76,9 @@ GROUPS = {
             output_format={"type": "object"},
             interpret_prompts=True,
         ),
+        "steer": Feature(),  # It needs a running turn, so its own test asks for it.
         **controls(
             interrupt=lambda client: client.interrupt(),
-            steer=lambda client: client.steer("Turn left"),
             get_context_usage=lambda client: client.get_context_usage(),
             supported_commands=lambda client: client.supported_commands(),
         ),

@@ -12,6 +12,7 @@ from claude_agent import (
     Image,
     JsonSchemaValidationError,
     Prices,
+    UnsupportedCapabilityError,
     UserMessage,
     query,
     tool,
@@ -29,16 +30,15 @@ def add(a: int, b: int) -> int:
     return a + b
 
 
-@shows("python_tools", optional="model system_prompt append_system_prompt get_context_usage")
+@shows("python_tools model", optional="system_prompt append_system_prompt get_context_usage")
 async def test_messages_usage_and_cost(model, program):
     model.add(
         [Thinking("Easy."), "Adding.", ToolCall("add", {"a": 2, "b": 3}), Usage(1000, 100)],
         ["It is 5.", Usage(1000, 100)],
         ["A square.", Usage(1000, 100)],
     )
-    built_in = ["Read"] if program.has("tools.Read") else []
     prompts = program.taking(system_prompt="Be exact.", append_system_prompt="Be brief.")
-    options = model.options(tools=[*built_in, add], **program.priced(), **prompts)
+    options = model.options(tools=["Read", add], **program.priced(), **prompts)
     async with Client(options) as client:
         *messages, first = [message async for message in await client.query("2 + 3?")]
         second = await say(client, ["What is this?", Image(png(2))])
@@ -53,30 +53,39 @@ async def test_messages_usage_and_cost(model, program):
     assert (call.name, call.input) == ("mcp__local__add", {"a": 2, "b": 3})
     assert (heard.tool_use_id, heard.text) == (call.id, "5")
     assert (first.success, first.result, first.num_turns) == (True, "It is 5.", 2)
-    assert (first.usage["input_tokens"], first.usage["output_tokens"]) == (2000, 200)
+    counted = 1 if program.does("counts only the tokens of a turn's last request") else 2
+    tokens = (first.usage["input_tokens"], first.usage["output_tokens"])
+    assert tokens == (1000 * counted, 100 * counted)
     costs = (first.cost_usd, second.cost_usd, second.total_cost_usd)
     assert costs == pytest.approx((0.009, 0.0045, 0.0135))
-    assert second.model_usage["claude-sonnet-4-6"].output_tokens == 300
+    assert second.model_usage["claude-sonnet-4-6"].output_tokens == 100 * (counted + 1)
     assert {message.session_id for message in messages} == {client.session_id}
     request = model.requests[-1]
-    assert program.has("model") and request.model == "claude-sonnet-4-6"
-    assert sorted(request.tools) == [*built_in, "mcp__local__add"]
+    assert request.model == "claude-sonnet-4-6"
+    assert sorted(request.tools) == sorted(map(program.spelling, ["Read", "mcp__local__add"]))
     places = [request.system.index(text) for text in prompts.values()]
     assert places == sorted(places)
     assert "image/png" in request
 
 
-@shows("interrupt include_partial_messages", optional="steer set_model")
+@shows("interrupt set_model include_partial_messages", optional="steer")
 async def test_steer_follow_up_interrupt_and_set_model(model, program):
     steered, interrupted = Pause(), Pause()
     model.add([steered, bash("echo hi")], echo, echo, ["Once ", interrupted])
     model.default = "One by one."
-    async with Client(model.options(include_partial_messages=True)) as client:
+    options = model.options(include_partial_messages=True)
+    if program.does("knows only the models that have prices"):
+        prices = {"claude-haiku-4-5": Prices(input=1, output=5)}
+        options = options.replace(provider=program.provider(prices=prices))
+    async with Client(options) as client:
         turn, follow_up = await client.query("Go"), await client.query("And then")
         await steered.reached()
         if program.has("steer"):
             await turn.steer("Turn left")
             await client.control_request("get_usage")  # By its reply, the steer has been read.
+        else:
+            with pytest.raises(UnsupportedCapabilityError, match="'steer'"):
+                await turn.steer("Turn left")
         steered.release()
         assert (await turn.result()).success
         assert ("Turn left" in model.requests[1]) == program.has("steer")
@@ -87,9 +96,8 @@ async def test_steer_follow_up_interrupt_and_set_model(model, program):
         await turn.interrupt()
         assert (await turn.result()).termination_reason == "interrupted"
 
-        for name in ("claude-haiku-4-5", None) if program.has("set_model") else (None,):
-            if program.has("set_model"):
-                await client.set_model(name)
+        for name in ("claude-haiku-4-5", None):
+            await client.set_model(name)
             turn = await client.query("Count")
             assert [text async for text in turn.text()] == ["One ", "by ", "one."]
             assert model.requests[-1].model == (name or model.requests[0].model)

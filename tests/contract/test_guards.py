@@ -25,7 +25,49 @@ def files(model):
     return sorted(path.name for path in model.cwd.iterdir())
 
 
-@shows("can_use_tool set_permission_mode")
+@shows(
+    "can_use_tool allowed_tools disallowed_tools permission_mode set_permission_mode add_dirs",
+    using="python_tools",
+)
+async def test_what_is_asked_about_runs_only_if_it_is_allowed(model, program):
+    """This much holds even on a program that runs some calls unasked."""
+    asked = []
+
+    @tool
+    def refund() -> None:
+        """Refund an order."""
+
+    def permit(name, given, context):
+        asked.append(given.get("command") or given["file_path"])
+        if "broken" in asked[-1]:
+            raise RuntimeError("The guard broke.")
+        return PermissionResultAllow() if "allowed" in asked[-1] else PermissionResultDeny()
+
+    (added := model.cwd.parent / "added").mkdir()
+    commands = ["sh -c '> allowed'", "sh -c '> denied'", "sh -c '> broken'"]
+    model.add(*map(bash, commands), bash("mkfifo ruled"), write(model.cwd / "edited"))
+    model.add(write(added / "beside"), "Done.")
+    options = model.options(
+        tools=["Bash", "Write", refund],
+        can_use_tool=permit,
+        allowed_tools=["Bash(mkfifo:*)"],
+        disallowed_tools=["refund"],
+        permission_mode="acceptEdits",
+        add_dirs=[added],
+    )
+    async with Client(options) as client:
+        await say(client)
+        assert asked == commands
+        await client.set_permission_mode("default")
+        model.add(write(model.cwd / "late"), "Done.")
+        await say(client)
+
+    assert asked[3:] == [str(model.cwd / "late")]
+    assert (files(model), (added / "beside").exists()) == (["allowed", "edited", "ruled"], True)
+    assert program.spelling("mcp__local__refund") not in model.requests[0].tools
+
+
+@shows("can_use_tool set_permission_mode", using="tool_gate")
 async def test_default_mode_asks_about_changes_and_about_the_outside(model, tmp_path):
     asked = []
 
@@ -65,7 +107,7 @@ async def test_default_mode_asks_about_changes_and_about_the_outside(model, tmp_
     assert files(model) == ["d", "link", "notes"]
 
 
-@shows("allowed_tools disallowed_tools")
+@shows("allowed_tools disallowed_tools", using="tool_gate")
 async def test_rules(model):
     (model.cwd / "keep").touch()
     (model.cwd / ".env").write_text("The private text.")
@@ -95,7 +137,7 @@ async def test_rules(model):
     assert "The private text." not in model.requests[-1]
 
 
-@shows("permission_mode add_dirs", using="allowed_tools")
+@shows("permission_mode add_dirs", using="tool_gate allowed_tools")
 async def test_calls_of_one_reply_are_checked_and_run_in_order(model, tmp_path):
     (model.home / "added").mkdir()
     calls = [bash(f"ln -s {tmp_path} link"), write(model.cwd / "link/a")]
@@ -115,7 +157,7 @@ async def test_calls_of_one_reply_are_checked_and_run_in_order(model, tmp_path):
     assert not (tmp_path / "a").exists()
 
 
-@shows("can_use_tool")
+@shows("can_use_tool", using="tool_gate")
 async def test_permission_callback_edits_remembers_and_interrupts(model):
     asked = []
 
@@ -225,11 +267,11 @@ async def test_every_call_is_asked_about_and_a_guard_that_raises_denies(model, p
 
 @shows("allow_dangerously_skip_permissions", using="permission_mode disallowed_tools")
 async def test_bypassing_runs_all_but_what_is_denied(model):
-    model.add(bash("touch a"), bash("mkdir b"), "Done.")
+    model.add(bash("touch a"), write(model.cwd / "b"), "Done.")
     options = model.options(
         permission_mode="bypassPermissions",
         allow_dangerously_skip_permissions=True,
-        disallowed_tools=["Bash(mkdir:*)"],
+        disallowed_tools=["Write"],
     )
     try:
         await query("Go", options).result()

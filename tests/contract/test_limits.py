@@ -75,7 +75,7 @@ async def test_api_errors(model, program):
             assert [(retry.error_status, retry.max_retries) for retry in retries] == [(429, 1)]
             assert (len(model.requests), seen[-1].termination_reason) == (2, "error")
 
-        model.default = HttpError(401, retry_after=0.01)
+        model.default = HttpError(401, "Invalid API key.", retry_after=0.01)
         with pytest.raises(AuthenticationError):
             await answer(client, "Hi")
         model.default = "Hello."

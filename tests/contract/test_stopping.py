@@ -78,7 +78,10 @@ async def test_host_loads_one_backend_and_its_death_leaves_no_process(
 
 @shows("interrupt")
 async def test_interrupt_keeps_the_rest_of_a_reply_from_running(model, program):
-    model.add([endless_command(model.cwd), write(model.cwd / "late"), bash("touch later")])
+    rest = [write(model.cwd / "late"), bash("touch later")]
+    if program.does("runs the calls of a reply side by side"):
+        rest = []  # They would have run before the interrupt.
+    model.add([endless_command(model.cwd), *rest])
     async with Client(model.options(**program.taking(allowed_tools=["Bash", "Write"]))) as client:
         turn = await client.query("Go")
         command = await command_in(model.cwd)

@@ -1,6 +1,7 @@
 """Python tools, MCP servers and skills."""
 
 import json
+import re
 
 from mcp.server import MCPServer
 from pydantic import BaseModel
@@ -12,7 +13,7 @@ from tests.contract.marks import shows
 from tests.support.surface import DESK, save, say
 
 
-@shows(using="python_tools tools.Write allowed_tools output_format")
+@shows(using="python_tools allowed_tools output_format")
 async def test_wrong_arguments_are_not_bent_to_fit(model):
     paid = []
 
@@ -41,7 +42,7 @@ async def test_tool_names_are_spelt_as_the_api_takes_them(model, program):
     allowed = program.taking(allowed_tools=["mcp__desk"])
     await query("Go", model.options(tools=[], mcp_servers={"desk": server}, **allowed)).result()
 
-    assert model.requests[0].tools == ["mcp__desk__orders_find"]
+    assert model.requests[0].tools == [program.spelling("mcp__desk__orders_find")]
     assert "Found." in model.requests[1].tool_results[0].text
 
 
@@ -53,7 +54,7 @@ async def test_external_server(model, program):
     async def call(name):
         model.add(ToolCall(f"mcp__desk__{name}"), "Done.")
         await say(client)
-        return json.loads(model.requests[-1].tool_results[0].text)
+        return json.loads(re.search(r"\{.*\}", model.requests[-1].tool_results[0].text)[0])
 
     options = model.options(
         mcp_servers={"desk": DESK | {"env": {"BADGE": "blue"}}},
