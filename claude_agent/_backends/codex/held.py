@@ -7,10 +7,8 @@ own requests, writes its output into the thread, and starts a turn with no promp
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 
 from ..._base.json import JsonObject, dumps
-from ..._protocol.verdicts import STOPPED
 from ..common import tally
 from ..common.flows import Flow
 from . import own_tools

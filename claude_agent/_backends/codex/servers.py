@@ -8,7 +8,6 @@ from ..._options.mcp import hosted
 from ..._options.resolve import servers_of
 from ..._protocol.endpoint import Posted, response_to
 from ..._protocol.requests import McpMessage, McpReply
-from ..._protocol.verdicts import STOPPED
 from ..._rules.names import LOCAL_SERVER, OUTPUT_TOOL
 from ..._tools.server import CANCELLED, NOT_FOUND, rpc_error
 from ..common.flows import Flow, Unanswered

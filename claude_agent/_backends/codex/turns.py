@@ -24,8 +24,6 @@ from typing import TYPE_CHECKING
 
 from ..._base.json import JsonObject, mapping
 from ..._protocol import reports
-from ..._rules.names import OUTPUT_TOOL
-from ..._types.result import TerminationReason
 from ..common import tally
 from ..common.flows import Flow
 from . import failures, spending
