@@ -117,7 +117,7 @@ class PiBackend(RpcBackend):
         if model := mapping(self._state.get("model")):
             if launch.needs_price(options) and not self._is_priced:
                 self.require(
-                    "budget.unpriced", f"No price is known for {model['id']}. {_HOW_TO_PRICE}"
+                    "budget.unpriced", f"There is no price for {model['id']}. {_HOW_TO_PRICE}"
                 )
             if options.effort and self._state.get("thinkingLevel") == "off":
                 self.require("effort.no_thinking", f"{model['id']} does not think.")

@@ -358,3 +358,14 @@ def test_example(model, tmp_path):
         check=True,
     )
     assert done.stdout.splitlines() == ["Refused: rm -r orders", "Order A12 is paid."]
+
+
+async def test_pi_that_is_started_from_outside_its_package(model, tmp_path):
+    """As a compiled pi is. The extension then has to get the library from pi."""
+    options = model.options()
+    wrapper = tmp_path / "pi.mjs"
+    wrapper.write_text(f'#!/usr/bin/env node\nimport "{Path(options.cli_path).resolve()}";\n')
+    wrapper.chmod(0o755)
+    model.add(ToolCall("Bash", {"command": "echo heron"}), "Done")
+    await query("Go", options.replace(cli_path=wrapper)).result()
+    assert model.requests[1].tool_results[0].text == "heron\n"

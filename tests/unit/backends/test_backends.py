@@ -88,7 +88,7 @@ def test_the_core_holds_none_of_claudes_wire_strings():
         ({"disallowed_tools": ["Read(*.{pem,key})"]}, "Read(*.{pem,key})"),
         ({"disallowed_tools": ["Edit(../a)"]}, "Edit(../a)"),
         ({"disallowed_tools": ["mcp__a__b(c)"]}, "mcp__a__b(c)"),
-        ({"mcp_servers": {"a": {"command": "true"}}}, "external_mcp_servers"),
+        ({"mcp_servers": {"a": {"type": "ws", "url": "ws://a"}}}, "external_mcp_servers.ws"),
         ({"max_retries": 4}, "max_retries.4"),
         ({"thinking": {"type": "enabled", "budget_tokens": 2000}}, "thinking_settings"),
         ({"continue_conversation": True, "persist_session": False}, "resume.unsaved"),

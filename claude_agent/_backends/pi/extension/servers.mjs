@@ -1,7 +1,7 @@
 // The tools of MCP servers. Those in the host are reached through it, and external ones with pi's
 // MCP client. Either way they become tools of this extension, so that each call passes the guards.
 
-import { findPackageJSON } from "node:module";
+import modules from "node:module";
 import { basename, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { ask, config, text, warn } from "./host.mjs";
@@ -61,7 +61,7 @@ async function externalServer(library, name, given, ctx) {
   try {
     // pi does not offer this package to extensions, but it is installed beside pi.
     const from = join(library.getPackageDir(), "package.json");
-    const manifest = pathToFileURL(findPackageJSON("@earendil-works/pi-mcp", from));
+    const manifest = pathToFileURL(modules.findPackageJSON("@earendil-works/pi-mcp", from));
     const mcp = await import(new URL("dist/index.js", manifest).href);
     const { type, timeout = Infinity, ...place } = withVariables(given);
     const roots = config.roots.map((root) => ({ uri: pathToFileURL(root).href, name: basename(root) }));
