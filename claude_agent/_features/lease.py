@@ -250,8 +250,9 @@ class LeaseFeature(Feature):
     # The CLI's own files.
 
     def _lock_folder(self, options: Options) -> Path:
-        if self._host.backend.keeps_transcripts:
-            return config_dir_of(options, options.cwd or os.getcwd()) / LOCKS
+        if format := self._host.backend.transcripts():
+            cwd = options.cwd or os.getcwd()
+            return config_dir_of(options, cwd, format.variable, format.folder) / LOCKS
         return home_of(options) / ".cache" / "claude-agent" / "locks"
 
     async def _naming_newest(self, options: Options) -> Options:

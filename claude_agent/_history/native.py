@@ -7,6 +7,8 @@ Its backend subclasses `NativeFormat`, to translate those lines to entries and b
     parentUuid   The entry before it, or `None`.
     sessionId, timestamp, cwd
     message      For "user" and "assistant": `role`, and `content` as Anthropic's blocks.
+                 A reply also has an `id` and a `stop_reason`.
+    toolUseResult  Present, if only as `{}`, in a "user" entry that holds a result and no prompt.
     native       `backend`, the `version` of this translation, and all else that the line needs.
 
 A held call is marked by an entry whose `attachment` has the type `DEFERRAL` and a `toolUseID`.
@@ -29,6 +31,7 @@ from .._base.json import JsonObject, dumps, mapping
 from .._base.jsonl import append_lines, parse_lines, read_lines
 from .._base.paths import StrPath
 from .._records.store import StoredSession, check_id, check_page
+from .files import LOCKS
 from .formats import NATIVE, Files, Format, Parts
 from .summary import summarize
 
@@ -62,7 +65,8 @@ class NativeFormat(Format):
         """The line that adds a title or a tag to a file. Raises `SessionStoreError` if none can."""
 
     def under(self, config_dir: StrPath | None, directories: Sequence[str] | None) -> Files:
-        return _NativeFiles(self, self.paths(self.config_dir(config_dir), directories), directories)
+        root = self.config_dir(config_dir)
+        return _NativeFiles(self, self.paths(root, directories), directories, root / LOCKS)
 
     def beside(self, path: Path) -> Files:
         return _NativeFiles(self, [path], None)
@@ -85,9 +89,14 @@ class _NativeFiles:
     """A new session goes beside the first of `paths`."""
 
     def __init__(
-        self, format: NativeFormat, paths: Iterable[Path], directories: Sequence[str] | None
+        self,
+        format: NativeFormat,
+        paths: Iterable[Path],
+        directories: Sequence[str] | None,
+        locks: Path | None = None,
     ) -> None:
         self._format = format
+        self._locks = locks
         self._directories = directories
         dated = []
         for path in paths:
@@ -145,6 +154,8 @@ class _NativeFiles:
 
     async def delete(self, session_id: str) -> None:
         if (path := self._paths.pop(session_id, None)) is not None:
+            for lease_file in self._locks.glob(f"{session_id}.*") if self._locks else ():
+                lease_file.unlink(missing_ok=True)  # An idle client then finds itself out of date.
             path.unlink(missing_ok=True)
 
     def _newest(self) -> Iterator[StoredSession]:

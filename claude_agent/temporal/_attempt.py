@@ -124,6 +124,8 @@ class Attempt:
         # A plugin's hooks show only in what they have left in the transcript.
         if self._options.hooks.get("Stop") or any(map(is_stop_hook_summary, transcript.nodes)):
             return True
+        if "settings" not in backend_for(self._options.backend).capabilities_of(None):
+            return False
         try:
             settings = await call(resolve_settings, self._options)
         except OptionsValidationError:

@@ -15,10 +15,14 @@ from ..._base.json import JsonObject, listing, mapping
 from ..._history.formats import NATIVE
 from ..._history.native import NativeFormat
 from ..._history.transcript import DEFERRAL
+from ..._rules.names import OUTPUT_TOOL
 from . import decode
 
 _TAG = "claude-agent-tag"
 """The `customType` of a line that holds a session's tag."""
+_ENDING = "claude-agent-ending"
+"""That of a line in which the extension says why it has ended a turn."""
+_ENDINGS = {"error_max_turns": "max_turns_reached", "hook_stopped": "hook_stopped_continuation"}
 
 
 class PiFormat(NativeFormat):
@@ -88,6 +92,8 @@ def entry_of(line: JsonObject, header: JsonObject, parent_uuid: object) -> JsonO
     }
     if said := _said_in(message):
         entry |= {"type": said["role"], "message": said}
+        if message["role"] == "toolResult":
+            entry |= _about_result(message)
         line = line | {"message": {key: message[key] for key in message if key != "content"}}
     else:
         entry |= _meaning_of(line)
@@ -103,12 +109,21 @@ def _said_in(message: JsonObject) -> JsonObject | None:
             is_text = isinstance(content, str)
             return {"role": "user", "content": content if is_text else decode.blocks(message)}
         case "assistant" if decode.is_shown(message):
-            reply = decode.assistant(message, str(message.get("uuid", "")))
+            reply = decode.assistant(message, str(message.get("uuid") or message.get("timestamp")))
             fields = ("content", "model", "stop_reason", "usage")
-            return {"role": "assistant", **{field: reply[field] for field in fields}}
+            return {"role": "assistant", "id": reply["message_id"]} | {f: reply[f] for f in fields}
         case "toolResult" if not message.get("held"):
             return {"role": "user", "content": decode.tool_result(message)["content"]}
     return None
+
+
+def _about_result(message: JsonObject) -> JsonObject:
+    """The fields that tell a result from a prompt, and a typed answer from other results."""
+    fields: JsonObject = {"toolUseResult": {}}
+    if message.get("toolName") == OUTPUT_TOOL and not message.get("isError"):
+        output = {"type": "structured_output", "data": message.get("details")}
+        fields |= {"toolEndsTurn": True, "attachment": output}
+    return fields
 
 
 def _meaning_of(line: JsonObject) -> JsonObject:
@@ -121,6 +136,10 @@ def _meaning_of(line: JsonObject) -> JsonObject:
         return {"type": "custom-title", "customTitle": line.get("name")}
     if line.get("customType") == _TAG:
         return {"type": "tag", "tag": line.get("data")}
+    if line.get("customType") == _ENDING and (kind := _ENDINGS.get(str(line.get("data")))):
+        return {"type": "attachment", "attachment": {"type": kind}}
+    if line.get("type") == "custom_message":  # As when a Stop hook has sent the model back.
+        return {"type": NATIVE, "isMeta": True}
     if line.get("type") == "compaction":
         return {"type": "system", "subtype": "compact_boundary", "content": line.get("summary")}
     return {"type": NATIVE}

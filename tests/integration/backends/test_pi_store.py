@@ -7,9 +7,18 @@ from pathlib import Path
 import pytest
 
 import claude_agent
-from claude_agent import Client, Image, Options, OptionsValidationError, SessionNotFoundError, query
+from claude_agent import (
+    Client,
+    CredentialPool,
+    Image,
+    Options,
+    OptionsValidationError,
+    SessionConflictError,
+    SessionNotFoundError,
+    query,
+)
 from claude_agent.stores import History, InMemorySessionStore, LocalFsSessionStore
-from claude_agent.testing import Thinking, ToolCall
+from claude_agent.testing import HttpError, Thinking, ToolCall
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "stores" / "pi-entries-1.jsonl"
 PNG = bytes.fromhex(
@@ -118,3 +127,41 @@ async def test_past_sessions_in_pis_own_files(model, tmp_path):
     claude_agent.delete_session(first, **place)
     with pytest.raises(SessionNotFoundError):
         claude_agent.get_session_messages(first, **place)
+
+
+async def test_a_client_does_not_bring_back_half_of_a_deleted_session(model):
+    model.add("Noted")
+    async with Client(model.options()) as client:
+        session_id = (await (await client.query("One")).result()).session_id
+        claude_agent.delete_session(session_id, backend="pi", config_dir=pi_folder(model))
+        with pytest.raises(SessionConflictError, match="deleted"):
+            await (await client.query("Two")).result()
+
+
+async def test_a_stored_session_survives_a_change_of_key_and_a_compaction(model):
+    store, keys = InMemorySessionStore(), CredentialPool(["placeholder-1", "placeholder-2"])
+    (pi_folder(model)).mkdir(parents=True)
+    (pi_folder(model) / "settings.json").write_text('{"compaction": {"keepRecentTokens": 1}}')
+    model.default = "Summary"
+    model.add("A heron", HttpError(429, retry_after=30), "An egret, and placeholder-2")
+    first = await query("One", model.options(session_store=store)).result()
+    options = model.options(session_store=store, resume=first.session_id)
+    async with Client(options.replace(credentials=keys)) as client:
+        await (await client.query("Two")).result()
+        assert (await (await client.command("/compact")).result()).success
+    await query("Three", options).result()
+
+    assert "Summary" in model.requests[-1] and "A heron" not in model.requests[-1]
+    entries = await store.load(first.session_id)
+    assert len({entry["uuid"] for entry in entries}) == len(entries)
+    assert "placeholder-2" not in json.dumps(entries)
+    messages = await History(store).get_session_messages(first.session_id)
+    assert {"One", "A heron", "Two", "Three"} <= {message.text for message in messages}
+
+
+async def test_a_transcript_that_cannot_be_written_fails_the_turn(model):
+    model.default = "OK"
+    pi_folder(model).mkdir(parents=True)
+    (pi_folder(model) / "sessions").touch()
+    with pytest.raises(claude_agent.ClaudeAgentError, match="not a directory"):
+        await query("One", model.options(session_store=InMemorySessionStore())).result()

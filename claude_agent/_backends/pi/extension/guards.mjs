@@ -30,8 +30,11 @@ export function guard(pi, state) {
 
   /** From here on the run starts no tool and no request. */
   function end(ctx, reason, detail) {
-    if (!run.ending) tell(ctx, "ending", { reason, detail });
+    if (run.ending) return;
     run.ending = true;
+    tell(ctx, "ending", { reason, detail });
+    // Whoever finds the turn in the store after a crash must not take it for unfinished.
+    if (config.mirrors) pi.appendEntry("claude-agent-ending", reason);
   }
 
   async function hooks(ctx, event, fields) {
