@@ -112,6 +112,8 @@ class Host(Protocol):
     """Its lease in the store, if that has leases. The lease's feature sets it in `open`."""
     approvals: Approvals | None
     """If its store can keep approvals, their feature sets this in `open`."""
+    failure: Exception | None
+    """The error that has ended the session, if one has."""
 
     @property
     def capabilities(self) -> Capabilities: ...
