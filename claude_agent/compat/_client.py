@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator
 from types import TracebackType
 from typing import Any, Self, cast
 
@@ -16,7 +16,7 @@ from ._errors import CLIConnectionError, translated
 from ._inputs import ClaudeAgentOptions
 from ._messages import Message
 from ._options import translate
-from ._prompts import Prompt, contents
+from ._prompts import Prompt, Series
 from ._streams import Answer, Conversation, Response, Stream
 from ._transport import ByteTransport, Transport
 
@@ -25,9 +25,11 @@ def query(
     *, prompt: Prompt, options: ClaudeAgentOptions | None = None, transport: Transport | None = None
 ) -> Answer:
     """Ask the agent one thing, and iterate over its messages."""
-    series = prompt if isinstance(prompt, str) else contents(prompt)
+    series = Series(prompt) if isinstance(prompt, AsyncIterable) else None
     adapted = ByteTransport(transport) if transport else None
-    return Answer(our_query(series, translate(options), transport=adapted))
+    return Answer(
+        our_query(series or cast(str, prompt), translate(options), transport=adapted), series
+    )
 
 
 class ClaudeSDKClient:
@@ -84,12 +86,11 @@ class ClaudeSDKClient:
             await self.__conversation.send(prompt)
 
     def receive_messages(self) -> AsyncIterator[Message]:
-        return Stream(self.__conversation)
+        return Stream(lambda: self.__conversation)
 
     def receive_response(self) -> AsyncIterator[Message]:
         """What `receive_messages` gives, up to and including the next result."""
-        is_over = self._query.ended_a_response if self._query else lambda: True
-        return Response(self.receive_messages(), is_over)
+        return Response(self.receive_messages(), self.__ended_a_response)
 
     async def interrupt(self) -> None:
         with translated():
@@ -134,6 +135,9 @@ class ClaudeSDKClient:
     async def get_server_info(self) -> dict[str, Any]:
         with translated():
             return await self.__client.get_server_info()
+
+    def __ended_a_response(self) -> bool:
+        return self._query is None or self._query.ended_a_response()
 
     async def __close(self) -> None:
         conversation, self._query, self._transport = self._query, None, None

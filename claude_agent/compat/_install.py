@@ -8,13 +8,12 @@ from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 
 from .._base.errors import ClaudeAgentError
+from ._version import __version__
 
 NAME = "claude_agent_sdk"
-VERSION = "0.2.205"
-"""The release of the official SDK that this layer mirrors."""
 
 _LAYER = "claude_agent.compat"
-_SUBMODULES = ("client", "query", "types", "_errors")
+_SUBMODULES = ("client", "query", "types", "_errors", "_version")
 
 
 def install() -> None:
@@ -38,6 +37,7 @@ def install() -> None:
         sys.modules[f"{NAME}.{name}"] = vars(package)[name] = import_module(f"{_LAYER}.{name}")
     layer = import_module(_LAYER)
     vars(package).update({name: getattr(layer, name) for name in layer.__all__})
-    vars(package).update(__all__=list(layer.__all__), __version__=VERSION)
+    vars(package).update(__all__=list(layer.__all__), __version__=__version__)
+    package.__doc__, package.__file__ = layer.__doc__, layer.__file__  # As for a diagnostic line.
     sys.modules[NAME] = package
-    sys.meta_path.insert(0, Finder(NAME, VERSION))
+    sys.meta_path.insert(0, Finder(NAME, __version__))

@@ -17,6 +17,21 @@ class _Block(_Attachment):
         self._block = block
 
 
+class Series:
+    """The content of each message of a stream that is given to `query()`."""
+
+    def __init__(self, messages: AsyncIterable[dict[str, Any]]) -> None:
+        self._messages = messages
+        self.was_empty = False
+
+    async def __aiter__(self) -> AsyncIterator[Content]:
+        is_empty = True
+        async for message in self._messages:
+            is_empty = False
+            yield _content(message)
+        self.was_empty = is_empty
+
+
 async def contents(prompt: Prompt) -> AsyncIterator[Content]:
     """The content of each message."""
     if not isinstance(prompt, AsyncIterable):

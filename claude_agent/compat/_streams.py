@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from .._api.client import Client
 from .._api.turn import Turn
-from .._base.errors import APIError, JsonSchemaValidationError, SessionStoreError
+from .._base.errors import AbortError, APIError, JsonSchemaValidationError, SessionStoreError
 from .._session.session import Session
 from .._session.turn import TurnState
 from .._types.messages import Message, SystemMessage
@@ -16,15 +16,16 @@ from .._types.result import ResultMessage
 from . import _messages as theirs
 from ._callbacks import Callbacks
 from ._errors import ResultError, translated
-from ._prompts import Prompt, contents
+from ._prompts import Prompt, Series, contents
 from ._restate import restate, wire
 
 
 class Stream:
-    """Restates messages."""
+    """Restates messages. Like a generator, it looks for them only when it is first read."""
 
-    def __init__(self, source: AsyncIterator[Message]) -> None:
-        self._source = source
+    def __init__(self, find_source: Callable[[], AsyncIterator[Message]]) -> None:
+        self._find_source = find_source
+        self._source: AsyncIterator[Message] | None = None
         self._ended = False
         self._result: ResultMessage | None = None
 
@@ -33,6 +34,8 @@ class Stream:
 
     async def __anext__(self) -> theirs.Message:
         while not self._ended:
+            if self._source is None:
+                self._source = self._find_source()
             with translated():
                 if (message := await anext(self._source, None)) is None:
                     break
@@ -74,11 +77,18 @@ class Response:
 class Answer(Stream):
     """The stream of `query()`. After a last result that reports an error, it raises."""
 
-    _source: Turn[Any]
+    def __init__(self, turn: Turn[Any], series: Series | None) -> None:
+        super().__init__(lambda: turn)
+        self._turn = turn
+        self._series = series
 
     async def __anext__(self) -> theirs.Message:
         try:
             return await super().__anext__()
+        except AbortError:
+            if self._series is None or not self._series.was_empty:
+                raise
+            raise StopAsyncIteration from None  # No prompt came, so no answer is missing.
         except (StopAsyncIteration, APIError, JsonSchemaValidationError) as end:
             result, self._result, self._ended = self._result, None, True
             if result is None or not result.is_error:
@@ -88,7 +98,7 @@ class Answer(Stream):
 
     async def aclose(self) -> None:
         await super().aclose()
-        await self._source.aclose()
+        await self._turn.aclose()
 
 
 class _Failure(Message):

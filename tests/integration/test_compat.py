@@ -111,7 +111,7 @@ async def test_a_thinking_budget_is_left_to_the_cli(model, options, name, thinki
     assert model.requests[0].body["thinking"].items() >= thinking.items()
 
 
-@pytest.mark.parametrize("program", ["tool_results", "options"])
+@pytest.mark.parametrize("program", ["tool_results", "options", "clients"])
 def test_odd_inputs_have_the_effect_that_they_had_on_the_official_sdk(program):
     assert running.observe(program) == running.recorded(program)
 

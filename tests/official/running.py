@@ -12,7 +12,7 @@ from tests.support.clis import cli
 
 PROGRAMS = Path(__file__).parent / "programs"
 RECORD = Path(__file__).parents[1] / "samples" / "compat" / "inputs.json"
-RECORDED = ("names", "schemas", "sessions", "tool_results", "options")
+RECORDED = ("names", "schemas", "sessions", "tool_results", "options", "clients")
 """The programs whose output under the official SDK is kept, for the default tests."""
 
 _RUN = "import runpy, sys; runpy.run_path(sys.argv.pop(1), run_name='__main__')"
