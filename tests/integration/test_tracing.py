@@ -1,6 +1,7 @@
 """Spans, as the OpenTelemetry SDK's in-memory exporter gets them."""
 
 import json
+import uuid
 
 import anyio
 import pytest
@@ -15,23 +16,28 @@ from claude_agent import (
     Agent,
     AgentDefinition,
     APIError,
+    Approve,
     Client,
+    CredentialPool,
     HookMatcher,
     Options,
     PermissionResultAllow,
     PermissionResultDeny,
     Pool,
     Provider,
+    SessionNotFoundError,
     create_sdk_mcp_server,
     query,
+    resume_approval,
     sync,
     tool,
 )
 from claude_agent._api.assemble import Plan
 from claude_agent._features.tracing import providers
-from claude_agent.testing import HttpError, ToolCall, Usage
+from claude_agent.stores import InMemorySessionStore
+from claude_agent.testing import HttpError, Pause, ToolCall, Usage
 from tests.support.clis import both_loops
-from tests.support.pi import use_pi
+from tests.support.pi import configure, use_pi
 from tests.support.surface import FOREGROUND, bash, delegate, run, say, subtypes
 
 
@@ -311,7 +317,59 @@ def test_provider_is_named_by_its_host(url, name, port):
 
 def test_cloud_is_named_from_the_account():
     info = {"account": {"apiProvider": "bedrock"}}
-    assert providers.of_account(info, "anthropic") == {"gen_ai.provider.name": "aws.bedrock"}
+    assert providers.of_cli(info, None, "anthropic") == {"gen_ai.provider.name": "aws.bedrock"}
+
+
+@pytest.mark.parametrize(("model", "name"), [("a", "gcp.gemini"), ("b", "pi"), ("c/d", "mine")])
+def test_provider_is_named_from_the_list_of_models_unless_two_have_the_model(model, name):
+    info = {"models": [{"value": v} for v in ("google/a", "google/b", "mine/b", "mine/c/d")]}
+    assert providers.of_cli(info, model, "pi") == {"gen_ai.provider.name": name}
+
+
+async def test_provider_of_pis_own_configuration(model, spans, monkeypatch):
+    configure(model)
+    model.add("Hi.")
+    pi = {"backend": "pi", "cli_path": use_pi(monkeypatch), "provider": None}
+    await query("Hi", model.options(**pi, model="mine/one")).result()
+    both = (*chats(spans), *spans.named("invoke_agent"))
+    assert [span.attributes["gen_ai.provider.name"] for span in both] == ["mine", "mine"]
+
+
+async def test_a_session_that_cannot_start_is_an_error_in_its_callers_trace(model, spans):
+    with spans.span("request"), pytest.raises(SessionNotFoundError):
+        async with query("Hi", model.options(resume=str(uuid.uuid4()))) as turn:
+            await turn.result()
+    async with Client(model.options()):
+        pass  # One that is only closed has none.
+    (span,) = spans.named("invoke_agent")
+    assert "request > invoke_agent" in spans.paths()
+    assert (span.status.is_ok, span.attributes["error.type"]) == (False, "SessionNotFoundError")
+
+
+async def test_a_request_that_is_stopped_before_it_replies_has_a_span(model, spans):
+    model.add(bash("echo"), [pause := Pause()])
+    async with query("Hi", model.options(allowed_tools=["Bash"])) as turn:
+        await pause.reached()
+        await turn.interrupt()
+        await turn.result()
+    assert ["gen_ai.response.id" in span.attributes for span in chats(spans)] == [True, False]
+
+
+async def test_an_approval_and_a_change_of_key_keep_their_spans(model, spans):
+    model.add(HttpError(429), write(model.cwd / "a"), "Done.")
+    options = model.options(
+        session_store=InMemorySessionStore(),
+        require_approval=["Write"],
+        credentials=CredentialPool(["placeholder-one", "placeholder-two"]),
+        max_retries=0,
+    )
+    held = await query("Write", options).result()
+    await resume_approval(held.pending_approval, Approve(), options).result()
+
+    assert [span.attributes.get("error.type") for span in chats(spans)] == ["429", None, None]
+    calls = spans.named("execute_tool Write")
+    assert ["claude_agent.tool.unfinished" in call.attributes for call in calls] == [True, False]
+    assert [call.parent for call in calls] == [turn.context for turn in spans.named("invoke_agent")]
 
 
 def desk(model):

@@ -12,35 +12,26 @@ from __future__ import annotations
 import sys
 import time
 import weakref
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from opentelemetry import trace
-from opentelemetry.trace import Span, SpanKind, StatusCode
+from opentelemetry.trace import Span, SpanKind
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from ..._base.json import JsonObject, dumps
+from ..._base.json import JsonObject
 from ..._base.version import __version__
 from ..._options.options import Options
 from ..._protocol.feature import Feature, Host, Proceed, TurnView
-from ..._protocol.reports import Ready, Report, Ruled, Streaming
-from ..._protocol.requests import Answer, PermissionAsked, Request
-from ..._protocol.verdicts import ToolUse
+from ..._protocol.reports import Ready, Report, Streaming
+from ..._protocol.requests import Answer, Request
 from ..._rules.names import SUBAGENT_TOOLS
-from ..._types.messages import (
-    AssistantMessage,
-    SystemMessage,
-    TaskNotificationMessage,
-    TaskStartedMessage,
-    UserMessage,
-)
-from ..._types.permissions import PermissionResultDeny
+from ..._types.messages import AssistantMessage, SystemMessage, TaskStartedMessage
 from ..._types.result import ModelUsage, ResultMessage, TerminationReason, Tokens
 from . import providers
 from .model_calls import ModelCall, ModelCalls
+from .spans import Spans, current, known, usage
+from .tool_calls import ToolCalls
 
 if TYPE_CHECKING:
     from .metrics import Metrics
@@ -71,15 +62,6 @@ def current_tracer() -> trace.Tracer | None:
     return provider.get_tracer("claude_agent", __version__)
 
 
-@dataclass
-class _Call:
-    span: Span
-    name: str
-    parent_id: str | None
-    began: int
-    decided: bool = False
-
-
 class TracingFeature(Feature):
     option = "tracing"
 
@@ -92,46 +74,40 @@ class TracingFeature(Feature):
         may_change_launch: bool = False,
         is_pooled: bool = False,
     ) -> None:
-        self._tracer = tracer
+        self._spans = Spans(tracer)
         self._metrics = metrics
         self._agent_name = agent_name
         self._may_change_launch = may_change_launch
         self._is_pooled = is_pooled
-        self._provider: JsonObject = {}
-        """The attributes that say who serves the model."""
+        self._server_info: JsonObject = {}
         self._model: str | None = None
         """The main agent's, as the CLI last named it."""
         self._model_calls = ModelCalls(self._record_model_call)
+        self._tool_calls = ToolCalls(self._spans)
         self._turns: weakref.WeakKeyDictionary[TurnView, Span] = weakref.WeakKeyDictionary()
         """Each turn's span. It stays the parent of work that outlives the turn."""
-        self._calls: dict[str, _Call] = {}
-        """The calls that have no result yet."""
-        self._tasks: dict[str | None, Span] = {}
-        """The call behind each live subagent, which may have had its result long ago."""
+        self._has_had_turn = False
 
     async def open(self, host: Host, options: Options) -> Options:
         self._host, self._options = host, options
+        self._opener, self._opened_at = trace.get_current_span(), time.time_ns()
+        self._spans.shows_content = options.trace_content
         self._agent_name = self._agent_name or options.agent
         if not self._may_change_launch:
             return options
-        has_spans = not isinstance(self._tracer, trace.NoOpTracer)
-        if has_spans and "reply_usage" in host.backend.capabilities_of(None):
+        if self._spans.are_recorded and "reply_usage" in host.backend.capabilities_of(None):
             self.needs = frozenset({"reply_usage"})
         # A pool starts its processes before it knows whose prompt each will get.
         return options if self._is_pooled else _with_trace_context(options)
 
     async def around_turn(self, turn: TurnView, proceed: Proceed[ResultMessage]) -> ResultMessage:
-        agent, began = self._agent_name, time.monotonic()
-        attributes = self._attributes("invoke_agent", self._host.options.model)
+        self._has_had_turn, began = True, time.time_ns()
+        span = self._turns[turn] = self._start_turn(trace.get_current_span(), began)
+        prompt = [{"role": "user", "parts": _parts(turn)}]
+        self._spans.reveal(span, "gen_ai.input.messages", prompt)
         failure: Exception | None = None
-        span = self._turns[turn] = self._tracer.start_span(
-            f"invoke_agent {agent}" if agent else "invoke_agent",
-            kind=SpanKind.CLIENT,
-            attributes=_known(attributes),
-        )
-        self._reveal(span, "gen_ai.input.messages", [{"role": "user", "parts": _parts(turn)}])
         try:
-            with _current(span):
+            with current(span):
                 result = await proceed()
             self._report(span, result)
             failure = turn.error
@@ -145,99 +121,75 @@ class TracingFeature(Feature):
             span.set_attribute("claude_agent.termination_reason", "interrupted")
             raise
         finally:
-            if failure is not None:
-                attributes["error.type"] = type(failure).__name__
-                self._fail(span, type(failure).__name__, failure)
             self._model_calls.end(None)
-            self._drop_calls(lambda call: call.parent_id not in self._tasks)
-            span.end()
-            if self._metrics is not None:
-                attributes["gen_ai.request.model"] = self._model
-                self._metrics.record_duration(time.monotonic() - began, attributes)
+            self._tool_calls.end_turn()
+            self._end_turn(span, began, failure)
 
     async def around_callback(
         self, request: Request, turn: TurnView | None, proceed: Proceed[Answer]
     ) -> Answer:
-        call = self._calls.get(request.tool_use_id or "")
-        if call is None and request.call is not None and not request.call.in_skill:
-            call = self._begin_call(request.call, turn)  # It has overtaken the model's message.
-        if call is not None and isinstance(request, PermissionAsked):
-            span = self._permission(call, "can_use_tool")
-            try:
-                with _current(span):
-                    answer = await proceed()
-                if isinstance(answer, PermissionResultDeny):
-                    self._decided(call, span, "deny", answer.message)
-                else:
-                    self._decided(call, span, "allow")
-                return answer
-            finally:
-                span.end()
-        began = time.time_ns()
-        with _current(call.span if call else self._span_of(turn)):
-            answer = await proceed()
-        if call is not None and (decision := getattr(answer, "permission_decision", None)):
-            span = self._permission(call, "hook", began)
-            self._decided(call, span, decision, getattr(answer, "permission_decision_reason", None))
-            span.end()
-        return answer
+        return await self._tool_calls.around_callback(request, self._span_of(turn), proceed)
 
     def observe(self, report: Report, turn: TurnView | None) -> None:
         if isinstance(report, Streaming) and report.stop_reason is None:
-            return  # One comes for each delta.
-        self._model_calls.observe(report, partial(self._parent_of, turn))
+            self._model_calls.note_streaming()  # One comes for each delta, so this must be quick.
+            return
         span = self._span_of(turn)
+        parent_of = partial(self._tool_calls.parent_of, span)
+        self._model_calls.observe(report, parent_of)
+        self._tool_calls.observe(report, span)
         match report:
-            case Ready() if provider := self._host.options.provider:
-                self._provider = providers.of_provider(provider)
             case Ready():
-                self._provider = providers.of_account(report.info, self._host.backend.vendor)
+                self._server_info = report.info
             case SystemMessage() if report._opens_turn:
                 self._model = getattr(report, "model", None) or None
             case ResultMessage() if self._metrics is not None and report.tokens != Tokens():
-                # Not yet added to it are the agents that it called, which count their own.
+                # The agents that it called are not yet added to it. They count their own.
                 attributes = self._attributes("invoke_agent", self._model)
-                self._metrics.record_tokens(attributes | _usage(report.tokens))
-            case AssistantMessage():
-                parent_id = report.parent_tool_use_id
-                if parent_id is None and report.error is None and span.is_recording():
-                    span.set_attribute("gen_ai.response.model", report.model)
-                for use in report.tool_uses:
-                    self._begin_call(
-                        ToolUse(use.id, use.name, use.input, parent_id=parent_id), turn
-                    )
-            case Ruled() if (call := self._calls.get(report.tool_use_id)) and not call.decided:
-                decision = self._permission(call, "cli", call.began)
-                self._decided(call, decision, "allow" if report.allowed else "deny")
-                decision.end(call.began)
-            case UserMessage():
-                self._end_calls(report)
-            case TaskStartedMessage() if call := self._calls.get(report.tool_use_id or ""):
-                self._tasks[report.tool_use_id] = call.span
-                if report.tool_use_id and call.name in SUBAGENT_TOOLS:
-                    self._model_calls.subagent_started(report.tool_use_id, call.span)
-            case TaskNotificationMessage() if self._tasks.pop(report.tool_use_id, None):
-                self._drop_calls(lambda call: call.parent_id == report.tool_use_id)
+                self._metrics.record_tokens(attributes | usage(report.tokens))
+            case AssistantMessage(parent_tool_use_id=None, error=None) if span.is_recording():
+                span.set_attribute("gen_ai.response.model", report.model)
+            case TaskStartedMessage(tool_use_id=str(call_id)):
+                if self._tool_calls.name_of(call_id) in SUBAGENT_TOOLS:
+                    self._model_calls.subagent_started(call_id, parent_of(call_id))
 
     async def aclose(self) -> None:
         self._model_calls.end_all()
-        self._drop_calls(lambda call: True)
+        self._tool_calls.end_all()
+        if not self._has_had_turn and self._host.failure is not None:
+            # Or a CLI that cannot start would leave no trace, and count as no error.
+            span = self._start_turn(self._opener, self._opened_at)
+            self._end_turn(span, self._opened_at, self._host.failure)
 
     def _span_of(self, turn: TurnView | None) -> Span:
         return trace.INVALID_SPAN if turn is None else self._turns.get(turn, trace.INVALID_SPAN)
 
-    def _parent_of(self, turn: TurnView | None, call_id: str | None) -> Span:
-        """The span for the work of the subagent that a call started, or of the main agent."""
-        if call := self._calls.get(call_id or ""):
-            return call.span
-        return self._tasks.get(call_id, self._span_of(turn))
-
     def _attributes(self, operation: str, model: str | None) -> JsonObject:
-        return self._provider | {
+        return self._provider() | {
             "gen_ai.operation.name": operation,
             "gen_ai.agent.name": self._agent_name,
             "gen_ai.request.model": model,
         }
+
+    def _provider(self) -> JsonObject:
+        if provider := self._options.provider:
+            return providers.of_provider(provider)
+        return providers.of_cli(self._server_info, self._model, self._host.backend.vendor)
+
+    def _start_turn(self, parent: Span, began: int) -> Span:
+        name = f"invoke_agent {self._agent_name}" if self._agent_name else "invoke_agent"
+        attributes = self._attributes("invoke_agent", self._host.options.model)
+        return self._spans.start(name, parent, attributes, began, SpanKind.CLIENT)
+
+    def _end_turn(self, span: Span, began: int, failure: Exception | None) -> None:
+        attributes = self._attributes("invoke_agent", self._model)
+        span.set_attributes(known(self._provider()))  # The turn may have had a new model.
+        if failure is not None:
+            attributes["error.type"] = type(failure).__name__
+            self._spans.fail(span, type(failure).__name__, failure)
+        span.end()
+        if self._metrics is not None:
+            self._metrics.record_duration(max(0, time.time_ns() - began) / 1e9, attributes)
 
     def _record_model_call(self, call: ModelCall) -> None:
         attributes = self._attributes("chat", call.request_model) | {
@@ -248,18 +200,13 @@ class TracingFeature(Feature):
             "error.type": call.error,
         }
         if call.usage:
-            attributes |= _usage(Tokens._of([ModelUsage._from_wire(call.usage)]))
+            attributes |= usage(Tokens._of([ModelUsage._from_wire(call.usage)]))
             if call.stop_reason is None:
                 del attributes["gen_ai.usage.output_tokens"]
-        span = self._tracer.start_span(
-            f"chat {call.request_model}" if call.request_model else "chat",
-            trace.set_span_in_context(call.parent),
-            SpanKind.CLIENT,
-            _known(attributes),
-            start_time=call.began,
-        )
+        name = f"chat {call.request_model}" if call.request_model else "chat"
+        span = self._spans.start(name, call.parent, attributes, call.began, SpanKind.CLIENT)
         if call.error is not None:
-            span.set_status(StatusCode.ERROR)
+            self._spans.fail(span, call.error)
         span.end(call.ended)
         if self._metrics is not None:
             self._metrics.record_duration((call.ended - call.began) / 1e9, attributes)
@@ -268,69 +215,16 @@ class TracingFeature(Feature):
         attributes = {
             "gen_ai.conversation.id": result.session_id,
             "gen_ai.response.finish_reasons": result.stop_reason and [result.stop_reason],
-            **_usage(result.tokens),
+            **usage(result.tokens),
             "claude_agent.cost_usd": result._known_cost,
             "claude_agent.termination_reason": result.termination_reason.value,
         }
-        span.set_attributes(_known(attributes))
+        span.set_attributes(known(attributes))
         if result.result:
             parts = [{"type": "text", "content": result.result}]
             finish = result.stop_reason or result.termination_reason.value
             said = [{"role": "assistant", "parts": parts, "finish_reason": finish}]
-            self._reveal(span, "gen_ai.output.messages", said)
-
-    def _begin_call(self, use: ToolUse, turn: TurnView | None) -> _Call | None:
-        if use.id is not None and use.id not in self._calls:
-            parent = self._parent_of(turn, use.parent_id)
-            began = time.time_ns()
-            attributes = {
-                "gen_ai.operation.name": "execute_tool",
-                "gen_ai.tool.name": use.name,
-                "gen_ai.tool.call.id": use.id,
-            }
-            span = self._start(f"execute_tool {use.name}", parent, attributes, began)
-            self._reveal(span, "gen_ai.tool.call.arguments", use.input)
-            self._calls[use.id] = _Call(span, use.name, use.parent_id, began)
-        return self._calls.get(use.id or "")
-
-    def _end_calls(self, message: UserMessage) -> None:
-        for result in message.tool_results:
-            if (call := self._calls.pop(result.tool_use_id, None)) is None:
-                continue
-            self._reveal(call.span, "gen_ai.tool.call.result", result.text)
-            if result.is_error:
-                self._fail(call.span, "tool_error", result.text)
-            call.span.end()
-
-    def _drop_calls(self, which: Callable[[_Call], bool]) -> None:
-        """End the spans of calls that will get no result in this process."""
-        for call_id, call in list(self._calls.items()):
-            if which(call):
-                call.span.set_attribute("claude_agent.tool.unfinished", True)
-                self._calls.pop(call_id).span.end()
-
-    def _permission(self, call: _Call, source: str, began: int | None = None) -> Span:
-        attributes = {"gen_ai.tool.name": call.name, "claude_agent.permission.source": source}
-        return self._start(f"permission {call.name}", call.span, attributes, began)
-
-    def _decided(self, call: _Call, span: Span, decision: object, reason: object = None) -> None:
-        call.decided = True
-        span.set_attribute("claude_agent.permission.decision", str(decision))
-        if reason:
-            self._reveal(span, "claude_agent.permission.reason", reason)
-
-    def _start(self, name: str, parent: Span, attributes: JsonObject, began: int | None) -> Span:
-        context = trace.set_span_in_context(parent)
-        return self._tracer.start_span(name, context, attributes=attributes, start_time=began)
-
-    def _reveal(self, span: Span, attribute: str, content: object) -> None:
-        if self._options.trace_content and span.is_recording():
-            span.set_attribute(attribute, content if isinstance(content, str) else dumps(content))
-
-    def _fail(self, span: Span, kind: str, detail: object) -> None:
-        span.set_attribute("error.type", kind)
-        # The text of an error may quote the prompt or the answer.
-        span.set_status(StatusCode.ERROR, str(detail) if self._options.trace_content else None)
+            self._spans.reveal(span, "gen_ai.output.messages", said)
 
 
 def _with_trace_context(options: Options) -> Options:
@@ -344,27 +238,9 @@ def _with_trace_context(options: Options) -> Options:
     return options._with(env=variables | dict(options.env))
 
 
-def _usage(tokens: Tokens) -> JsonObject:
-    return {
-        # The conventions count cached tokens as input. The model's API does not.
-        "gen_ai.usage.input_tokens": tokens.input + tokens.cache_read + tokens.cache_write,
-        "gen_ai.usage.output_tokens": tokens.output,
-        "gen_ai.usage.cache_read.input_tokens": tokens.cache_read,
-        "gen_ai.usage.cache_creation.input_tokens": tokens.cache_write,
-    }
-
-
 def _parts(turn: TurnView) -> list[JsonObject]:
     """The prompt's text. An image or a document is only named."""
     return [
         {"type": "text", "content": block["text"]} if "text" in block else {"type": block["type"]}
         for block in turn.blocks
     ]
-
-
-def _current(span: Span) -> AbstractContextManager[Span]:
-    return trace.use_span(span, record_exception=False, set_status_on_exception=False)
-
-
-def _known(attributes: JsonObject) -> JsonObject:
-    return {name: value for name, value in attributes.items() if value is not None}

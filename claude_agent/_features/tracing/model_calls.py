@@ -46,6 +46,8 @@ class _Agent:
     model: str | None = None
     asked_at: int | None = None
     """When the next request began, if the model has something to answer."""
+    is_waiting: bool = False
+    """Whether the CLI has shown that it has sent that request."""
     replying: ModelCall | None = None
 
 
@@ -59,6 +61,11 @@ class ModelCalls:
 
     def subagent_started(self, call_id: str, parent: Span) -> None:
         self._agents[call_id] = _Agent(parent, asked_at=time.time_ns())
+
+    def note_streaming(self) -> None:
+        """A delta does not say whose it is, so it counts only while no subagent is at work."""
+        if len(self._agents) == 1 and (agent := self._agents.get(None)):
+            agent.is_waiting = agent.asked_at is not None and agent.replying is None
 
     def observe(self, report: Report, parent_of: Callable[[str | None], Span]) -> None:
         """`parent_of` gives the span that an agent's requests go under."""
@@ -96,6 +103,8 @@ class ModelCalls:
     def end(self, key: str | None) -> None:
         if agent := self._agents.pop(key, None):
             self._end_reply(agent)
+            if agent.is_waiting:  # It was stopped. A request that hangs is the one to look for.
+                self._record_unseen(agent, None)
 
     def end_all(self) -> None:
         for key in list(self._agents):
@@ -116,6 +125,7 @@ class ModelCalls:
     def _begin(self, agent: _Agent) -> ModelCall:
         now = time.time_ns()
         began, agent.asked_at = min(agent.asked_at or now, now), None
+        agent.is_waiting = False
         return ModelCall(agent.parent, began, now, agent.model)
 
     def _end_reply(self, agent: _Agent) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from urllib.parse import urlsplit
 
-from ..._base.json import JsonObject, mapping
+from ..._base.json import JsonObject, listing, mapping
 from ..._options.provider import Provider
 
 _BY_DOMAIN = {
@@ -21,6 +21,14 @@ _BY_DOMAIN = {
     "x.ai": "x_ai",
 }
 _BY_FORMAT = {"gemini": "gcp.gemini"}
+_BY_CATALOGUE = {
+    "amazon-bedrock": "aws.bedrock",
+    "azure-openai-responses": "azure.ai.openai",
+    "google": "gcp.gemini",
+    "google-vertex": "gcp.vertex_ai",
+    "mistral": "mistral_ai",
+    "xai": "x_ai",
+}
 _BY_CLOUD = {"bedrock": "aws.bedrock", "vertex": "gcp.vertex_ai", "foundry": "azure.ai.inference"}
 
 
@@ -40,7 +48,17 @@ def of_provider(provider: Provider) -> JsonObject:
     }
 
 
-def of_account(info: JsonObject, vendor: str) -> JsonObject:
-    """For a CLI that uses its own configuration. `info` is what it said of itself at launch."""
+def of_cli(info: JsonObject, model: str | None, vendor: str) -> JsonObject:
+    """For a CLI that uses its own configuration. `info` is what it said of itself at launch.
+
+    One that serves the models of several providers lists each as `provider/id`.
+    """
     cloud = str(mapping(info.get("account")).get("apiProvider"))
-    return {"gen_ai.provider.name": _BY_CLOUD.get(cloud, vendor)}
+    if cloud in _BY_CLOUD:
+        return {"gen_ai.provider.name": _BY_CLOUD[cloud]}
+    listed = (
+        str(mapping(each).get("value")).partition("/") for each in listing(info.get("models"))
+    )
+    offering = {provider for provider, _, name in listed if name and name == model}
+    name = offering.pop() if len(offering) == 1 else vendor
+    return {"gen_ai.provider.name": _BY_CATALOGUE.get(name, name)}
