@@ -17,6 +17,7 @@ from claude_agent import (
     OptionsValidationError,
     ProcessError,
     ProtocolError,
+    Provider,
     RateLimitError,
     SessionNotFoundError,
     SystemPromptPreset,
@@ -524,3 +525,27 @@ async def test_option_works_or_is_refused(model, every_cli):
     else:
         with pytest.raises(UnsupportedCapabilityError, match=r"'tools'|'managed_settings'"):
             await run(model, **options)
+
+
+async def test_max_output_tokens(model, every_cli):
+    model.add("OK")
+    await query("Go", model.options(max_output_tokens=3000)).result()
+    assert model.requests[-1].body["max_tokens"] == 3000
+
+
+async def test_provider_headers(model, every_cli):
+    model.add("OK")
+    headers = {"X-Team": "a: b, $HOME", "X-Token": "secret-7"}
+    provider = Provider(**dict(model.provider()) | {"headers": headers})
+    launches = []
+
+    def spawn(launch):
+        launches.append(launch)
+        return launch
+
+    await query(
+        "Go", model.options(provider=provider, spawn=spawn, cli_path=cli(every_cli))
+    ).result()
+    sent = model.requests[-1].headers
+    assert (sent["x-team"], sent["x-token"]) == tuple(headers.values())
+    assert "secret-7" not in f"{launches[0].argv} {provider!r}"

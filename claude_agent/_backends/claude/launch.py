@@ -176,9 +176,10 @@ def inline_settings(options: Options) -> JsonObject:
     settings = dict(options.settings) if isinstance(options.settings, Mapping) else {}
     if isinstance(options.sandbox, SandboxSettings):
         settings["sandbox"] = settings.get("sandbox", {}) | options.sandbox._to_wire()
-    if variables := _provider_variables(options):
+    if variables := _overriding_variables(options):
         # The user's settings can hold variables too, and those outrank the environment.
         settings["env"] = settings.get("env", {}) | variables
+    if options.provider is not None:
         settings |= NO_KEY_HELPER
     return _insist_on_sandbox(settings)
 
@@ -229,14 +230,23 @@ def _environment(options: Options, base: Mapping[str, str]) -> dict[str, str]:
         env["CLAUDE_CODE_DISABLE_ADAPTIVE_THINKING"] = "1"
     if betas := [beta for beta in options.betas if beta != _LONG_CONTEXT]:
         env["ANTHROPIC_BETAS"] = ",".join(filter(None, [env.get("ANTHROPIC_BETAS"), *betas]))
-    return env | _provider_variables(options)
+    return env | _overriding_variables(options)
+
+
+def _overriding_variables(options: Options) -> dict[str, str]:
+    variables = _provider_variables(options)
+    if options.max_output_tokens is not None:
+        variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(options.max_output_tokens)
+    return variables
 
 
 def _provider_variables(options: Options) -> dict[str, str]:
     if (provider := options.provider) is None:
         return {}
     # The user's own headers may hold a token for their gateway. Only the caller's are sent.
-    headers = given_variables(options).get("ANTHROPIC_CUSTOM_HEADERS") or ""
+    given = given_variables(options).get("ANTHROPIC_CUSTOM_HEADERS")
+    lines = [given, *(f"{name}: {value}" for name, value in provider.headers.items())]
+    headers = "\n".join(filter(None, lines))
     endpoint = {"ANTHROPIC_BASE_URL": provider.base_url, "ANTHROPIC_CUSTOM_HEADERS": headers}
     return endpoint | key_variables(provider._key)
 
