@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
+from .._base.json import listing, mapping
 from .._types.messages import SystemMessage, UnknownMessage
 
 __all__ = [
@@ -188,11 +189,11 @@ class ToolUseSummaryMessage(UnknownMessage):
 
     @property
     def summary(self) -> str:
-        return str((self.model_extra or {}).get("summary", ""))
+        return str(mapping(self.model_extra).get("summary") or "")
 
     @property
     def preceding_tool_use_ids(self) -> list[str]:
-        return list((self.model_extra or {}).get("preceding_tool_use_ids") or ())
+        return list(map(str, listing(mapping(self.model_extra).get("preceding_tool_use_ids"))))
 
 
 class PromptSuggestionMessage(UnknownMessage):
@@ -203,4 +204,4 @@ class PromptSuggestionMessage(UnknownMessage):
 
     @property
     def suggestion(self) -> str:
-        return str((self.model_extra or {}).get("suggestion", ""))
+        return str(mapping(self.model_extra).get("suggestion") or "")

@@ -1,18 +1,22 @@
 """The newer messages, hook fields and fields of a subagent, on the real CLI."""
 
+from contextlib import suppress
+
 import pytest
 
 from claude_agent import (
     AgentDefinition,
+    APIError,
     HookResponseMessage,
     InitMessage,
     Options,
     OptionsValidationError,
     UnsupportedCapabilityError,
     notices,
+    query,
     tool,
 )
-from claude_agent.testing import ToolCall, Usage
+from claude_agent.testing import Stop, Thinking, ToolCall, Usage
 from tests.support.clis import PINNED
 from tests.support.surface import FOREGROUND, bash, delegate, on, run, save
 
@@ -46,6 +50,22 @@ async def test_denial_hook_and_background_task(model):
     assert started.hook_id == first(HookResponseMessage, messages).hook_id != ""
     [task] = first(notices.BackgroundTasksChangedMessage, messages).tasks
     assert task["task_type"] == "local_bash"
+
+
+async def test_thinking_a_slow_hook_that_fails_and_a_refusal(model):
+    command = {"type": "command", "command": "echo begun; sleep 1.5; exit 1"}
+    settings = {"hooks": {"Stop": [{"hooks": [command]}]}}
+    thought = [Thinking("hm " * 400), "Done."]
+    messages = await run(model, thought, settings=settings, include_hook_events=True)
+    assert first(notices.ThinkingTokensMessage, messages).estimated_tokens > 0
+    assert first(notices.HookProgressMessage, messages).stdout == "begun\n"
+    assert "hook" in first(notices.NotificationMessage, messages).text
+
+    model.default, messages = ["No", Stop("refusal")], []
+    with suppress(APIError):
+        async for message in query("Go", model.options()):
+            messages.append(message)
+    assert first(notices.ModelRefusalMessage, messages).original_model == model.requests[0].model
 
 
 async def test_reason_for_a_blocked_prompt(model):

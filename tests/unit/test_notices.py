@@ -139,3 +139,9 @@ def test_comparison_refuses_another_file(tmp_path, capsys):
     with pytest.raises(SystemExit):
         compared(tmp_path, "export {};")
     assert "does not declare 'SDKMessage'" in capsys.readouterr().err
+
+
+def test_null_field_of_what_was_unknown_reads_as_empty():
+    frame = {"type": "tool_use_summary", "summary": None, "preceding_tool_use_ids": "toolu_1"}
+    notice = notices.ToolUseSummaryMessage._from_wire(frame)
+    assert (notice.summary, notice.preceding_tool_use_ids) == ("", [])
