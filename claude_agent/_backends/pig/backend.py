@@ -26,7 +26,7 @@ _OLDEST = support.PIG | {"effort", "thinking", "disallowed_tools", "tools.Grep",
 _MANUAL_VERSION = "2.0.18"
 _IN_THE_MANUAL = frozenset({
     "system_prompt", "append_system_prompt", "session_id", "fork_session", "title",
-    "setting_sources", "tools.none", *_CHANGE_SESSION,
+    "setting_sources", "tools.none", "skills", *_CHANGE_SESSION,
 })  # fmt: skip
 
 
@@ -46,9 +46,17 @@ class PigBackend(RpcBackend):
         return Capabilities(version, _OLDEST | _IN_THE_MANUAL)
 
     def require(self, capability: str, remedy: str | None = None) -> None:
+        # Skills come with a tool and with rules that allow it, and pig has no use for either.
+        if capability in ("tools.Skill", "allowed_tools") and self._is_for_skills(capability):
+            return
         if capability in _IN_THE_MANUAL:
             remedy = f"That needs pig {_MANUAL_VERSION} or later."
         super().require(capability, remedy)
+
+    def _is_for_skills(self, capability: str) -> bool:
+        if capability == "allowed_tools":
+            return self.setup.option_behind(capability) == "skills"
+        return bool(self.options.skills)
 
     def check(self) -> None:
         super().check()
@@ -60,6 +68,10 @@ class PigBackend(RpcBackend):
         support.check_values(options, self.require)
         if not flags.offered_tools(options):
             self.require("tools.none")
+        if any(isinstance(skill, str) for skill in options.skills or ()):
+            self.require("skills.names", "Give each skill as a folder or as a Skill.")
+        if options.skills and "Read" not in flags.offered_tools(options):
+            self.require("skills.unreadable", "The model opens a skill with Read. Offer it that.")
         if options.fork_session and options.continue_conversation:
             self.require("fork_session.continue", "Name the session to fork, with `resume`.")
         if not options.allow_unguarded:

@@ -25,7 +25,7 @@ def offered_tools(options: Options) -> list[str]:
     for item in options.tools if isinstance(options.tools, tuple) else [ToolsPreset()]:
         if isinstance(item, ToolsPreset):
             names += _PRESET
-        elif isinstance(item, str):
+        elif isinstance(item, str) and item != "Skill":  # The model opens a skill with `read`.
             names.append(item)
     return [name for name in dict.fromkeys(names) if name not in options.disallowed_tools]
 
@@ -53,6 +53,8 @@ def _flags(options: Options, can: Capabilities) -> pi.Flags:
     yield "thinking", "off" if options.thinking else options.effort
     yield "session-id", options.session_id
     yield "name", options.title
+    yield "no-skills", options.skills is not None
+    yield from (("skill", folder) for folder in options.skills or ())
     if "setting_sources" in can:
         trusted = "project" in options.setting_sources
         yield "approve" if trusted else "no-approve", True

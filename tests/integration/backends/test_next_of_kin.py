@@ -12,7 +12,9 @@ from claude_agent import (
     Client,
     OptionsValidationError,
     PermissionResultAllow,
+    Skill,
     UnsupportedCapabilityError,
+    query,
 )
 from claude_agent._backends.pig import backend as pig
 from claude_agent.testing import Pause, ToolCall
@@ -47,7 +49,7 @@ async def test_flags_of_pigs_manual_on_pi(model, monkeypatch):
     monkeypatch.setattr(pig, "_MANUAL_VERSION", "1.10.0")
     configure(model)
     (model.cwd / "AGENTS.md").write_text("From the project.")
-    model.add("One.", "Two.")
+    model.add("One.", "Two.", "Three.")
     options = model.options(provider=None, model="mine/one", allow_unguarded=True).replace(
         backend="pig",
         system_prompt="Be exact.",
@@ -61,6 +63,9 @@ async def test_flags_of_pigs_manual_on_pi(model, monkeypatch):
         assert (await client.control_request("get_state"))["sessionName"] == "Audit"
         await client.control_request("new_session")
         assert (await (await client.query("Hi")).result()).session_id != session_id
+    skill = Skill(name="refunds", description="How to refund.", prompt="Ask first.")
+    await query("Hi", options.replace(session_id=None, tools=["Read"], skills=[skill])).result()
+    assert "How to refund." in model.requests[2].system
     request = model.requests[0]
     assert "Be exact." in request.system and "Be brief." in request.system
     assert (request.tools, "From the project." in request.system) == ([], False)
