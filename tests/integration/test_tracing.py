@@ -364,7 +364,7 @@ async def test_an_approval_and_a_change_of_key_keep_their_spans(model, spans):
         max_retries=0,
     )
     held = await query("Write", options).result()
-    await resume_approval(held.pending_approval, Approve(), options).result()
+    await resume_approval(held.pending, Approve(), options).result()
 
     assert [span.attributes.get("error.type") for span in chats(spans)] == ["429", None, None]
     calls = spans.named("execute_tool Write")

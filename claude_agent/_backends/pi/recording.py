@@ -107,6 +107,8 @@ def _topic_of(subtype: str, body: JsonObject) -> str | None:
             return f"the result of the tool {name}"
         case "can_use_tool", {"tool_name": name}:
             return f"the permission decision for {name}"
+        case "elicit", {"server": server}:
+            return f"the answer to the server {server}"
         case "hooks", {"hook_event_name": event}:
             return f"the output of a {event} hook"
     return None  # A server's handshake, or a question about the rules, which are options.

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from claude_agent import Client, Options, PermissionResultDeny, Provider, query, tool
+from claude_agent.stores import History, InMemorySessionStore
 from claude_agent.testing import Pause, Recorder, Replayer, ReplayError, Text, ToolCall
 from tests.support import audit, shop
 
@@ -102,3 +103,20 @@ async def test_no_secret_is_recorded(model, path):
         assert (await query("Who?", options, transport=transport).result()).result == (
             "Got *** and ***."
         )
+
+
+async def test_a_stored_session_over_two_processes(model, path, elsewhere):
+    model.add(ToolCall("Bash", {"command": "echo ran >> log"}), "Done.", "Yes.")
+
+    async def program(options, transport):
+        store = InMemorySessionStore()
+        options = options.replace(session_store=store, allowed_tools=["Bash"])
+        session_id = (await query("Log it", options, transport=transport).result()).session_id
+        turn = query("Did you?", options.replace(resume=session_id), transport=transport)
+        said = (await turn.result()).result
+        return said, len(await History(store).get_session_messages(session_id))
+
+    recorded = await program(model.options(), Recorder(path))
+    with Replayer(path) as transport:
+        assert await program(elsewhere, transport) == recorded == ("Yes.", 6)
+    assert ((model.cwd / "log").read_text(), list(elsewhere.cwd.iterdir())) == ("ran\n", [])

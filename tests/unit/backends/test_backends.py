@@ -54,6 +54,7 @@ def test_session_and_handles_name_no_backend():
         f"{path}:{node.lineno}"
         for path, node in outside_the_backends()
         if path.parts[0] in ("_session", "_features", "_api", "sync.py")
+        and path.name != "providers.py"  # Its "gemini" is the format of an API.
         and (
             (isinstance(node, ast.Constant) and node.value in BACKENDS)
             or (isinstance(node, ast.ImportFrom) and {*str(node.module).split(".")} & {*BACKENDS})
