@@ -4,9 +4,9 @@ import pytest
 
 from claude_agent import Prices
 from tests.contract.features import has
-from tests.integration.backends.conftest import compile_cache, leftovers  # noqa: F401
+from tests.integration.backends.conftest import leftovers  # noqa: F401
 from tests.support.costs import PRICED_ON_BOTH
-from tests.support.programs import put_on
+from tests.support.programs import CONFIG_DIRS, put_on
 
 KNOW_CLAUDES_PRICES = ("claude", "pi")
 
@@ -18,6 +18,8 @@ class Program:
         self._backend = backend
         self._model = model
         self.asked_about = set()
+        self.files = {"backend": backend, "config_dir": model.home / CONFIG_DIRS.get(backend, "")}
+        """The arguments that lead `list_sessions` and the like to its sessions."""
 
     def has(self, name):
         self.asked_about.add(name)
@@ -41,9 +43,9 @@ class Program:
 
 
 @pytest.fixture
-def model(scripted_model, backend, compile_cache, monkeypatch):  # noqa: F811
+def model(scripted_model, backend, monkeypatch):
     scripted_model.strict = True
-    return put_on(scripted_model, backend, monkeypatch, compile_cache)
+    return put_on(scripted_model, backend, monkeypatch)
 
 
 @pytest.fixture
