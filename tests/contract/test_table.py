@@ -7,7 +7,7 @@ from claude_agent import Options
 from claude_agent._protocol.setup import HOST_OPTIONS
 from tests.contract.features import FEATURES, NEVER_SEEN, has
 from tests.contract.marks import SHOWN
-from tests.contract.table import PAGE, TABLE, table
+from tests.contract.table import PAGE, updated
 from tests.integration.test_hooks import PROVOKED
 from tests.support.programs import REAL
 from tests.unit.test_surface import OPTIONS, covered
@@ -23,7 +23,7 @@ SHOWN_ELSEWHERE = {
 
 
 def test_table_is_up_to_date():
-    assert TABLE.search(PAGE.read_text())[0] == table(), "Run python -m tests.contract.table"
+    assert PAGE.read_text() == updated(PAGE.read_text()), "Run python -m tests.contract.table"
 
 
 def test_every_option_has_a_row():
