@@ -98,6 +98,13 @@ async def test_searches_keep_to_the_rules(model, tmp_path):
     assert "regex parse error" in malformed.text
 
 
+async def test_a_search_with_no_ripgrep_is_refused(model, tmp_path):
+    (tmp_path / "node").symlink_to(shutil.which("node"))
+    options = model.options(tools=["Grep"], env={"PATH": str(tmp_path)})
+    with pytest.raises(OptionsValidationError, match="need ripgrep"):
+        await query("Go", options).result()
+
+
 async def test_external_servers_pass_the_gate_and_end_with_the_session(model):
     shop, badges = MCPServer("shop", instructions="Count pears twice."), set()
 

@@ -9,7 +9,7 @@ export const BEHIND =
   "This call has not run, because an earlier one waits for a person's approval. " +
   "Make it again if it is still needed.";
 
-/** The call that the session has stopped at, and the ids of the lines that make way for its result. */
+/** The call that the session has stopped at, and the lines that make way for its result. */
 export function heldCall(ctx) {
   const lines = ctx.sessionManager.getBranch();
   const reply = lines.findLastIndex(({ message }) => message?.stopReason === "toolUse");
@@ -33,5 +33,8 @@ export function settle(ctx, { call, obsolete }, { content, details, isError = fa
 
 /** Only a message can begin a run. No API is sent one that is empty. */
 export function beginRun(pi) {
-  pi.sendMessage({ customType: "claude-agent", content: [], display: false }, { triggerTurn: true });
+  pi.sendMessage(
+    { customType: "claude-agent", content: [], display: false },
+    { triggerTurn: true },
+  );
 }

@@ -93,7 +93,11 @@ export const SEARCHES = {
       if (output_mode === "files_with_matches" || !names.length) return result(names, limit, isCut);
       const numbers = input["-n"] === false ? "--no-line-number" : "--line-number";
       const content = [numbers, `--context=${input["-C"] ?? 0}`, "--max-columns=500"];
-      const form = ["--with-filename", "--threads=1", ...(output_mode === "count" ? ["--count"] : content)];
+      const form = [
+        "--with-filename",
+        "--threads=1",
+        ...(output_mode === "count" ? ["--count"] : content),
+      ];
       const output = await ripgrep(library, [...search, ...form, "--", ...names], ctx);
       return result(output.split("\n").slice(0, -1), limit, isCut);
     },

@@ -40,7 +40,11 @@ async function rpc(ctx, server_name, method, params, tool_use_id) {
 }
 
 async function hostedTools(server, ctx) {
-  const greeting = { protocolVersion: "2025-06-18", capabilities: CAPABILITIES, clientInfo: CLIENT };
+  const greeting = {
+    protocolVersion: "2025-06-18",
+    capabilities: CAPABILITIES,
+    clientInfo: CLIENT,
+  };
   await rpc(ctx, server, "initialize", greeting);
   await rpc(ctx, server, "notifications/initialized");
   const call = (name, input, id, ctx) =>
@@ -64,7 +68,10 @@ async function externalServer(library, name, given, ctx) {
     const manifest = pathToFileURL(modules.findPackageJSON("@earendil-works/pi-mcp", from));
     const mcp = await import(new URL("dist/index.js", manifest).href);
     const { type, timeout = Infinity, ...place } = withVariables(given);
-    const roots = config.roots.map((root) => ({ uri: pathToFileURL(root).href, name: basename(root) }));
+    const roots = config.roots.map((root) => ({
+      uri: pathToFileURL(root).href,
+      name: basename(root),
+    }));
     const limits = { connectTimeoutMs: CONNECT_LIMIT_MS, requestTimeoutMs: CONNECT_LIMIT_MS };
     client = new mcp.McpClient({ ...CLIENT, ...limits, capabilities: CAPABILITIES, roots });
     let latest = ctx; // A context is good only for the session that it came from.

@@ -114,6 +114,7 @@ export function extend(pi, library) {
   });
 
   if (config.mirrors) mirror(pi);
-  if (config.provider) provide(pi, config.model); // Or pi starts with a warning that it has no model.
+  // Without this, pi starts with a warning that it has no model.
+  if (config.provider) provide(pi, config.model);
   guard(pi, state);
 }

@@ -1,5 +1,5 @@
-// The `Skill` tool. pi would have the model read a skill's file, which a rule about skills could not
-// tell from any other read.
+// The `Skill` tool. pi would have the model read a skill's file, which a rule about skills could
+// not tell from any other read.
 
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -36,7 +36,11 @@ export function loadSkills(library, ctx) {
       const rules = Array.isArray(allowed) ? allowed : (String(allowed).match(RULE) ?? []);
       skills.set(name, { description, body, rules, folder: dirname(real(file)) });
       if (/(^|\s)!`/.test(body))
-        warn(ctx, "skills", `${name} has a shell command, which pi shows the model but does not run`);
+        warn(
+          ctx,
+          "skills",
+          `${name} has a shell command, which pi shows the model but does not run`,
+        );
     } catch {
       const fault = "has front matter that is not valid YAML, so the model is not offered it";
       warn(ctx, "skills", `${real(file)} ${fault}`);
@@ -50,7 +54,7 @@ export function skillTool(skills) {
   return {
     name: "Skill",
     label: "Skill",
-    description: `Load a skill's instructions when it fits the task. The skills:\n${listing.join("\n")}`,
+    description: `Load one of these skills when it fits the task:\n${listing.join("\n")}`,
     executionMode: "sequential",
     parameters: {
       type: "object",
