@@ -18,7 +18,7 @@ from claude_agent import (
     query,
 )
 from claude_agent.stores import History, InMemorySessionStore, LocalFsSessionStore
-from claude_agent.testing import HttpError, Thinking, ToolCall
+from claude_agent.testing import HttpError, Stop, Thinking, ToolCall
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "stores" / "pi-entries-1.jsonl"
 PNG = bytes.fromhex(
@@ -165,3 +165,15 @@ async def test_a_transcript_that_cannot_be_written_fails_the_turn(model):
     (pi_folder(model) / "sessions").touch()
     with pytest.raises(claude_agent.ClaudeAgentError, match="not a directory"):
         await query("One", model.options(session_store=InMemorySessionStore())).result()
+
+
+async def test_an_answer_that_was_cut_short_stays_in_the_conversation(model):
+    model.add(["A heron", Stop("max_tokens")], ["An egret", Stop("max_tokens")], "OK")
+    options = model.options(session_store=InMemorySessionStore())
+    async with Client(options) as client:
+        for prompt in ("One", "Two"):
+            result = await (await client.query(prompt)).result()
+    assert (result.result, result.stop_reason) == ("An egret", "max_tokens")
+    await query("Three", options.replace(resume=result.session_id)).result()
+    assert "A heron" in model.requests[1]
+    assert "A heron" in model.requests[2] and "An egret" in model.requests[2]

@@ -12,6 +12,20 @@ import { connect } from "./servers.mjs";
 import { loadSkills, skillTool } from "./skills.mjs";
 import { builtIn, checkNames, output } from "./tools.mjs";
 
+/**
+ * pi takes a reply that stops short of the model's limit for an overflow. It drops the reply from
+ * the context, to compact and ask again. If it then does not ask, the caller has had that reply as
+ * the answer, and the model must not forget it.
+ */
+function keepCutReply(_event, { sessionManager: session }) {
+  const lines = session.getBranch();
+  const { id, message } = lines.findLast((line) => line.message?.role === "assistant") ?? {};
+  if (message?.stopReason !== "length") return;
+  const edit = lines.findLast((line) => line.type === "context_edit" && line.targetId === id);
+  if (edit?.replacement === null && message.content.every(({ type }) => type !== "toolCall"))
+    session.appendContextEdit(id, { content: message.content });
+}
+
 export function extend(pi, library) {
   // pi loads its extensions afresh for each new or forked session. This must outlast them.
   const state = (globalThis[config.channel] ??= { spent: 0, served: [], model: config.model });
@@ -104,6 +118,9 @@ export function extend(pi, library) {
     const parts = [prompt.appendSystemPrompt, ...state.instructions];
     prompt.appendSystemPrompt = parts.filter(Boolean).join("\n\n");
   });
+
+  pi.on("agent_before_settle", keepCutReply);
+  pi.on("before_agent_start", keepCutReply); // A new process drops the reply once more.
 
   // An idle pi would make billed requests of its own, to keep a cache warm.
   pi.on("cache_warming_decision", () => ({ action: "stop" }));
