@@ -11,8 +11,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar, cast
 
-from ..._base.errors import invalid
+from ..._base.errors import CLIConnectionError, invalid
 from ..._base.json import JsonObject, mapping, text_or_none
+from ..._options.mcp import hosted
 from ..._options.provider import prices_of
 from ..._options.resolve import servers_of
 from ..._process.program import Program
@@ -68,6 +69,7 @@ class AcpBackend(Opening):
         """What the agent says that the session has cost, with its earlier processes."""
         self._cost_counted = 0.0
         self._flows = Flows(emit)
+        self._unheard_servers = set(hosted(servers_of(self.options)))
         self._interrupts: list[str] = []
         self._is_in_reply = False
         self._message_id: object = None
@@ -180,6 +182,7 @@ class AcpBackend(Opening):
         if method == "session/update":
             self._on_update(params)
         elif posted := posted_in(frame):
+            self._unheard_servers.discard(posted.server)
             self._requests.on_post(posted)
         elif method == "session/request_permission" and "id" in frame:
             self._requests.on_question(frame["id"], params)
@@ -235,6 +238,20 @@ class AcpBackend(Opening):
         if not self._is_in_reply:
             self._is_in_reply = True
             self.tally.replies += 1
+            self._check_servers()
+
+    def _check_servers(self) -> None:
+        """An agent goes on without a server that it cannot reach or may not use, and says nothing.
+
+        A preset has connected to each by the time the model speaks. Another agent may do so later.
+        """
+        if self._unheard_servers and self.names is not None:
+            error = CLIConnectionError(
+                f"{self.program.name} did not connect to the tools in this process "
+                f"({', '.join(sorted(self._unheard_servers))}). Check that its settings allow MCP "
+                "servers, and that it can reach this machine's loopback without a proxy."
+            )
+            self.emit(reports.MustStop(error))
 
     def on_usage(self, update: JsonObject) -> None:
         cost = mapping(update.get("cost"))

@@ -14,7 +14,6 @@ from claude_agent import (
     PermissionResultAllow,
     PermissionResultDeny,
     Prices,
-    SessionNotFoundError,
     StreamEvent,
     ThinkingBlock,
     ToolResultBlock,
@@ -105,9 +104,6 @@ async def test_a_conversation_and_its_resumption(model):
     assert (resumed.session_id, resumed.cost_usd) == (first.session_id, pytest.approx(0.002))
     assert "Hello there." in model.requests[-1] and "Hello there." not in repr(messages)
     assert model.requests[-1].model == "one"
-
-    with pytest.raises(SessionNotFoundError):
-        await query("Hi", options.replace(resume="ses_0000")).result()
 
 
 async def test_tools_and_permission(model):

@@ -7,6 +7,7 @@ import pytest
 from claude_agent import (
     APIError,
     APIRetryMessage,
+    CLIConnectionError,
     Client,
     RateLimitError,
     UnsupportedCapabilityError,
@@ -61,21 +62,27 @@ async def test_a_project_is_trusted_only_when_asked(model, tmp_path):
 
 
 async def test_failures_that_it_hides_are_errors(model):
-    async with Client(model.options(max_retries=0)) as client:
-        model.add(HttpError(429, "Slow down."))
+    async with Client(model.options(max_retries=1)) as client:
+        broken = ["Half a ", HttpError(503, mid_stream=True)]
+        model.add(broken, "Whole.")
+        turn = await client.query("Zero")
+        retries = [message async for message in turn if isinstance(message, APIRetryMessage)]
+        assert (await turn.result()).result == "Whole."
+        assert [(retry.attempt, retry.max_retries) for retry in retries] == [(1, 1)]
+
+        model.add(broken, HttpError(429, "Slow down."))
         with pytest.raises(RateLimitError, match="Slow down"):
             (await (await client.query("One")).result()).raise_for_status()
-        assert len(model.requests) == 1
+        assert len(model.requests) == 4
 
-        model.add(Stop("refusal"))
         model.default = Stop("refusal")
         with pytest.raises(APIError):
             (await (await client.query("Two")).result()).raise_for_status()
 
 
-async def test_a_broken_stream_is_retried_and_its_text_retracted(model):
-    model.add(["Half a ", HttpError(503, mid_stream=True)], "Whole.")
-    turn = query("Hi", model.options())
-    retries = [message async for message in turn if isinstance(message, APIRetryMessage)]
-    assert (await turn.result()).result == "Whole."
-    assert [retry.attempt for retry in retries] == [1]
+async def test_tools_that_it_drops_are_an_error(model):
+    model.default = "I have no tools."
+    with pytest.raises(CLIConnectionError, match="did not connect"):
+        await query(
+            "Hi", model.options(tools=[ping], env={"GEMINI_RESTRICTED_MODE": "true"})
+        ).result()
