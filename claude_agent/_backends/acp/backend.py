@@ -210,11 +210,11 @@ class AcpBackend(Opening):
         elif self.is_running and kind in _CHUNKS and chunk.get("type") == "text":
             self.on_chunk(_CHUNKS[kind], str(chunk.get("text", "")), update)
         elif self.is_running and kind in ("tool_call", "tool_call_update"):
-            self._on_call(update)
+            self.on_call(update)
         else:
             self.speaker.say(UnknownMessage, update | {"type": f"acp_{kind}"})
 
-    def _on_call(self, update: JsonObject) -> None:
+    def on_call(self, update: JsonObject) -> None:
         self._note_reply()
         self._requests.on_call_changed(self.calls.on_update(update))
         if not self.calls.are_open:

@@ -22,10 +22,7 @@ from .calls import Call, Calls
 from .names import GEMINI
 
 # It tells of a retry as a thought. A thought of the model's always begins with `**`.
-_RETRY = re.compile(
-    r"\[Retry \d+/(?P<tries>\d+)\] (?P<error>.*)\. Retrying in (?P<seconds>\d+)s\.\.\.", re.DOTALL
-)
-_BROKEN = "The model's reply was empty, or its stream broke."
+_RETRY = re.compile(r"\[Retry (\d+)/(\d+)\] (.*)\. Retrying in (\d+)s\.\.\.", re.DOTALL)
 
 
 class GeminiCalls(Calls):
@@ -88,9 +85,11 @@ class GeminiBackend(AcpBackend):
     lists_commands = True
 
     _replies = 0
-    """The model's whole replies in this turn. Each brings a `usage_update`."""
-    _retries = 0
-    """Since the last whole reply."""
+    """The model's replies in this turn. Each brings a `usage_update` at its end."""
+    _has_text = False
+    """Whether the present try has brought any."""
+    _failure: str | None = None
+    """Why the last try failed, until a later one has brought a whole text or a call."""
 
     @classmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:
@@ -118,7 +117,7 @@ class GeminiBackend(AcpBackend):
         return fault_of_node(self.program, error) or error
 
     def prompt(self, prompt_id: str, blocks: list[JsonObject], kind: PromptKind) -> None:
-        self._replies = self._retries = 0
+        self._replies, self._has_text, self._failure = 0, False, None
         super().prompt(prompt_id, blocks, kind)
 
     def adapt_result(self, result: JsonObject) -> JsonObject:
@@ -127,46 +126,52 @@ class GeminiBackend(AcpBackend):
 
     def on_chunk(self, kind: str, text: str, update: JsonObject) -> None:
         if kind == "text":
+            self._has_text |= bool(text)
             super().on_chunk(kind, text, update)
         elif found := _RETRY.fullmatch(text):
-            self._on_retry(found["error"], int(found["tries"]), int(found["seconds"]))
+            attempt, tries, said, seconds = found.groups()
+            self._on_retry(int(attempt), int(tries), said, int(seconds))
         elif mapping(update.get("_meta")).get("retry"):
             self.speaker.discard_reply()
         else:
             super().on_chunk(kind, text.removeprefix("****\n"), update)  # An empty heading.
 
-    def _on_retry(self, said: str, tries: int, seconds: int) -> None:
+    def _on_retry(self, attempt: int, tries: int, said: str, seconds: int) -> None:
         found = re.search(r'"code": ?([45]\d\d)\b', said)
-        error, status = decode.innermost(said), int(found[1]) if found else None
-        self._retries += 1
+        status = int(found[1]) if found else None
+        self._failure, self._has_text = decode.innermost(said), False
         limit = self.options.max_retries
-        if limit is not None and self._retries > limit:
-            self.stop(tally.api_failed(error, status))
+        most = tries - 1 if limit is None else min(limit, tries - 1)
+        if attempt > most:
+            self.stop(self._failed(self._failure, status))
         else:
-            most = tries - 1 if limit is None else min(limit, tries - 1)
-            self.speaker.retry(
-                self._retries,
-                error,
-                error_status=status,
-                max_retries=most,
-                retry_delay_ms=seconds * 1000,
-            )
+            more = {"error_status": status, "max_retries": most, "retry_delay_ms": seconds * 1000}
+            self.speaker.retry(attempt, self._failure, **more)
+
+    def _failed(self, failure: str, status: int | None) -> JsonObject:
+        if failure.endswith("_BLOCKED"):  # Such as SAFETY_BLOCKED.
+            self.tally.stop_reason = "refusal"
+        return tally.api_failed(failure, status)
+
+    def on_call(self, update: JsonObject) -> None:
+        self._failure, self._has_text = None, False
+        super().on_call(update)
 
     def on_usage(self, update: JsonObject) -> None:
         self._replies += 1
-        self._retries = 0
+        if self._has_text:
+            self._failure = None
 
     def tokens_in(self, usage: JsonObject) -> Tokens:
         tokens = super().tokens_in(usage)
         return tokens.model_copy(update={"input": max(tokens.input - tokens.cache_read, 0)})
 
     def ending_of(self, result: JsonObject) -> JsonObject:
-        # When its retries of a broken stream run out, it ends the turn as if all were well.
-        gave_up = self._retries or not (self._replies or self.tally.replies)
         self.tally.replies = self._replies
         match result.get("stopReason"):
-            case "end_turn" if gave_up and self.command is None:
-                return tally.api_failed(_BROKEN, None)
+            case "end_turn" if self._failure is not None:
+                # When its retries of an empty or broken reply run out, it calls that a success.
+                return self._failed(self._failure, None)
             case "max_tokens":
                 return tally.api_failed("The prompt does not fit in the context window.", None)
         return super().ending_of(result)

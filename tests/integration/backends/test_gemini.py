@@ -70,14 +70,15 @@ async def test_failures_that_it_hides_are_errors(model):
         assert (await turn.result()).result == "Whole."
         assert [(retry.attempt, retry.max_retries) for retry in retries] == [(1, 1)]
 
-        model.add(broken, HttpError(429, "Slow down."))
+        model.add(*[HttpError(429, "Slow down.")] * 2)
         with pytest.raises(RateLimitError, match="Slow down"):
             (await (await client.query("One")).result()).raise_for_status()
         assert len(model.requests) == 4
 
         model.default = Stop("refusal")
-        with pytest.raises(APIError):
+        with pytest.raises(APIError, match="SAFETY_BLOCKED") as failure:
             (await (await client.query("Two")).result()).raise_for_status()
+        assert failure.value.kind == "refusal" and len(model.requests) == 6
 
 
 async def test_tools_that_it_drops_are_an_error(model):

@@ -264,6 +264,15 @@ def test_opencode_keeps_the_callers_config_beneath_ours(tmp_path):
         backend.launch("cli", {"OPENCODE_CONFIG_CONTENT": "[]"}, tmp_path)
 
 
+def test_gemini_has_failed_if_its_last_try_brought_nothing():
+    agent = Agent("gemini").start()
+    retry = {"type": "text", "text": "[Retry 3/4] SAFETY_BLOCKED. Retrying in 4s..."}
+    agent.update("agent_thought_chunk", content=retry)
+    agent.update("usage_update", used=1, size=2)
+    agent.reply("session/prompt", result={"stopReason": "end_turn"})
+    assert (agent.of()[0].success, agent.of()[0].stop_reason) == (False, "refusal")
+
+
 def prepare_gemini(root, **fields):
     (project := root / "repo" / "part").mkdir(parents=True, exist_ok=True)
     options = Options(backend="gemini", cwd=project, env={"GEMINI_CLI_HOME": str(root)}, **fields)
