@@ -75,15 +75,11 @@ def test_a_prompt_an_approval_a_steer_an_interrupt_and_a_resume(model, monkeypat
         session = re.search(r"--resume (\S+)", chat.text)[1]
 
     with on_screen(command, "chat", *flags, "--resume", **env) as chat:
-        if backend == "pi":
-            chat.see("The sessions of pi cannot be listed")
-            chat.send(f"/resume {session}")
-        else:
-            chat.see("Resume which session?")
-            chat.type("zebra")
-            chat.see("Nothing matches")
-            chat.send("\x15boat")
-            chat.see("▌ Tell a story")
+        chat.see("Resume which session?")
+        chat.type("zebra")
+        chat.see("Nothing matches")
+        chat.send("\x15boat")
+        chat.see("▌ Tell a story")
         chat.see(f"Resumed {session}")
         chat.send("What is it called?")
         chat.see("It is Tern.")
@@ -210,6 +206,33 @@ def test_input_history_and_ctrl_c(model, command):
         assert "six" not in model.requests[-1]
         assert model.requests[-1].model == "claude-haiku-4-5"
     assert not re.search(r"\x1b\[(\d+;)*[39]\d[;m]", chat.raw.decode())
+
+
+def test_the_mode_the_model_and_a_compaction(model, command):
+    pause = Pause()
+    model.add([Text("Wait "), pause, write(model.cwd / "a")], "Written.", "The gist.")
+    model.default = "Fine."
+    with on_screen(command, "chat", "Write") as chat:
+        chat.see("Wait")
+        chat.send("/mode nonsense")
+        chat.see("✗")
+        chat.send("/mode acceptEdits")  # In mid-turn.
+        chat.see("The mode is now acceptEdits")
+        pause.release()
+        chat.see("✓ 1 tool call")
+        assert (model.cwd / "a").exists()
+
+        chat.send("/compact boats")
+        chat.see("✓", times=2)
+        assert "boats" in model.requests[2]
+        chat.send("/model")
+        chat.see("Which model?")
+        chat.send("haiku")
+        chat.see("The model is now")
+        chat.send("Next")
+        chat.see("Fine.")
+    assert "haiku" in model.requests[-1].model
+    assert "The gist." in model.requests[-1]
 
 
 def test_the_chat_goes_on_after_errors_and_the_death_of_the_cli(model, command):
