@@ -64,7 +64,7 @@ def encode(request: r.Request, answer: r.Answer, setup: Setup, can: Capabilities
         if answer.result is None:
             return {"behavior": "cancelled"}
         return {"behavior": "completed", "result": answer.result}
-    assert isinstance(request, r.HookRequest)
+    assert isinstance(request, r.HookRequest) and not isinstance(answer, r.TimeUp)
     return _hook_reply(request.event, answer, can)
 
 

@@ -175,7 +175,7 @@ class Calls:
 
     def judge(self, call: Call, when_asked: Callable[[], None] | None = None) -> Flow[Outcome]:
         """Ask the guards. The outcome's `input` is Codex's, and is empty unless it has changed."""
-        thread, inputs, notes = self._thread, [], []
+        inputs, notes = [], []
         for use in call.uses:
             outcome = yield from self._ask_guards(use)
             if when_asked is not None:

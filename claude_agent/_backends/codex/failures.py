@@ -20,6 +20,7 @@ _STATUSES = {
     "projectSpendLimitExceeded": 402,
     "organizationSpendLimitExceeded": 402,
 }
+_PHRASES = {'"invalid_request_error"': 400, "rate limit exceeded": 429, "high demand": 500}
 _REFUSALS = ("cyberPolicy", "bioPolicy", "misalignmentPolicyViolation", "inferenceHookDenied")
 _INCOMPLETE = re.compile(r"Incomplete response returned, reason: (\w+)")
 
@@ -37,7 +38,8 @@ def status_of(error: JsonObject) -> int | None:
             return status
     if found := re.search(r"\bstatus:? (\d{3})\b", words := words_of(error)):
         return int(found[1])
-    return _STATUSES.get(str(info), 400 if '"invalid_request_error"' in words else None)
+    by_words = (status for phrase, status in _PHRASES.items() if phrase in words)
+    return _STATUSES.get(str(info)) or next(by_words, None)
 
 
 def stop_reason_of(error: JsonObject) -> str | None:
@@ -52,6 +54,11 @@ def is_final(error: JsonObject) -> bool:
     """Whether to try again would only cost time or money. Codex would try all the same."""
     status = status_of(error) or 0
     return (400 <= status < 500 and status not in (408, 409, 429)) or bool(stop_reason_of(error))
+
+
+def is_left_to_us(error: JsonObject) -> bool:
+    """Codex tries again after a 429 only if that has said how many whole seconds to wait."""
+    return status_of(error) == 429 and "responseTooManyFailedAttempts" in str(error)
 
 
 def ending_of(error: JsonObject) -> JsonObject:

@@ -85,11 +85,17 @@ class HeldCall:
             argv = [*shell, call.uses[0].input["command"]]
         else:
             raise Refused("This tool cannot be run after an approval.")
-        params = {"command": argv, "cwd": call.uses[0].folder, "sandboxPolicy": thread.sandbox}
-        params |= {"timeoutMs": _LONGEST_RUN_MS, "outputBytesCap": _LONGEST_OUTPUT}
+        params = {
+            "command": argv,
+            "cwd": call.uses[0].folder,
+            "sandboxPolicy": thread.sandbox,
+            "timeoutMs": _LONGEST_RUN_MS,
+            "outputBytesCap": _LONGEST_OUTPUT,
+            "processId": call.id,
+        }
         thread.own_process = call.id
         try:
-            done = yield "command/exec", params | {"processId": call.id}
+            done = yield "command/exec", params
         finally:
             thread.own_process = None
         return of_command(done["exitCode"], done["stdout"] + done["stderr"]), done["exitCode"] != 0

@@ -42,7 +42,9 @@ def initialize(thread: Thread) -> Steps[str | None]:
     greeting = yield "initialize", {"clientInfo": client, "capabilities": can}
     thread.rpc.notify("initialized", {})
     found = re.match(r"[^/]*/(\d+\.\d+\.\d+\S*)", str(greeting.get("userAgent")))
-    return found[1] if found else None
+    version = found[1] if found else None
+    thread.about_codex = greeting | {"version": version}
+    return version
 
 
 def open_thread(thread: Thread, servers: Servers, events: list[str]) -> Steps[None]:
@@ -68,7 +70,7 @@ def open_thread(thread: Thread, servers: Servers, events: list[str]) -> Steps[No
     about = mapping(opened.get("thread"))
     thread.id = thread.speaker.session_id = about["id"]
     thread.path, thread.sandbox = about.get("path"), mapping(opened.get("sandbox"))
-    thread.is_resumed = method == "thread/resume"
+    thread.is_resumed = method == "thread/resume" and not options.session_id
     thread.first_model = thread.tally.model = str(opened.get("model"))
 
     ids = {"threadId": thread.id}
@@ -148,6 +150,11 @@ def _way_in(thread: Thread, params: JsonObject) -> Steps[Call]:
         newest = {"cwd": thread.cwd, "limit": 1, "sortKey": "updated_at", "modelProviders": []}
         found = rows((yield "thread/list", newest))
         earlier = found[0]["id"] if found else None
+    if options.session_id:
+        from .seeding import seed
+
+        path = yield from seed(thread, options.session_id, params.get("modelProvider"))
+        return "thread/resume", params | {"threadId": options.session_id, "path": path}
     if earlier is None:
         # In Codex's other mode, the file of a fork only points into that of its parent.
         kept = {"historyMode": "legacy"} if options.persist_session else {"ephemeral": True}

@@ -35,7 +35,7 @@ def of_command(exit_code: object, printed: str) -> list[JsonObject]:
 
 
 def without_preamble(output: object) -> tuple[list[JsonObject], bool]:
-    """The `output` that the model is given, less Codex's timings, and whether it shows a failure."""
+    """The `output` that the model is given, less Codex's timings, and whether it has failed."""
     blocks = [text(output)] if isinstance(output, str) else from_input(listing(output))
     is_error = False
     for pattern in (_PREAMBLE, _BLOCKED):

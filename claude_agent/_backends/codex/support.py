@@ -20,7 +20,7 @@ _NAMES = """
     thinking max_turns max_budget_usd budget max_retries max_repeated_failures idle_timeout
     tools python_tools mcp_servers external_mcp_servers strict_mcp_config on_elicitation
     output_format include_partial_messages add_dirs skills sandbox setting_sources
-    resume continue_conversation fork_session persist_session title session_store require_approval
+    resume continue_conversation fork_session persist_session session_id title session_store require_approval
     tool_gate model_gate updated_tool_output updated_mcp_tool_output
     policy allowed_tools disallowed_tools can_use_tool ask_every_tool hooks
     permission_mode allow_dangerously_skip_permissions
@@ -67,6 +67,8 @@ def check_values(options: Options, require: Require) -> None:
     resumes = options.resume or options.continue_conversation
     if resumes and not options.persist_session and not options.fork_session:
         require("resume.unsaved", "It saves a session that it resumes; drop persist_session=False.")
+    if options.session_id and (resumes or not options.persist_session):
+        require("session_id.chosen", "It chooses the id of a fork, and of an unsaved session.")
     if "user" not in options.setting_sources or "local" in options.setting_sources:
         remedy = "It takes ['user'] or ['user', 'project']. Set CODEX_HOME to hide your own."
         require(f"setting_sources.{'+'.join(options.setting_sources) or 'none'}", remedy)

@@ -44,6 +44,8 @@ class Thread:
         """The built-in tools that may be called."""
         self.skills: dict[str, JsonObject] = {}
         """Those on offer, as Codex lists them, by the names that the model knows."""
+        self.about_codex: JsonObject = {}
+        """Its answer to `initialize`, and its `version`."""
         self.id = ""
         self.path: str | None = None
         """Of the file in which Codex keeps it, if it does."""

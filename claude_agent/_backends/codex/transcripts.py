@@ -33,6 +33,7 @@ from .words import NUDGE, STOP_FEEDBACK, WAITS
 HELD, LABEL = "claude_agent_held", "claude_agent_label"
 _CALLS = ("function_call", "custom_tool_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
+_STOP_REASONS: dict[object, str] = {"final_answer": "end_turn", **dict.fromkeys(_CALLS, "tool_use")}
 _UUID_LENGTH = 36
 
 
@@ -149,10 +150,15 @@ class Reader:
             return {"type": NATIVE}
         role, content = said
         message: JsonObject = {"role": role, "content": content}
+        meaning: JsonObject = {"type": role, "message": message}
         if role == "assistant":
-            message["model"] = self._model
-        is_ours = role == "user" and text_of(content).startswith((NUDGE, STOP_FEEDBACK))
-        return {"type": role, "message": message} | ({"isMeta": True} if is_ours else {})
+            reason = _STOP_REASONS.get(payload.get("phase") or payload.get("type"))
+            message |= {"id": payload.get("id"), "model": self._model, "stop_reason": reason}
+        elif payload.get("type") in _OUTPUTS:
+            meaning["toolUseResult"] = {}
+        elif text_of(content).startswith((NUDGE, STOP_FEEDBACK)):
+            meaning["isMeta"] = True
+        return meaning
 
 
 def now() -> str:

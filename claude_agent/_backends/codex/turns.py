@@ -24,8 +24,9 @@ from typing import TYPE_CHECKING
 
 from ..._base.json import JsonObject, mapping
 from ..._protocol import reports
+from ..._protocol.requests import Timer
 from ..common import tally
-from ..common.flows import Flow
+from ..common.flows import Flow, Unanswered
 from . import failures, spending
 from .calls import Calls
 from .content import text, text_of
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from .mirror import Mirror
 
 _MOST_STOP_BLOCKS = 8
+_LONGEST_BACKOFF = 30.0
 
 
 class Phase(Enum):
@@ -207,7 +209,7 @@ class Turns:
         hook.answer()
         if usage := mapping(fields.get("token_usage")):
             spending.charge(thread, str(fields.get("model")), usage)
-        if fields.get("status") == "completed" and fields.get("kind") == "sampling":
+        if (usage or fields.get("status") == "completed") and fields.get("kind") == "sampling":
             self._retries = 0
             thread.tally.replies += 1
         if spending.is_over_budget(thread):
@@ -263,8 +265,13 @@ class Turns:
         if turn["id"] != self.turn_id:
             return
         self.phase, self.turn_id = Phase.BETWEEN, None
-        if turn.get("status") == "failed":
-            self._fail(mapping(turn.get("error")))
+        error = mapping(turn.get("error"))
+        may_retry = self._retries < (thread.options.max_retries or 0) and not self.is_command
+        will_retry = may_retry and failures.is_left_to_us(error)
+        if will_retry:
+            self.on_retry(error)
+        elif turn.get("status") == "failed":
+            self._fail(error)
         elif turn.get("status") != "completed" and not self._has_interrupted:
             thread.end(tally.cut_short())
         thread.speaker.end_reply()
@@ -274,10 +281,18 @@ class Turns:
         input, self._next_input = self._next_input, None
         if thread.ending is not None or self.is_command:
             self._finish()
+        elif will_retry:
+            thread.flows.start(self._retry())
         elif input is not None and not self._has_output:
             self.ask_model(input)
         else:
             thread.flows.start(self._at_stop())
+
+    def _retry(self) -> Flow[None]:
+        seconds = min(0.25 * 2**self._retries, _LONGEST_BACKOFF)
+        with suppress(Unanswered):  # Then the turn has been stopped.
+            yield Timer(id=self._thread.flows.new_id(), seconds=seconds)
+        self.ask_model([])
 
     def _at_stop(self) -> Flow[None]:
         thread = self._thread
