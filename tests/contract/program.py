@@ -12,6 +12,8 @@ HABITS = {
     "counts only the tokens of a turn's last request": ("opencode",),
     "runs the calls of a reply side by side": ("opencode",),
     "knows only the models that have prices": ("opencode",),
+    "ends each file with a newline": ("codex",),
+    "drops the last full stop of a denial": ("codex",),
 }
 _OWN_NAMES = {"opencode": OPENCODE, "gemini": GEMINI}
 

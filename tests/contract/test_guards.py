@@ -68,7 +68,7 @@ async def test_what_is_asked_about_runs_only_if_it_is_allowed(model, program):
 
 
 @shows("can_use_tool set_permission_mode", using="tool_gate")
-async def test_default_mode_asks_about_changes_and_about_the_outside(model, tmp_path):
+async def test_default_mode_asks_about_changes_and_about_the_outside(model, program, tmp_path):
     asked = []
 
     def refuse(name, arguments, context):
@@ -93,7 +93,8 @@ async def test_default_mode_asks_about_changes_and_about_the_outside(model, tmp_
         ]
         assert [denial.tool_name for denial in result.permission_denials] == [n for n, _ in asked]
         assert "Inside." in model.requests[1].tool_results[0].text
-        assert model.requests[-1].tool_results[0].text == "Not today."
+        told = "Not today" if program.does("drops the last full stop of a denial") else "Not today."
+        assert model.requests[-1].tool_results[0].text == told
         assert "The private text." not in model.requests[-1]
 
         asked.clear()
@@ -158,7 +159,7 @@ async def test_calls_of_one_reply_are_checked_and_run_in_order(model, tmp_path):
 
 
 @shows("can_use_tool", using="tool_gate")
-async def test_permission_callback_edits_remembers_and_interrupts(model):
+async def test_permission_callback_edits_remembers_and_interrupts(model, program):
     asked = []
 
     def permit(name, arguments, context):
@@ -175,7 +176,8 @@ async def test_permission_callback_edits_remembers_and_interrupts(model):
     result = await query("Go", model.options(can_use_tool=permit)).result()
 
     assert asked == ["Write", "Bash"]
-    assert (model.cwd / "a").read_text() == "one three"
+    end = "\n" if program.does("ends each file with a newline") else ""
+    assert (model.cwd / "a").read_text() == f"one three{end}"
     assert (result.termination_reason, len(model.requests)) == ("interrupted", 4)
 
 

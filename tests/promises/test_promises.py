@@ -35,8 +35,9 @@ CHOSEN = {
 OTHERS = [1, 9, 12, 14, 16, 43, 47, 55, 121, 381, 445, 480]
 SEEDS = {
     "claude": [*CHOSEN, *OTHERS],
-    "pi": [],
-    "codex": [],
+    # In seed 32, a check reads the text of a typed result.
+    "pi": [32, 38, 76, 98, 121, 140, 157, 195, 237, 336],
+    "codex": [32, 38, 76, 98, 121, 140, 157, 195, 237, 336],
 }
 
 
