@@ -17,14 +17,14 @@ from benchmarks.overhead import cell, hardware
 from claude_agent import ResultMessage, query
 from claude_agent._backends import backend_for
 from claude_agent.testing import ScriptedModel
-from tests.support.programs import REAL, UNGUARDED, variables_for
+from tests.support.programs import REAL, UNGUARDED, variables_or_exit
 
 ANSWER = "Hello."
 TARGET = 1.05
 
 
 def options_for(model, backend):
-    found = variables_for(backend)
+    found = variables_or_exit(backend)
     return model.options(
         backend=backend,
         cli_path=found[backend_for(backend).program.variable],

@@ -15,7 +15,7 @@ from tests.promises.run import run_many
 from tests.soak.churn import churn
 from tests.soak.reactions import reactions
 from tests.support.clis import PINNED, cli
-from tests.support.programs import REAL, variables_for
+from tests.support.programs import REAL, variables_or_exit
 
 parser = argparse.ArgumentParser("scripts/soak", description=__doc__)
 parser.add_argument("--clients", type=int, default=20)
@@ -37,7 +37,7 @@ elif given.backend != "claude":
     parser.error("--backend needs --scenarios")
 
 if given.scenarios:
-    os.environ.update(variables_for(given.backend))
+    os.environ.update(variables_or_exit(given.backend))
     program = f"{REAL[given.backend]} {backend_for(given.backend).program.pin}"
     print(f"{program}, from seed {given.seed}, {given.jobs} jobs, {os.cpu_count()} cores")
     failed = run_many(range(given.seed, given.seed + given.scenarios), given.jobs, given.backend)

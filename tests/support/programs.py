@@ -1,7 +1,10 @@
 """The five real programs, each installed at its pinned version."""
 
 import os
+import sys
 from pathlib import Path
+
+import pytest
 
 from claude_agent._backends import backend_for
 from claude_agent._process.install import install
@@ -28,6 +31,14 @@ def variables_for(backend):
     program = backend_for(backend).program
     path = needs.found(_path_with_node(), needs.NODE) if program.node else os.environ["PATH"]
     return {"PATH": path, program.variable: install(program)}
+
+
+def variables_or_exit(backend):
+    """The same, for a script, which has no test to skip."""
+    try:
+        return variables_for(backend)
+    except pytest.skip.Exception as skipped:
+        sys.exit(f"{REAL[backend]} needs {skipped}.")
 
 
 def put_on(model, backend, monkeypatch):
