@@ -32,6 +32,7 @@ def start_work(model):
 
 async def work_of(model, host):
     """Wait until that work is under way. Return every process that the host has caused."""
+    await eventually(lambda: model.requests, 120)  # On a busy machine, a start can take long.
     command = await command_in(model.cwd)
     family = host.children(recursive=True)
     assert command in family
