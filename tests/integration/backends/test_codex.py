@@ -1,0 +1,215 @@
+"""What is particular to Codex. What it shares with the other CLIs is in tests/contract/."""
+
+import pytest
+from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
+from pydantic import BaseModel
+
+from claude_agent import (
+    Approve,
+    AssistantMessage,
+    Client,
+    ElicitationResult,
+    OptionsValidationError,
+    SessionConflictError,
+    SessionNotFoundError,
+    Skill,
+    UnsupportedCapabilityError,
+    create_sdk_mcp_server,
+    query,
+    resume_approval,
+    tool,
+)
+from claude_agent._backends.codex import order
+from claude_agent.stores import History, InMemorySessionStore
+from claude_agent.testing import HttpError, Thinking, ToolCall
+from tests.support.codex import CODE_MODE, configure, files, heard, own_provider, patch
+from tests.support.faults import png
+from tests.support.surface import DESK, bash, read, run, save, say, write
+
+pytestmark = pytest.mark.anyio
+SOME_ID = "0b0e9d0c-5f6a-4c55-9d5e-3c1f0a7b2d41"
+
+
+@pytest.fixture
+def backend():
+    return "codex"
+
+
+class Count(BaseModel):
+    herons: int
+
+
+async def test_code_mode_has_thinking_python_tools_images_and_typed_output(model):
+    @tool
+    def count(bird: str) -> int:
+        return len(bird)
+
+    (model.cwd / "a.png").write_bytes(png(8))
+    model.add([Thinking("Count first."), ToolCall("count", {"bird": "heron"})], read("a.png"))
+    model.add(ToolCall("StructuredOutput", {"herons": "many"}))
+    model.add(ToolCall("StructuredOutput", {"herons": 5}))
+    turn = query("Go", model.options(model=CODE_MODE, tools=[count, "Read"]), output_type=Count)
+    first, *_ = [message async for message in turn if isinstance(message, AssistantMessage)]
+
+    assert (first.content[0].thinking, first.content[1].name) == (
+        "Count first.",
+        "mcp__local__count",
+    )
+    assert model.requests[1].tool_results[0].text == "5"
+    assert "data:image/png;base64," in model.requests[2]
+    assert ((await turn.result()).output, len(model.requests)) == (Count(herons=5), 4)
+
+
+async def test_no_secret_is_in_argv_a_commands_reach_or_codexs_files(model):
+    launches = []
+    provider = model.provider("openai-responses").model_copy(
+        update={"api_key": "the-scripted-key", "headers": {"x-team": "the-scripted-team"}}
+    )
+    desk = DESK | {"env": {"BADGE": "the-scripted-badge"}}
+    await run(
+        model,
+        bash("env"),
+        "Done.",
+        provider=provider,
+        mcp_servers={"desk": desk},
+        allowed_tools=["Bash"],
+        spawn=lambda launch: launches.append(launch) or launch,
+    )
+    assert model.requests[0].headers["authorization"] == "Bearer the-scripted-key"
+    assert "HOME=" in heard(model)
+    kept = b"".join(path.read_bytes() for path in model.home.rglob("*") if path.is_file())
+    for place in (" ".join(launches[-1].argv), heard(model), kept.decode(errors="replace")):
+        assert "the-scripted-" not in place and "Bearer " not in place
+
+
+async def test_searches_leave_out_guarded_files_and_skills_load(model):
+    save(model.cwd / "src/a.py", "heron = 1\n")
+    save(model.cwd / ".env", "heron = private\n")
+    options = model.options(
+        tools=["Glob", "Grep"],
+        disallowed_tools=["Read(./.env)"],
+        skills=[Skill(name="knots", description="Of hitches.", prompt="Tie $ARGUMENTS.")],
+    )
+    grep = ToolCall("Grep", {"pattern": "HERON", "-i": True, "output_mode": "content"})
+    skill = ToolCall("Skill", {"skill": "local:knots", "args": "a bowline"})
+    model.add([grep, ToolCall("Glob", {"pattern": "src/*.py"}), skill], "Done.")
+    await query("Go", options).result()
+
+    found, listed, loaded = (result.text for result in model.requests[1].tool_results)
+    assert (found, listed) == (f"{model.cwd}/src/a.py:1:heron = 1", f"{model.cwd}/src/a.py")
+    assert loaded.strip().endswith("Tie a bowline.")
+    assert sorted(model.requests[0].tools) == ["Glob", "Grep", "Skill"]
+
+
+async def test_requests_of_a_server_in_this_process_get_answers(model):
+    shop = MCPServer("shop")
+
+    @shop.tool()
+    async def check(ctx: Context) -> str:
+        await ctx.session.send_ping()
+        return f"{(await ctx.elicit('How many?', Count)).data.herons} herons"
+
+    await run(
+        model,
+        ToolCall("check"),
+        "Done.",
+        mcp_servers={"shop": shop},
+        allowed_tools=["mcp__shop"],
+        on_elicitation=lambda request: ElicitationResult(action="accept", content={"herons": 3}),
+    )
+    assert "3 herons" in heard(model)
+
+
+async def test_command_that_runs_on_does_not_hold_up_the_turn(model, monkeypatch):
+    monkeypatch.setattr(order, "_PATIENCE", 0.1)
+    server = ToolCall("exec_command", {"cmd": "sleep 600", "yield_time_ms": 250}, id="server")
+    model.add([server, bash("touch next")], "Done.")
+    turn = query("Go", model.options(allowed_tools=["Bash"]))
+    said = {r.tool_use_id: r.text async for m in turn for r in getattr(m, "tool_results", ())}
+    assert (said["server"], files(model)) == ("The command is still running.", {"next": ""})
+
+
+@pytest.mark.parametrize("shape", ["gpt-5.5", CODE_MODE])
+async def test_each_kind_of_held_call_is_carried_out(model, shape):
+    paid = []
+
+    @tool
+    def pay(cents: int) -> str:
+        paid.append(cents)
+        return "Paid in full."
+
+    store = InMemorySessionStore()
+    options = model.options(
+        model=shape,
+        tools=["Write", pay],
+        mcp_servers={"desk": DESK},
+        session_store=store,
+        require_approval=["Write", "pay", "mcp__desk__whoami"],
+    )
+    model.add(patch("*** Add File: a", "+x", "*** Add File: b", "+x"), write("c"))
+    model.add(ToolCall("pay", {"cents": 5}), ToolCall("mcp__desk__whoami"), "Done.")
+    result = await query("Go", options).result()
+    assert "one file at a time" in model.requests[1]
+    for decision in (Approve(), Approve(updated_input={"cents": 4}), Approve()):
+        result = await resume_approval(result.pending, decision, options).result()
+
+    assert (result.result, paid, files(model)) == ("Done.", [4], {"c": "text\n"})
+    assert "Paid in full." in model.requests[-1] and "pid" in heard(model)
+    assert await History(store).get_pending_approval(result.session_id) is None
+
+
+async def test_users_own_provider_and_the_life_of_a_session(model):
+    configure(model, own_provider(model))
+    model.default = "Hello."
+    options = model.options(provider=None)
+    async with Client(options.replace(model="two", session_id=SOME_ID)) as client:
+        assert CODE_MODE in [each.value for each in await client.supported_models()]
+        assert (await say(client)).session_id == SOME_ID
+        with pytest.raises(SessionConflictError):
+            await query("Hi", options.replace(resume=SOME_ID, spawn=lambda same: same)).result()
+    await query("Hi", options.replace(resume=SOME_ID, fork_session=True)).result()
+    assert [request.model for request in model.requests] == ["two", "two"]
+
+    with pytest.raises(OptionsValidationError, match="already has that session"):
+        await query("Hi", options.replace(session_id=SOME_ID)).result()
+    with pytest.raises(SessionNotFoundError):
+        await query("Hi", options.replace(resume=SOME_ID.replace("0", "1"))).result()
+
+
+async def test_rate_limit_that_names_no_time_is_retried(model):
+    model.add(HttpError(429), "Hello.")
+    assert (await query("Hi", model.options(max_retries=1)).result()).result == "Hello."
+    assert [request.messages for request in model.requests] == [model.requests[0].messages] * 2
+
+
+async def test_names_that_codex_would_confuse_are_refused(model):
+    @tool
+    def find() -> None:
+        """Find nothing."""
+
+    servers = {name: create_sdk_mcp_server(name, tools=[find]) for name in ("a-b", "a_b")}
+    with pytest.raises(OptionsValidationError, match="two tools are named mcp__a_b__find"):
+        await query("Go", model.options(mcp_servers=servers)).result()
+
+
+@pytest.mark.parametrize(
+    ("fields", "name"),
+    [
+        (
+            {"sandbox": {"network": {"allowed_domains": ["a.test"]}}},
+            "sandbox.network.allowed_domains",
+        ),
+        ({"sandbox": {"allow_unsandboxed_commands": True}}, "sandbox.allow_unsandboxed_commands"),
+        ({"mcp_servers": {"a": {"type": "sse", "url": "http://127.0.0.1:1"}}}, "mcp_servers.sse"),
+        ({"thinking": {"type": "enabled", "budget_tokens": 2048}}, "thinking.enabled"),
+        ({"tools": ["WebSearch"]}, "tools.WebSearch"),
+        ({"setting_sources": []}, "setting_sources.none"),
+        ({"session_id": SOME_ID, "persist_session": False}, "session_id.chosen"),
+        ({"model": "unknown", "max_budget_usd": 1}, "budget.unpriced"),
+    ],
+)
+async def test_values_that_would_be_ignored_are_refused(model, fields, name):
+    with pytest.raises(UnsupportedCapabilityError) as refusal:
+        await query("Go", model.options(**fields)).result()
+    assert (refusal.value.feature, model.requests) == (name, [])
