@@ -6,6 +6,7 @@ subagent is given `task:<tag of the call>`. The answer to any of p1's work is `a
 
 import json
 import re
+from itertools import takewhile
 
 from claude_agent.testing import HttpError, ToolCall, Usage
 from tests.promises.mishaps import MISHAPS
@@ -56,7 +57,8 @@ class Model:
     def _whose(self, request):
         """Return the prompt behind a request, who is speaking, and that speaker's steps."""
         record, messages = self._record, request.messages
-        if task := re.search(r"task:(\w+)", json.dumps(messages[0])):
+        opening = list(takewhile(lambda message: message["role"] != "assistant", messages))
+        if task := re.search(r"task:(\w+)", json.dumps(opening)):
             call = record.calls[task[1]]
             steps = [name for name in STEPS[call.step].task if self._can_take(name)]
             return call.reply.prompt, call.tag, steps
