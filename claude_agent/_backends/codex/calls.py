@@ -119,7 +119,7 @@ class Calls:
 
     def before(self, hook: Hook) -> None:
         name, input = str(hook.fields.get("tool_name")), mapping(hook.fields.get("tool_input"))
-        call_id, folder = str(hook.subject), str(hook.fields.get("cwd"))
+        call_id, folder = str(hook.call_id), str(hook.fields.get("cwd"))
         if name == "apply_patch" and (first := self._command_behind(input, folder)):
             first.aliases.add(call_id)
             hook.answer()
@@ -262,7 +262,7 @@ class Calls:
         return [call, *(other for other in patches if other.intent.covers(item))]
 
     def after(self, hook: Hook) -> None:
-        if (call := self.find(hook.subject)) is None:
+        if (call := self.find(hook.call_id)) is None:
             hook.answer()
         else:
             self.work(self._answer_after(hook, call), hook.id)

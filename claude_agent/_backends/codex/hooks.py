@@ -8,6 +8,7 @@ announcement has been read, and by then so has everything that happened earlier.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from ..._base.errors import CLIConnectionError
 from ..._base.json import JsonObject, dumps, mapping
@@ -65,6 +66,14 @@ def prove(listed: JsonObject, events: Iterable[str]) -> None:
         )
 
 
+class _Key(NamedTuple):
+    """What a hook's call has in common with its announcement."""
+
+    event: str
+    turn_id: object
+    call_id: object
+
+
 class Hook:
     """One call of a hook. Codex waits until it is answered."""
 
@@ -75,8 +84,8 @@ class Hook:
         self.fields = mapping(mapping(mapping(posted.message).get("params")).get("arguments"))
         self.event = self.fields.get("event")
         self.turn_id = self.fields.get("turn_id")
-        self.subject = self.fields.get("tool_use_id") or self.turn_id
-        self.key = str(self.event).lower(), str(self.subject)
+        self.call_id = self.fields.get("tool_use_id")
+        self.key = _Key(str(self.event).lower(), self.turn_id, self.call_id)
 
     def answer(self, output: JsonObject | None = None, **specific: object) -> None:
         """`specific` are the fields of the event's own output. Any that is `None` is left out."""
@@ -100,7 +109,7 @@ class Arrivals:
 
     def __init__(self, deliver: Callable[[Hook], None]) -> None:
         self._deliver = deliver
-        self._announced: list[tuple[str, str]] = []
+        self._announced: list[_Key] = []
         self._called: list[Hook] = []
 
     def on_call(self, hook: Hook) -> None:
@@ -118,7 +127,7 @@ class Arrivals:
     def on_completed(self, notice: JsonObject) -> None:
         """One that is still awaited has failed, and will not be called."""
         key = _key_of(notice)
-        if key in self._announced and key[0] in (BEFORE_TOOL.lower(), AFTER_TOOL.lower()):
+        if key in self._announced and key.call_id is not None:
             self._announced.remove(key)
             self._pair()
 
@@ -127,22 +136,22 @@ class Arrivals:
         self._announced.clear()
 
     def _pair(self) -> None:
-        late: set[str] = set()
+        late: set[object] = set()  # The turns in which an earlier call has yet to come.
         for key in list(self._announced):
             hook = next((hook for hook in self._called if hook.key == key), None)
-            if hook is None or key[0] in late:
-                late.add(key[0])
-            else:
+            if key.event == BEFORE_TOOL.lower() and (hook is None or key.turn_id in late):
+                late.add(key.turn_id)
+            elif hook is not None:
                 self._announced.remove(key)
                 self._called.remove(hook)
                 self._deliver(hook)
 
 
-def _key_of(notice: JsonObject) -> tuple[str, str] | None:
+def _key_of(notice: JsonObject) -> _Key | None:
     run = mapping(notice.get("run"))
     if (run.get("source"), run.get("handlerType")) != ("sessionFlags", "mcpTool"):
         return None
     # The id is such as `pre-tool-use:2:/<session-flags>/config.toml:call_7`.
     call_id = str(run.get("id")).partition("config.toml:")[2]
     event = str(run.get("eventName")).lower()
-    return event, call_id if "tool" in event else str(notice.get("turnId"))
+    return _Key(event, notice.get("turnId"), call_id if "tool" in event else None)

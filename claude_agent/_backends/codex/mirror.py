@@ -62,4 +62,4 @@ class Mirror:
             entries.append({"type": "custom-title", "customTitle": self._title})
             self._title = None
         if entries:
-            thread.emit(Transcribed(thread.id, "", entries, str(thread.path)))
+            thread.emit(Transcribed(str(thread.speaker.session_id), "", entries, str(thread.path)))

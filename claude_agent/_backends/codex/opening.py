@@ -32,7 +32,7 @@ _UNWANTED = (
     "skills/changed", "mcpServer/startupStatus/updated",
 )  # fmt: skip
 _NO_THREAD = re.compile(r"no rollout|not found|not loaded|invalid (thread|session) id|No such file")
-_IN_USE = re.compile(r"active writer|already (open|has)")
+_IN_USE = "already has an active writer"
 
 
 def initialize(thread: Thread) -> Steps[str | None]:
@@ -64,7 +64,7 @@ def open_thread(thread: Thread, servers: Servers, events: list[str]) -> Steps[No
     params = settings.thread(options, thread.offered, config)
     try:
         method, params = yield from _way_in(thread, params)
-        opened = yield method, params
+        opened = yield from _enter(thread, method, params)
     except Refused as refusal:
         raise _error_for(thread, str(refusal)) from None
     about = mapping(opened.get("thread"))
@@ -72,6 +72,10 @@ def open_thread(thread: Thread, servers: Servers, events: list[str]) -> Steps[No
     thread.path, thread.sandbox = about.get("path"), mapping(opened.get("sandbox"))
     thread.is_resumed = method == "thread/resume" and not options.session_id
     thread.first_model = thread.tally.model = str(opened.get("model"))
+    if thread.is_resumed and options.session_store is not None:
+        from .transcripts import CodexFormat
+
+        thread.speaker.session_id = CodexFormat().id_of(Path(str(options.resume)))
 
     ids = {"threadId": thread.id}
     calls: list[Call] = [("hooks/list", ids)]
@@ -138,7 +142,7 @@ def _servers(thread: Thread, ours: Servers) -> Steps[JsonObject]:
     for name, given in servers_of(thread.options).items():
         servers[name] = settings.external_server(given)
     for name in ours.names:
-        servers[name] = settings.hosted_server(address, name)
+        servers[name] = settings.hosted_server(thread.options, address, name)
     servers[hooks.SERVER]["omit_tools_from"] = ["direct", "deferred", "code_mode"]
     return servers
 
@@ -170,9 +174,23 @@ def _way_in(thread: Thread, params: JsonObject) -> Steps[Call]:
     return "thread/fork", params | {"ephemeral": not options.persist_session}
 
 
+def _enter(thread: Thread, method: str, params: JsonObject) -> Steps[JsonObject]:
+    opened: JsonObject
+    try:
+        opened = yield method, params
+    except Refused as refusal:
+        is_copy = thread.options.session_store is not None and isinstance(thread.options.resume, Path)
+        if not is_copy or _IN_USE not in str(refusal):
+            raise
+        from .seeding import rename
+
+        opened = yield method, params | {"threadId": (yield from rename(params["path"]))}
+    return opened
+
+
 def _error_for(thread: Thread, said: str) -> ClaudeAgentError:
     resume = thread.options.resume
-    if _IN_USE.search(said):
+    if _IN_USE in said:
         return SessionConflictError(f"Another process has this session open in Codex: {said}")
     if resume is not None and _NO_THREAD.search(said) and "provider" not in said:
         return SessionNotFoundError(f"Codex has no session {str(resume)!r}. It says: {said}")

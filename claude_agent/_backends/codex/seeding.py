@@ -1,24 +1,24 @@
-"""Gives a new session the caller's id.
+"""Chooses the id of a thread, which Codex would not let us, by writing the first line of its file.
 
-Codex chooses the id of every thread that it starts. So it is made to write the first line of a
-session's file, where it keeps such files, and then to resume that.
+The file is written through Codex, wherever that runs, and then resumed.
 """
 
 from __future__ import annotations
 
 import base64
+import uuid
 from datetime import datetime
 from pathlib import PurePosixPath, PureWindowsPath
 
 from ..._base.errors import invalid
-from ..._base.json import dumps, mapping
+from ..._base.json import dumps, loads, mapping
 from .rpc import Refused, Steps
 from .thread import Thread
-from .transcripts import CodexFormat, now
+from .transcripts import TRUE_ID, CodexFormat, now
 
 
 def seed(thread: Thread, session_id: str, provider: str | None) -> Steps[str]:
-    """Returns the path of the file."""
+    """Begin a session with the caller's id, among Codex's own. Returns the path of its file."""
     try:
         known = mapping((yield "thread/read", {"threadId": session_id}).get("thread"))
     except Refused:
@@ -47,3 +47,19 @@ def seed(thread: Thread, session_id: str, provider: str | None) -> Steps[str]:
     yield "fs/createDirectory", {"path": str(folder), "recursive": True}
     yield "fs/writeFile", {"path": path, "dataBase64": base64.b64encode(line.encode()).decode()}
     return path
+
+
+def rename(path: str) -> Steps[str]:
+    """Give a private copy from the store a new id, and return that.
+
+    Codex locks a thread by its id for as long as any process has it open, even an idle one. With a
+    store, it is for the lease to say who may write.
+    """
+    file = yield "fs/readFile", {"path": path}
+    first, _, rest = base64.b64decode(file["dataBase64"]).partition(b"\n")
+    line, new_id = mapping(loads(first)), str(uuid.uuid4())
+    line.setdefault(TRUE_ID, line["payload"]["id"])
+    line["payload"] |= {"id": new_id, "session_id": new_id}
+    renamed = dumps(line).encode() + b"\n" + rest
+    yield "fs/writeFile", {"path": path, "dataBase64": base64.b64encode(renamed).decode()}
+    return new_id

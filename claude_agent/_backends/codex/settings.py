@@ -76,11 +76,12 @@ def effort_of(options: Options) -> str | None:
     return "none" if is_off else options.effort
 
 
-def hosted_server(address: Address, name: str) -> JsonObject:
+def hosted_server(options: Options, address: Address, name: str) -> JsonObject:
     return {
         "url": address.url_of(name),
         "http_headers": {"Authorization": address.authorization},
         "required": True,
+        "startup_timeout_sec": options.control_timeout,
         "tool_timeout_sec": hooks.NO_TIMEOUT,
         "default_tools_approval_mode": "approve",  # We check the call again as we serve it.
         "omit_tools_from": ["deferred"],

@@ -47,6 +47,7 @@ class Thread:
         self.about_codex: JsonObject = {}
         """Its answer to `initialize`, and its `version`."""
         self.id = ""
+        """Codex's. It is the session's too, except for a copy that `seeding.py` has renamed."""
         self.path: str | None = None
         """Of the file in which Codex keeps it, if it does."""
         self.first_model = ""
@@ -77,4 +78,4 @@ class Thread:
             self.end(tally.cut_short(outcome.ending, outcome.detail))
 
     def _facts(self) -> JsonObject:
-        return {"session_id": self.id, "transcript_path": self.path or ""}
+        return {"session_id": self.speaker.session_id, "transcript_path": self.path or ""}

@@ -31,6 +31,8 @@ from .outputs import without_preamble
 from .words import NUDGE, STOP_FEEDBACK, WAITS
 
 HELD, LABEL = "claude_agent_held", "claude_agent_label"
+TRUE_ID = "claude_agent_session"
+"""In the first line of a copy that Codex knows by another id."""
 _CALLS = ("function_call", "custom_tool_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
 _STOP_REASONS: dict[object, str] = {"final_answer": "end_turn", **dict.fromkeys(_CALLS, "tool_use")}
@@ -111,7 +113,7 @@ class Reader:
     def entries_of(self, line: JsonObject) -> Iterator[JsonObject]:
         kind, payload = line.get("type"), mapping(line.get("payload"))
         if kind == "session_meta":  # A fork has its parent's as well, after its own.
-            self.header = self.header or payload
+            self.header = self.header or payload | {"id": line.get(TRUE_ID, payload.get("id"))}
         elif kind == LABEL:
             yield payload
         elif self.header:

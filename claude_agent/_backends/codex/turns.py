@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from .mirror import Mirror
 
 _MOST_STOP_BLOCKS = 8
+_USUAL_RETRIES = 5
 _LONGEST_BACKOFF = 30.0
 
 
@@ -266,7 +267,8 @@ class Turns:
             return
         self.phase, self.turn_id = Phase.BETWEEN, None
         error = mapping(turn.get("error"))
-        may_retry = self._retries < (thread.options.max_retries or 0) and not self.is_command
+        most = _USUAL_RETRIES if thread.options.max_retries is None else thread.options.max_retries
+        may_retry = self._retries < most and not self.is_command
         will_retry = may_retry and failures.is_left_to_us(error)
         if will_retry:
             self.on_retry(error)
@@ -325,7 +327,7 @@ class Turns:
         if self.mirror is not None:
             ending = yield from self._mirror_turn(self.mirror, ending)
         self.phase = Phase.IDLE
-        thread.emit(thread.tally.result(thread.id, ending))
+        thread.emit(thread.tally.result(thread.speaker.session_id, ending))
         thread.emit(reports.Idle())
         if self._steers and self.phase is Phase.IDLE:
             self._take_up_late_steer()

@@ -177,9 +177,20 @@ async def test_users_own_provider_and_the_life_of_a_session(model):
         await query("Hi", options.replace(resume=SOME_ID.replace("0", "1"))).result()
 
 
+async def test_stored_session_goes_on_while_an_idle_client_has_it_open(model):
+    store = InMemorySessionStore()
+    options = model.options(session_store=store)
+    model.add("One.", "Two.")
+    async with Client(options) as idle:
+        session_id = (await say(idle)).session_id
+        later = await query("And then", options.replace(resume=session_id)).result()
+    said = [message.text for message in await History(store).get_session_messages(session_id)]
+    assert (later.session_id, said) == (session_id, ["Go", "One.", "And then", "Two."])
+
+
 async def test_rate_limit_that_names_no_time_is_retried(model):
     model.add(HttpError(429), "Hello.")
-    assert (await query("Hi", model.options(max_retries=1)).result()).result == "Hello."
+    assert (await query("Hi", model.options()).result()).result == "Hello."
     assert [request.messages for request in model.requests] == [model.requests[0].messages] * 2
 
 
