@@ -25,6 +25,7 @@ _CLASSES = {
 _RECORDABLE = {
     "claude": "claude.recording.ClaudeFrames",
     "pi": "pi.recording.PiFrames",
+    "codex": "codex.recording.CodexFrames",
 }
 NAMES = tuple(_CLASSES)
 DEFAULT = "claude"

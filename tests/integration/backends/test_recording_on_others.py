@@ -9,7 +9,7 @@ from claude_agent.stores import History, InMemorySessionStore
 from claude_agent.testing import Pause, Recorder, Replayer, ReplayError, Text, ToolCall
 from tests.support import audit, shop
 
-pytestmark = pytest.mark.parametrize("backend", ["pi"])
+pytestmark = pytest.mark.parametrize("backend", ["pi", "codex"])
 
 
 @pytest.fixture
