@@ -7,7 +7,7 @@ import re
 import shutil
 import struct
 import unicodedata
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Coroutine, Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BufferedReader
 from itertools import islice
@@ -21,7 +21,7 @@ from .._base.jsonl import append_lines, make_folder, parse_lines, read_lines
 from .._base.paths import StrPath, canonical, check_path
 from .._records.store import StoredSession, check_id, check_page, check_subpath
 from .summary import LABELS, summarize
-from .transcript import DEFERRAL, WITHHELD, Transcript
+from .transcript import DEFERRAL, WITHHELD, held_call
 
 T = TypeVar("T")
 
@@ -68,7 +68,8 @@ def deferred_call_in(path: Path) -> str | None:
     """The call that a transcript has stopped at. Few ever have one, and only those are parsed."""
     with suppress(OSError), path.open("rb", buffering=1 << 16) as file:
         if any(DEFERRAL.encode() in line or WITHHELD.encode() in line for line in file):
-            return Transcript(list(read_lines(path))).deferred_call()
+            held = held_call(read_lines(path))
+            return held.id if held else None
     return None
 
 
@@ -109,14 +110,17 @@ class CliFiles:
     async def append(
         self,
         session_id: str,
-        entries: Sequence[JsonObject],
+        entries: Iterable[JsonObject],
         *,
         batch_id: str = "",
         subpath: str = "",
         directory: str = "",
     ) -> None:
         path = self._path(session_id, subpath)
-        about = [e for e in entries if subpath and e.get("type") == "agent_metadata"]
+        about = []
+        if subpath:
+            entries = list(entries)
+            about = [entry for entry in entries if entry.get("type") == "agent_metadata"]
         append_lines(path, (dumps(entry) for entry in entries if entry not in about))
         if about:
             make_folder(path.parent)
@@ -150,8 +154,10 @@ class CliFiles:
         self._listed.clear()
         while (path := self.find(session_id)) is not None:
             config_dir = path.parent.parent.parent
-            for lease_file in (config_dir / LOCKS).glob(f"{session_id}.*"):
-                lease_file.unlink(missing_ok=True)  # An idle client then finds itself out of date.
+            # A pattern with the id in it would be compiled, and cached, for each session.
+            for lease_file in (config_dir / LOCKS).glob("*"):
+                if lease_file.name.startswith(f"{session_id}."):
+                    lease_file.unlink(missing_ok=True)  # An idle client then is out of date.
             checkpoints = config_dir / "file-history" / session_id
             for folder in (path.with_suffix(""), checkpoints):
                 if folder.is_dir():

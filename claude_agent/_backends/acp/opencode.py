@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from ..._base.json import JsonObject, mapping
+from ..._base.json import JsonObject, listing, mapping
 from ..._process.program import Program
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
+from ..._types.messages import CompactBoundaryMessage
 from ..common import tally
 from . import content, decode, opencode_config, support
 from .backend import AcpBackend
@@ -19,6 +20,7 @@ from .calls import Call, Calls
 from .names import OPENCODE
 from .opencode_config import PROVIDER
 
+_MOST_LISTED = 100
 # opencode passes on the words of an API's error, and drops its status.
 _STATUS_WORDS = {
     401: r"unauthori[sz]ed|authentication|(invalid|incorrect|missing).{0,12}api.?key|key not valid",
@@ -108,6 +110,21 @@ class OpencodeBackend(AcpBackend):
     def model_name(self, model_id: str) -> str:
         return model_id.removeprefix(f"{PROVIDER}/")
 
+    def open_session(self) -> None:
+        """It would also resume a session of another folder, and work there instead of in `cwd`."""
+        proceed = super().open_session
+
+        def on_listed(result: JsonObject, error: JsonObject | None) -> None:
+            ids = [mapping(each).get("sessionId") for each in listing(result.get("sessions"))]
+            if error is None and self.options.resume not in ids and len(ids) < _MOST_LISTED:
+                raise self.no_session(f"It has none of that id in {self.cwd}.")
+            proceed()
+
+        if self.options.resume:
+            self.peer.call("session/list", {"cwd": self.cwd}, on_listed)
+        else:
+            proceed()
+
     def on_session_open(self) -> None:
         finish = super().on_session_open
         if not self.options.resume:
@@ -129,7 +146,7 @@ class OpencodeBackend(AcpBackend):
 
         So it is sent again after each round trip through opencode's server, until the turn ends.
         """
-        if self.running is not None and self.ending is ending:
+        if self.is_running and self.ending is ending:
             super().cancel()
             again = partial(self._cancel_until_ended, ending)
             self.peer.call("session/list", {"cwd": self.cwd}, again)
@@ -144,6 +161,17 @@ class OpencodeBackend(AcpBackend):
         withheld = super().withheld_tools()
         # It gives some models this tool in place of those two.
         return withheld | {"apply_patch"} if withheld & {"Edit", "Write"} else withheld
+
+    def ending_of(self, result: JsonObject) -> JsonObject:
+        if self.command == "/compact" and self.ending is None:
+            if not self.tally.replies:  # It reports a success even if the request has failed.
+                return tally.failed("The model gave no summary, so nothing was compacted.")
+            self.speaker.discard_reply()  # The summary is no answer.
+            notice = {"type": "system", "subtype": "compact_boundary"}
+            self.speaker.say(
+                CompactBoundaryMessage, notice | {"compact_metadata": {"trigger": "manual"}}
+            )
+        return super().ending_of(result)
 
     def failure_of(self, error: JsonObject) -> JsonObject:
         name, text = mapping(error.get("data")).get("errorName"), decode.text_of(error)
