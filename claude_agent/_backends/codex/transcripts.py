@@ -31,8 +31,11 @@ from .outputs import without_preamble
 from .words import NUDGE, STOP_FEEDBACK, WAITS
 
 HELD, LABEL = "claude_agent_held", "claude_agent_label"
+TRUE_ID = "claude_agent_session"
+"""In the first line of a copy that Codex knows by another id."""
 _CALLS = ("function_call", "custom_tool_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
+_STOP_REASONS: dict[object, str] = {"final_answer": "end_turn", **dict.fromkeys(_CALLS, "tool_use")}
 _UUID_LENGTH = 36
 
 
@@ -110,7 +113,7 @@ class Reader:
     def entries_of(self, line: JsonObject) -> Iterator[JsonObject]:
         kind, payload = line.get("type"), mapping(line.get("payload"))
         if kind == "session_meta":  # A fork has its parent's as well, after its own.
-            self.header = self.header or payload
+            self.header = self.header or payload | {"id": line.get(TRUE_ID, payload.get("id"))}
         elif kind == LABEL:
             yield payload
         elif self.header:
@@ -149,10 +152,15 @@ class Reader:
             return {"type": NATIVE}
         role, content = said
         message: JsonObject = {"role": role, "content": content}
+        meaning: JsonObject = {"type": role, "message": message}
         if role == "assistant":
-            message["model"] = self._model
-        is_ours = role == "user" and text_of(content).startswith((NUDGE, STOP_FEEDBACK))
-        return {"type": role, "message": message} | ({"isMeta": True} if is_ours else {})
+            reason = _STOP_REASONS.get(payload.get("phase") or payload.get("type"))
+            message |= {"id": payload.get("id"), "model": self._model, "stop_reason": reason}
+        elif payload.get("type") in _OUTPUTS:
+            meaning["toolUseResult"] = {}
+        elif text_of(content).startswith((NUDGE, STOP_FEEDBACK)):
+            meaning["isMeta"] = True
+        return meaning
 
 
 def now() -> str:
