@@ -6,12 +6,13 @@ from tests.contract.features import has
 from tests.support.costs import PRICED_ON_BOTH
 from tests.support.programs import CONFIG_DIRS
 
-# Where a program differs from the rest in a feature that it has. Its page in docs/ says so too.
+# Where a program differs from the rest in a feature that it has.
 HABITS = {
     "knows Claude's prices": ("claude", "pi"),
     "counts only the tokens of a turn's last request": ("opencode",),
     "runs the calls of a reply side by side": ("opencode",),
     "knows only the models that have prices": ("opencode",),
+    "speaks to an API that takes a dot in a tool's name": ("gemini",),
     "ends each file with a newline": ("codex",),
     "drops the last full stop of a denial": ("codex",),
 }

@@ -42,7 +42,10 @@ async def test_tool_names_are_spelt_as_the_api_takes_them(model, program):
     allowed = program.taking(allowed_tools=["mcp__desk"])
     await query("Go", model.options(tools=[], mcp_servers={"desk": server}, **allowed)).result()
 
-    assert model.requests[0].tools == [program.spelling("mcp__desk__orders_find")]
+    name = program.spelling("mcp__desk__orders_find")
+    if program.does("speaks to an API that takes a dot in a tool's name"):
+        name = name.replace("_find", ".find")
+    assert model.requests[0].tools == [name]
     assert "Found." in model.requests[1].tool_results[0].text
 
 
