@@ -108,6 +108,17 @@ class Frames(ABC):
         return None
 
 
+def fill(value: Any, replacements: dict[str, str]) -> Any:
+    """Copy JSON with each of these texts replaced, wherever it stands in a string."""
+
+    def change(text: str) -> str:
+        for old, new in replacements.items():
+            text = text.replace(old, new)
+        return text
+
+    return map_text(value, change)
+
+
 def map_text(value: Any, change: Callable[[str], str]) -> Any:
     """Copy JSON with each string changed, but for the words that the protocol is made of."""
     if isinstance(value, str):

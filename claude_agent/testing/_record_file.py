@@ -3,7 +3,7 @@
 {"recording": 2}                the format's version
 {"launch": {...}}               a CLI process starts: its version, and the options that matter
 {"host": {...}}, {"cli": {...}} a frame that the program sent, and one that the CLI sent
-{"exit": {...}}                 that process has ended
+{"exit": {...}}                 that process has ended; with a code, it did so unasked
 """
 
 from __future__ import annotations

@@ -6,7 +6,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any
 
 from .._base.json import JsonObject, dumps
 from .._protocol.recording import Frames, Piece, map_text
@@ -25,15 +24,6 @@ def places_of(launch: Launch, frames: Frames) -> dict[str, str]:
     project = re.sub("[^A-Za-z0-9]", "-", cwd)  # The folder of its transcripts.
     folders = {"${recording:cwd}": cwd, "${recording:home}": home, "${recording:project}": project}
     return folders | frames.places
-
-
-def fill(value: Any, places: dict[str, str]) -> Any:
-    def change(text: str) -> str:
-        for mark, folder in places.items():
-            text = text.replace(mark, folder)
-        return text
-
-    return map_text(value, change)
 
 
 class Masks:

@@ -19,12 +19,12 @@ from .._base.json import JsonObject, dumps, mapping
 from .._options.secrets import secrets_of
 from .._process.transport import Transport
 from .._protocol.framing import Framer, encode
-from .._protocol.recording import PROMPT, Answered, map_text
+from .._protocol.recording import PROMPT, Answered, fill, map_text
 from .._protocol.setup import Setup
 from .._protocol.tap import AS_RECORDED, Tap
 from .._types.launch import Launch
 from ._record_file import VERSION, Entry, describe, read, without_hooks_of_features
-from ._record_masks import HIDDEN, Masks, fill, places_of
+from ._record_masks import HIDDEN, Masks, places_of
 
 
 class ReplayError(ClaudeAgentError):

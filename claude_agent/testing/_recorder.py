@@ -59,6 +59,7 @@ class Recorder(Tap):
         self._process, self._options = process, options
         self._framers = {side: Framer(options.max_buffer_size) for side in ("host", "cli")}
         self._exit: JsonObject = {}
+        self._is_input_closed = False
         if setup.endpoint is not None:
             self._secrets.append(setup.endpoint.secret)
         self._entries = [Entry("launch", {"cli_version": version, "options": described})]
@@ -74,6 +75,7 @@ class Recorder(Tap):
         await self._process.send(data)
 
     async def send_eof(self) -> None:
+        self._is_input_closed = True
         await self._process.send_eof()
 
     async def receive(self) -> bytes:
@@ -81,7 +83,8 @@ class Recorder(Tap):
             data = await self._process.receive()
         except ProcessError as error:
             self._keep("cli", b"\n")
-            self._exit = {"code": error.exit_code, "stderr": error.stderr}
+            if not self._is_input_closed:  # Otherwise a replay must wait to be closed, too.
+                self._exit = {"code": error.exit_code, "stderr": error.stderr}
             raise
         self._keep("cli", data)
         return data

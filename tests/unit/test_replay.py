@@ -69,6 +69,13 @@ async def test_several_hooks_a_budget_and_typed_output_in_each_format(name, tmp_
         await play(audit)
 
 
+@pytest.mark.parametrize("backend", ["pi", "codex"])
+async def test_the_samples_of_other_backends(play, backend):
+    sample = SAMPLE.with_name(f"recording-v2-{backend}.jsonl")
+    assert await play(shop := Shop(), sample, backend=backend) == ["Paid.", "Bye."]
+    assert shop.seen[0] == "A12"
+
+
 async def test_other_options_are_refused(play):
     with pytest.raises(ReplayError, match=r'(?s)options differ at Options.model.*now: "haiku"'):
         await play(Shop(), model="haiku")

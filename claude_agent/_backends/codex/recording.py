@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Iterator
 
-from ..._base.json import JsonObject, dumps, mapping
+from ..._base.json import JsonObject, dumps, listing, mapping
+from ..._base.jsonl import parse_lines
 from ..._protocol.endpoint import KEY, Posted, posted_in
-from ..._protocol.recording import PROMPT, Answered, Asked, Frames, Piece, Requested, map_text
+from ..._protocol.recording import PROMPT, Answered, Asked, Frames, Piece, Requested, fill
 from ..._protocol.verdicts import STOPPED
 from ..._types.launch import Launch
 from . import hooks
@@ -20,13 +22,20 @@ class CodexFrames(Frames):
         super().__init__(launch, file_format=file_format)
         self._call_ids: dict[object, object] = {}
         """The id that each of our calls has now, by the one that it had in the recording."""
-        self._steer_ids: dict[str, str] = {}
+        self._new_names: dict[str, str] = {}
+        """The same for the ids of steers, and for the temporary folders of skills."""
+        self._files = _Files()
 
     def to_file(self, frame: JsonObject) -> JsonObject | None:
-        """Codex's config is left out in both directions. It has every key and header in it."""
-        for part in ("params", "result"):
-            if isinstance(mapping(frame.get(part)).get("config"), dict):
-                return frame | {part: frame[part] | {"config": {}, "origins": None, "layers": None}}
+        params, result = mapping(frame.get("params")), mapping(frame.get("result"))
+        self._files.note(frame)
+        # Codex's config has every key and header in it, and no replay needs it.
+        if "config" in params or "dataBase64" in params:
+            return frame | {"params": _without(params, "config", "dataBase64")}
+        if "config" in result:
+            return frame | {"result": {}}
+        if "dataBase64" in result:
+            return frame | {"result": self._files.decoded(frame.get("id"), result)}
         return frame
 
     def login_in(self, frame: JsonObject) -> Iterator[str]:
@@ -68,14 +77,18 @@ class CodexFrames(Frames):
 
     def pair(self, recorded: JsonObject, actual: JsonObject) -> None:
         self._call_ids[recorded.get("id")] = actual.get("id")
-        then, now = (mapping(f.get("params")).get("clientUserMessageId") for f in (recorded, actual))
-        if then and now:
-            self._steer_ids[then] = now
+        self._new_names.update(zip(_names_in(recorded), _names_in(actual), strict=False))
 
     def to_program(self, frame: JsonObject) -> JsonObject:
-        if "method" not in frame and KEY not in frame:
-            return frame | {"id": self._call_ids.get(frame.get("id"))}
-        renamed: JsonObject = map_text(frame, lambda text: self._steer_ids.get(text, text))
+        frame = self.with_new_ids(frame)
+        if "method" in frame or KEY in frame:
+            return frame
+        if "result" in frame:
+            frame = frame | {"result": self._files.encoded(mapping(frame["result"]))}
+        return frame | {"id": self._call_ids.get(frame.get("id"))}
+
+    def with_new_ids(self, frame: JsonObject) -> JsonObject:
+        renamed: JsonObject = fill(frame, self._new_names)
         return renamed
 
     def improvise(self, request: JsonObject, due: JsonObject | None) -> list[JsonObject] | None:
@@ -96,3 +109,54 @@ def _topic_of(posted: Posted) -> str | None:
         case _, {"method": "tools/call", "params": {"name": name}}:
             return f"the result of the tool {name}"
     return None  # The handshake of an MCP server.
+
+
+def _names_in(request: JsonObject) -> list[str]:
+    params = mapping(request.get("params"))
+    names = (params.get("clientUserMessageId"), *listing(params.get("extraRoots")))
+    return [name for name in names if isinstance(name, str)]
+
+
+def _without(params: JsonObject, *names: str) -> JsonObject:
+    return {name: value for name, value in params.items() if name not in names}
+
+
+class _Files:
+    """The files that are read through Codex. They come as base64, where no mask would find a key.
+
+    So a text is kept as text. Of the session's own file, which a store has read again and again,
+    each line is kept once, and as JSON, so that another machine's path cannot break its quoting.
+    """
+
+    def __init__(self) -> None:
+        self._session_file: object = None
+        self._session_reads: set[object] = set()
+        self._session_lines: list[JsonObject] = []
+
+    def note(self, frame: JsonObject) -> None:
+        match frame:
+            case {"result": {"thread": {"path": path}}}:
+                self._session_file = path
+            case {"method": "fs/readFile", "params": {"path": path}} if path == self._session_file:
+                self._session_reads.add(frame.get("id"))
+
+    def decoded(self, call_id: object, result: JsonObject) -> JsonObject:
+        data = base64.b64decode(result["dataBase64"])
+        if call_id in self._session_reads:
+            lines = list(parse_lines(data.split(b"\n")[:-1]))[len(self._session_lines) :]
+            self._session_lines += lines
+            return {"newLines": lines}
+        try:
+            return {"fileText": data.decode()}
+        except UnicodeDecodeError:
+            return result
+
+    def encoded(self, result: JsonObject) -> JsonObject:
+        if "newLines" in result:
+            self._session_lines += result["newLines"]
+            text = "".join(f"{dumps(line)}\n" for line in self._session_lines)
+        elif "fileText" in result:
+            text = result["fileText"]
+        else:
+            return result
+        return {"dataBase64": base64.b64encode(text.encode()).decode()}

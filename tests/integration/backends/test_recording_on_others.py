@@ -1,10 +1,11 @@
 """Recording and replay on the CLIs besides Claude Code. No replay here could find a CLI."""
 
 import re
+import uuid
 
 import pytest
 
-from claude_agent import Client, Options, PermissionResultDeny, Provider, query, tool
+from claude_agent import Client, Options, PermissionResultDeny, Provider, Skill, query, tool
 from claude_agent.stores import History, InMemorySessionStore
 from claude_agent.testing import Pause, Recorder, Replayer, ReplayError, Text, ToolCall
 from tests.support import audit, shop
@@ -40,10 +41,13 @@ async def test_tools_and_guards_run_again_and_a_change_is_named(model, path, els
     for changes, said in [
         ({"status": "void"}, r'result of the tool lookup differs.*"paid".*now: "void"'),
         ({"decision": PermissionResultDeny()}, "differs"),
-        ({"verdict": {"decision": "block", "reason": "No"}}, "PreToolUse hook differs"),
+        (
+            {"verdict": {"decision": "block", "reason": "No"}},
+            "(PreToolUse hook|guards about \\w+) differs",
+        ),
         ({"prompts": ["Is B7 paid?"]}, r'prompt differs.*now: "Is B7 paid\?"'),
-        ({"prompts": ["Is A12 paid?"]}, "to send a prompt"),
-        ({"prompts": ["Is A12 paid?", "Thanks", "More"]}, "to send a prompt"),
+        ({"prompts": ["Is A12 paid?"]}, "send a prompt"),
+        ({"prompts": ["Is A12 paid?", "Thanks", "More"]}, "send a prompt"),
     ]:
         with pytest.raises(ReplayError, match=re.compile(said, re.S)):
             await replay(**changes)
@@ -78,8 +82,8 @@ async def test_interrupt_and_change_of_model(model, path):
     assert (recorded[0], recorded[-1]) == ("interrupted", "Again.")
     with Replayer(path) as transport:
         assert await program(transport) == recorded
-    with pytest.raises(ReplayError, match='now: "another"'):
-        await program(Replayer(path), "another")
+    with pytest.raises(ReplayError, match='now: "another"'), Replayer(path) as transport:
+        await program(transport, "another")
 
 
 async def test_no_secret_is_recorded(model, path):
@@ -92,14 +96,22 @@ async def test_no_secret_is_recorded(model, path):
 
     usual = model.options().provider
     provider = Provider(**dict(usual) | {"api_key": key, "headers": {"X-Team": header}})
+    (model.cwd / ".env").write_text(f"KEY={key}")
     options = model.options(
-        provider=provider, env={"SHOP_TOKEN": token}, tools=[whoami], include_partial_messages=True
+        provider=provider,
+        env={"SHOP_TOKEN": token},
+        tools=[whoami, "Read"],
+        include_partial_messages=True,
+        session_store=InMemorySessionStore(),
     )
+    model.add(ToolCall("Read", {"file_path": str(model.cwd / ".env")}))
     model.add(ToolCall("whoami"), Text("Got key-s3", "cr", "et-1 and hdr-s3", "cret-2."))
     result = await query("Who?", options, transport=Recorder(path)).result()
     assert result.result == f"Got {key} and {header}."
     assert re.findall(r".{40}(?:-s3|s3cret|Bearer [^*]).{40}", path.read_text()) == []
+    assert "KEY=***" in path.read_text() and "Base64" not in path.read_text()
     with Replayer(path) as transport:
+        options = options.replace(session_store=InMemorySessionStore())
         assert (await query("Who?", options, transport=transport).result()).result == (
             "Got *** and ***."
         )
@@ -120,3 +132,24 @@ async def test_a_stored_session_over_two_processes(model, path, elsewhere):
     with Replayer(path) as transport:
         assert await program(elsewhere, transport) == recorded == ("Yes.", 6)
     assert ((model.cwd / "log").read_text(), list(elsewhere.cwd.iterdir())) == ("ran\n", [])
+
+
+async def test_a_skill_and_a_steer(model, path, elsewhere):
+    skill = Skill(name="refunds", description="How to refund.", prompt="Ask first.")
+    model.add(ToolCall("Skill", {"skill": "local:refunds"}), ToolCall("wait"), "Steered.")
+
+    async def program(options, transport):
+        @tool
+        async def wait() -> str:
+            """Wait for the user."""
+            await client.steer("In euros")
+            return "Go on."
+
+        options = options.replace(skills=[skill], tools=[wait], session_id=session_id)
+        async with Client(options, transport=transport) as client:
+            return (await (await client.query("Refund")).result()).result
+
+    session_id = str(uuid.uuid4())
+    assert await program(model.options(), Recorder(path)) == "Steered."
+    with Replayer(path) as transport:
+        assert await program(elsewhere, transport) == "Steered."
