@@ -1,5 +1,6 @@
 """Recording and replay on the CLIs besides Claude Code. No replay here could find a CLI."""
 
+import json
 import re
 import uuid
 
@@ -9,8 +10,9 @@ from claude_agent import Client, Options, PermissionResultDeny, Provider, Skill,
 from claude_agent.stores import History, InMemorySessionStore
 from claude_agent.testing import Pause, Recorder, Replayer, ReplayError, Text, ToolCall
 from tests.support import audit, shop
+from tests.support.pi import configure
 
-pytestmark = pytest.mark.parametrize("backend", ["pi", "codex"])
+on_both = pytest.mark.parametrize("backend", ["pi", "codex"])
 
 
 @pytest.fixture
@@ -25,6 +27,7 @@ def elsewhere(backend, tmp_path):
     return Options(backend=backend, cli_path=tmp_path / "absent", cwd=cwd)
 
 
+@on_both
 async def test_tools_and_guards_run_again_and_a_change_is_named(model, path, elsewhere):
     model.add(*shop.script(model.cwd))
     first = shop.Shop()
@@ -54,6 +57,7 @@ async def test_tools_and_guards_run_again_and_a_change_is_named(model, path, els
     assert len(model.requests) == 4
 
 
+@on_both
 async def test_hooks_a_budget_and_typed_output(model, path):
     model.add(*audit.script())
     first, second = audit.Audit(), audit.Audit()
@@ -64,6 +68,7 @@ async def test_hooks_a_budget_and_typed_output(model, path):
     assert second.budget.spent_usd == first.budget.spent_usd > 0
 
 
+@on_both
 async def test_interrupt_and_change_of_model(model, path):
     model.add([Text("Start"), Pause()], "Again.")
 
@@ -86,6 +91,7 @@ async def test_interrupt_and_change_of_model(model, path):
         await program(transport, "another")
 
 
+@on_both
 async def test_no_secret_is_recorded(model, path):
     key, header, token = "key-s3cret-1", "hdr-s3cret-2", 'tok"s3cret-3'
 
@@ -117,6 +123,7 @@ async def test_no_secret_is_recorded(model, path):
         )
 
 
+@on_both
 async def test_a_stored_session_over_two_processes(model, path, elsewhere):
     model.add(ToolCall("Bash", {"command": "echo ran >> log"}), "Done.", "Yes.")
 
@@ -134,6 +141,7 @@ async def test_a_stored_session_over_two_processes(model, path, elsewhere):
     assert ((model.cwd / "log").read_text(), list(elsewhere.cwd.iterdir())) == ("ran\n", [])
 
 
+@on_both
 async def test_a_skill_and_a_steer(model, path, elsewhere):
     skill = Skill(name="refunds", description="How to refund.", prompt="Ask first.")
     model.add(ToolCall("Skill", {"skill": "local:refunds"}), ToolCall("wait"), "Steered.")
@@ -153,3 +161,17 @@ async def test_a_skill_and_a_steer(model, path, elsewhere):
     assert await program(model.options(), Recorder(path)) == "Steered."
     with Replayer(path) as transport:
         assert await program(elsewhere, transport) == "Steered."
+
+
+async def test_headers_in_pis_own_configuration_are_masked(model, path):
+    configure(model)
+    file = model.home / ".pi/agent/models.json"
+    settings = json.loads(file.read_text())
+    settings["providers"]["mine"]["models"][0]["headers"] = {"X-Team": "hdr-s3cret"}
+    settings["providers"]["mine"]["headers"] = {"X-Org": "org-s3cret"}
+    file.write_text(json.dumps(settings))
+    model.add("Hi.")
+    options = model.options(provider=None, model="mine/one")
+    await query("Hi", options, transport=Recorder(path)).result()
+    assert model.requests[0].headers["x-team"] == "hdr-s3cret"
+    assert "s3cret" not in path.read_text()
