@@ -29,8 +29,12 @@ _STATUSES: dict[int, APIErrorKind] = {
     429: "rate_limit",
     529: "overloaded",
 }
+HOW_TO_LOG_IN = (
+    "Put a valid API key in ANTHROPIC_API_KEY (or another backend's own variable), in the "
+    "environment or in Options.env, or log the CLI in. With a Provider, set its api_key."
+)
 _REMEDIES: dict[APIErrorKind, str] = {
-    "authentication": "Set a valid API key in the environment or Options.env, or log the CLI in.",
+    "authentication": HOW_TO_LOG_IN,
     "billing": "Add credit to the account, raise its spending limit, or use another key.",
     "rate_limit": "Wait and try again, or raise Options.max_retries.",
     "context_overflow": "Send less, compact the conversation, or begin a new one.",

@@ -10,7 +10,7 @@ from typing import TextIO
 
 from .._base.errors import ClaudeAgentError
 from .exits import Exit, exit_for
-from .parser import build_parser
+from .parser import parse
 from .text import inert
 from .wording import explain, showing_warnings
 
@@ -55,7 +55,7 @@ def _discard(*streams: TextIO) -> None:
 
 
 def _dispatch(argv: Sequence[str] | None) -> int:
-    args = build_parser().parse_args(argv)
+    args = parse(argv)
     try:
         with showing_warnings(args):
             return int(args.run(args))

@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 from typing import Any
 
 from .._base.errors import invalid
@@ -46,8 +47,11 @@ class Template:
         said = f"has no {missing!r}" + (f", only {listed}" if names else "")
         if self.is_given:
             return said + (suggest(missing, names) or f"; in --template, {_BRACES}")
-        hint = next(filter(None, (suggest(name, self.columns) for name in names)), None)
-        return said + (hint or "; make the prompt from its columns with --template 'Rate: {name}'")
+        said += "; make the prompt from its columns with --template 'Rate: {name}'"
+        # The usual cutoff would take a column `product` for a misspelling.
+        if close := get_close_matches("prompt", names, n=1, cutoff=0.8):
+            said += f", or rename {close[0]!r} to 'prompt'"
+        return said
 
     def fill(self, row: Mapping[str, Any]) -> str:
         """A value goes in as it is: braces in it are not read again. Raises `ValueError`."""

@@ -123,6 +123,11 @@ def _servers(args: Namespace, base: Options) -> Changes:
 
 
 def _permissions(args: Namespace, base: Options) -> Changes:
+    for flag, rules in (("--allow", args.allow), ("--deny", args.deny)):
+        for rule in rules:
+            if re.fullmatch(r"\w+(, ?\w+)+", rule):  # As `--tools` takes them.
+                repeated = " ".join(f"{flag} {name.strip()}" for name in rule.split(","))
+                raise invalid(flag, f"takes one rule; write {repeated}")
     changes = _given(permission_mode=args.permission_mode)
     if args.permission_mode == "bypassPermissions":  # To type that is to agree to it.
         changes["allow_dangerously_skip_permissions"] = True

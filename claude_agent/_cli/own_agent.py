@@ -38,12 +38,13 @@ def load_agent(target: str) -> tuple[Options, Any]:
     except AttributeError:
         agents = [key for key, value in vars(module).items() if isinstance(value, Agent | Options)]
         known = f"; it has {', '.join(agents)}" if agents else ""
-        raise invalid("--agent", f"{module!r} has no {name!r}{known}") from None
+        place = getattr(module, "__file__", None) or source  # Another may have the same name.
+        raise invalid("--agent", f"{place} has no {name!r}{known}") from None
     if isinstance(found, Agent):
         return found.options, found.output_type
     if isinstance(found, Options):
         return found, None
-    raise invalid("--agent", f"{target} is a {type(found).__name__}, not an Agent or Options")
+    raise invalid("--agent", f"{target} is not an Agent or Options, but {type(found).__name__}")
 
 
 def _import_failure(source: str, module_name: str, error: BaseException) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
@@ -30,6 +30,18 @@ class _Parser(ArgumentParser):
         lost = message.endswith(("required: COMMAND", "required: ACTION"))
         hint = f"{self.prog}: {inert(message)}\nSee `{self.prog} --help`.\n"
         self.exit(Exit.BAD_INPUT, self.format_help() if lost else hint)
+
+
+def parse(argv: Sequence[str] | None) -> Namespace:
+    parser = build_parser()
+    args, extra = parser.parse_known_args(argv)
+    if not extra:
+        return args
+    message = f"unrecognized arguments: {' '.join(extra)}"
+    if "prompt" in args and not any(word.startswith("-") for word in extra):
+        message += "; put quotes around a prompt of several words"
+    parser.prog += f" {args.verb}"  # Its help lists the flags, and the main help does not.
+    parser.error(message)
 
 
 def build_parser() -> ArgumentParser:
@@ -66,8 +78,8 @@ def _run(verbs: Any) -> None:
     add("prompt", nargs="?", metavar="PROMPT", help="text that is piped in is added to it")
     add("--json", action="store_true", help="print each message as a line of JSON")
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--resume", metavar="ID", help="go on with this session")
-    add("--continue", action="store_true", dest="latest", help="go on with the newest session")
+    add("--resume", metavar="ID", help="resume this session")
+    add("--continue", action="store_true", dest="latest", help="resume the newest session")
     shared_flags.add_to(parser)
 
 

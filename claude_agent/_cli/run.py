@@ -137,4 +137,4 @@ class _Run:
             self._screen.wrapped((denied(names), "yellow"))
         if self._session_id:
             flags = self._ready.resume_flags(self._session_id)
-            self._screen.wrapped((f"  To go on: {flags}", "dim"))
+            self._screen.wrapped((f"  To resume: {flags}", "dim"))

@@ -6,10 +6,12 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import suppress
 
 from .._api.sessions import (
     delete_session,
     fork_session,
+    get_session_info,
     get_session_messages,
     list_sessions,
     rename_session,
@@ -17,7 +19,7 @@ from .._api.sessions import (
     tag_session,
 )
 from .._backends import DEFAULT
-from .._base.errors import invalid
+from .._base.errors import ClaudeAgentError, invalid
 from .._base.json import dumps
 from .._types.history import SessionInfo
 from .exits import Exit
@@ -141,7 +143,18 @@ def delete(args: Namespace, saved: Saved) -> int:
     if len(args.id) < _SHORT_ID and args.id != session.session_id:
         raise invalid("ID", f"to delete, give at least {_SHORT_ID} characters of the id")
     saved.call(delete_session, session.session_id)
-    return _done(f"Deleted {session.session_id}: {one_line(session.summary)}")
+    _done(f"Deleted {session.session_id}: {one_line(session.summary)}")
+    if args.store is not None and _is_in_the_clis_files(session.session_id):
+        remedy = "To delete that too, run this again without --store."
+        Screen(stderr=True).wrapped(f"  Claude Code's own files still have a copy. {remedy}")
+    return Exit.DONE
+
+
+def _is_in_the_clis_files(session_id: str) -> bool:
+    # A store allows ids that no file could have, and the files may be another user's.
+    with suppress(ClaudeAgentError):
+        return get_session_info(session_id) is not None
+    return False
 
 
 def _not_blank(text: str, argument: str) -> str:

@@ -38,6 +38,11 @@ def subject(arguments: Mapping[str, Any], cwd: str | None) -> str:
     return one_line(json.dumps(arguments, ensure_ascii=False)) if arguments else ""
 
 
+def without_hook_label(error: str) -> str:
+    """Claude Code calls a policy's denial a hook's error, though the user may have no hook."""
+    return re.sub(r"\APreToolUse:\S+ hook error: ", "", error)
+
+
 def denied(tools: Iterable[str]) -> str:
     remedy = "With nobody to ask, only --allow approves a call."
     return f"  Denied: {', '.join(sorted(set(tools)))}. {remedy}"

@@ -22,7 +22,7 @@ from .markdown import render
 from .prose import Prose
 from .screen import Screen, styled
 from .story import Call, Passage, Story, without_chatter
-from .text import count, inert, one_line, pretty, subject
+from .text import count, inert, one_line, pretty, subject, without_hook_label
 
 _RESULT_LINES = 3
 _DIFF_ROWS = 24
@@ -185,7 +185,8 @@ class Transcript:
                 table = change.table(None if self._full else _DIFF_ROWS)
                 self.done.indented(table, len(indent) + 2)
             return
-        lines = inert(result.text).replace(self._cwd, "").strip("\n").split("\n")
+        text = without_hook_label(result.text) if result.is_error else result.text
+        lines = inert(text).replace(self._cwd, "").strip("\n").split("\n")
         if lines[0].startswith(_LAUNCHED) and not self._full:
             lines = ["running in the background"]
         shown = lines if self._full or len(lines) <= _RESULT_LINES + 1 else lines[:_RESULT_LINES]

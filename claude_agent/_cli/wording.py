@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .._backends import DEFAULT, backend_for
-from .._base.api_errors import _REMEDIES
+from .._base.api_errors import HOW_TO_LOG_IN
 from .._base.errors import Issue, OptionsValidationError, ProcessError
 from .._base.log import log
 from .._options.options import Options
@@ -89,8 +89,8 @@ def reword(text: str, args: Namespace) -> str:
             return _flag_for(name, args)
         return f"{match[0]} (in an --agent)" if match[1] else match[0]
 
-    if (remedy := _REMEDIES["authentication"]) in text:
-        text = text.replace(remedy, how_to_log_in(args))
+    if HOW_TO_LOG_IN in text:
+        text = text.replace(HOW_TO_LOG_IN, how_to_log_in(args))
     lines = text.split("\n")
     return "\n".join(line if line[:4].isspace() else _MENTION.sub(flag, line) for line in lines)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Unpack
 
 from pydantic import ModelWrapValidatorHandler, StrictBool, ValidationError, model_validator
 
-from .._base.errors import OptionsValidationError
+from .._base.errors import Issue, OptionsValidationError
 from .._base.fields import Count, Dollars, FrozenDict, JsonMapping, Limit, Seconds, Word
 from .._base.models import Given, issues_of
 from .._base.paths import StrPath
@@ -41,6 +41,20 @@ _RESUMING: dict[str, Any] = {
     "session_id": None,
 }
 _SECRET = frozenset({"env", "extra_args", "mcp_servers", "settings", "managed_settings"})
+_ELSEWHERE = {
+    "api_key": "set ANTHROPIC_API_KEY in the environment or in env, or use Provider(api_key=...)",
+    "base_url": "use provider=Provider(base_url=...)",
+    "context": "give it with the prompt, as in query(prompt, options, context=...)",
+    "instructions": "use system_prompt",
+    "output_type": "give it to query() or Client(), beside the options",
+}
+"""Names that people expect to be options. The nearest spelling would point the wrong way."""
+
+
+def _redirected(issue: Issue) -> Issue:
+    if issue.path in _ELSEWHERE:
+        return Issue(issue.path, f"not an option; {_ELSEWHERE[issue.path]}")
+    return issue
 
 
 class Options(Given):
@@ -262,7 +276,8 @@ class Options(Given):
         try:
             options = check(given)
         except ValidationError as error:
-            raise OptionsValidationError([*issues_of(error, cls.model_fields), *issues]) from None
+            found = map(_redirected, issues_of(error, cls.model_fields))
+            raise OptionsValidationError([*found, *issues]) from None
         if issues:
             raise OptionsValidationError(issues)
         for check_for_backend in BACKEND_CHECKS:

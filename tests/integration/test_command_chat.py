@@ -363,7 +363,7 @@ def test_the_shared_flags_work_in_a_chat(model, command):
         chat.see("✓", times=2)
         chat.type(CTRL_D)
         assert chat.wait() == 0
-    assert re.search(r"To go on: --resume \S+ --store \S+ --workspace try", chat.text)
+    assert re.search(r"To resume: --resume \S+ --store \S+ --workspace try", chat.text)
     assert str(model.requests[-1].messages).count("The boat is Tern.") == 1
     assert not (model.cwd / "ok").exists()
 

@@ -95,6 +95,13 @@ def test_rules_decide_what_runs(model, command, flags):
     done = command("run", "Go", *flags)
     assert done.returncode == 0 and "warning" not in done.stderr
     assert (model.cwd / "yes").exists() and not (model.cwd / "no").exists()
+    assert "hook error" not in done.stderr
+
+
+def test_resuming_what_is_neither_an_id_nor_a_title_is_bad_input(model, command):
+    done = command("run", "Hi", "--resume", "yesterday")
+    assert done.returncode == 2 and "yesterday" in done.stderr and "Check the id" in done.stderr
+    assert "claude -p" not in done.stderr and not model.requests
 
 
 def test_an_agent_brings_its_tools_and_its_type_to_run_and_batch(model, command):
@@ -120,6 +127,14 @@ def test_a_store_is_written_resumed_and_read(model, command, kind):
     assert command("run", "Which colour?", "--store", place, *resume).stdout == "Teal.\n"
     assert "I like teal" in model.requests[1]
     assert "Teal." in command("sessions", "show", session, "--store", place).stdout
+
+
+def test_deleting_from_a_store_tells_of_the_clis_own_copy(model, command):
+    model.add("Noted.")
+    [session] = re.findall(r"--resume (\S+)", command("run", "Hi", "--store", "a.db").stderr)
+    assert "still have a copy" in command("sessions", "delete", session, "--store", "a.db").stderr
+    done = command("sessions", "delete", session)
+    assert done.returncode == 0 and "a copy" not in done.stderr
 
 
 def test_a_store_that_cannot_be_opened_costs_nothing(model, command):

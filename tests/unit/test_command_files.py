@@ -38,7 +38,7 @@ def test_every_bad_line_is_named():
     assert [issue.path for issue in caught.value.issues] == [
         f"in.jsonl, line {number}" for number in range(3, 9)
     ]
-    assert "did you mean 'prompt'?" in str(caught.value)
+    assert "rename 'promt' to 'prompt'" in str(caught.value)
     assert "line 1 has the id 7 too" in str(caught.value)
 
 
@@ -74,7 +74,9 @@ def test_a_table_is_not_taken_for_prompts():
     [
         ([], "commands:"),
         (["sessions"], "actions:"),
-        (["run", "Hi", "--mod=haiku"], "unrecognized arguments: --mod=haiku\nSee `claude-agent"),
+        (["run", "Hi", "--mod=haiku"], "arguments: --mod=haiku\nSee `claude-agent run --help`"),
+        (["run", "Fix", "it", "now"], "arguments: it now; put quotes around a prompt"),
+        (["chat", "Fix", "it"], "arguments: it; put quotes around a prompt"),
         (["run", "Hi", "--resume", "a", "--continue"], "not allowed with argument --resume"),
         (["batch", "in.txt", "-j", "0"], "expected a whole number above 0"),
     ],

@@ -65,6 +65,7 @@ def test_no_flag_means_the_librarys_defaults(verb):
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
+        (["--allow", "Edit,Write"], "--allow: takes one rule; write --allow Edit --allow Write"),
         (["--deny", "bash"], "--deny: "),
         (["--deny", "Bash(", "--policy", "policy.json"], "--deny: "),
         (["--policy", "broken.json"], "--policy: broken.json, line 2: JSON allows no comma"),
@@ -89,7 +90,7 @@ def test_no_flag_means_the_librarys_defaults(verb):
         (["--agent", "mine"], "--agent: expected MODULE:NAME"),
         (["--agent", "absent:a"], "--agent: there is no module 'absent'"),
         (["--agent", "raising:a"], "raising.py, line 2: division by zero"),
-        (["--agent", "mine.py:other"], "has no 'other'; it has guards, typed, plain"),
+        (["--agent", "mine.py:other"], "mine.py has no 'other'; it has guards, typed, plain"),
         (["--agent", "mine:lookup"], "not an Agent or Options"),
         (["--agent", "mine:typed", "--schema", "schema.json"], "--schema: the agent has"),
         (["--agent", "mine:guards", "--policy", "policy.json"], "--policy: the agent has"),

@@ -122,6 +122,7 @@ def test_a_template_takes_each_value_as_text():
     ("name", "text", "flags", "said"),
     [
         ("in.csv", "id,review\n1,a\n", [], "line 1: the header has no 'prompt', only 'id', 'rev"),
+        ("in.csv", "id,product\n1,a\n", [], "its columns with --template 'Rate: {name}'\n"),
         ("in.txt", "id,review\n1,a\n", [], "add --format lines"),
         ("in.csv", "id,review\n1,a\n", ["--template", "{reveiw}"], "did you mean 'review'?"),
         ("in.csv", "a\n1\n", ["--template", '{a} as {"n": 1}'], "write {{ and }} for braces"),

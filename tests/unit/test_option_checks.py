@@ -29,6 +29,9 @@ def ignore(said): ...
 @pytest.mark.parametrize(
     ("given", "path", "says"),
     [
+        ({"output_type": int}, "output_type", "not an option; give it to query"),
+        ({"api_key": "x"}, "api_key", "not an option; set ANTHROPIC_API_KEY"),
+        ({"instructions": "x"}, "instructions", "not an option; use system_prompt"),
         ({"modle": "x"}, "modle", "did you mean 'model'"),
         ({"permission_mode": "acceptedits"}, "permission_mode", "did you mean 'acceptEdits'"),
         ({"permission_mode": "bypassPermissions"}, "permission_mode", "allow_dangerously"),

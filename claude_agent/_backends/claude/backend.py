@@ -70,7 +70,10 @@ T = TypeVar("T")
 
 _GREETING_ID = "initialize"
 _BACKGROUND_CRASH = "only prompt commands are supported in streaming mode"
-_NO_SESSION = re.compile(r"No conversation found[^\n]*|No message found with[^\n]*")
+_NO_SESSION = re.compile(
+    r"No conversation found[^\n]*|No message found with[^\n]*"
+    r"|Provided value [^\n]* is not a UUID[^\n.]*"
+)
 _ID_IN_USE = re.compile(r"Session ID \S+ is already in use")
 _HARMLESS_SETTINGS = ("permissions", "model", "effortLevel")
 _INTERPRETED = re.compile(r"\A\s*/|(?<![A-Za-z0-9])@\S")

@@ -20,8 +20,8 @@ def add_to(verbs: Any) -> None:
     add("prompt", nargs="?", metavar="PROMPT", help="the first message")
     add("--demo", action="store_true", help="use a scripted model in a scratch folder; no key")
     add = parser.add_mutually_exclusive_group().add_argument
-    add("--resume", nargs="?", const="", metavar="ID", help="go on with this session, or pick one")
-    add("--continue", action="store_true", dest="latest", help="go on with the newest session")
+    add("--resume", nargs="?", const="", metavar="ID", help="resume this session, or pick one")
+    add("--continue", action="store_true", dest="latest", help="resume the newest session")
     shared_flags.add_to(parser)
     parser.set_defaults(run=_run)
 

@@ -60,9 +60,7 @@ class Commands(Completer):
         self._own = {
             "help": _Command(self._help, "show the commands and the keys"),
             "new": _Command(self._new, "begin a new session", when="after the turn"),
-            "resume": _Command(
-                self.resume, "go on with an earlier session", "[ID]", "after the turn"
-            ),
+            "resume": _Command(self.resume, "resume an earlier session", "[ID]", "after the turn"),
             "model": _Command(self._model, "change the model", "[NAME]", "in order"),
             "mode": _Command(self._mode, "change what needs your approval", "[NAME]", "in order"),
             "allowed": _Command(self._allowed, 'list or take back each "always"'),

@@ -52,7 +52,7 @@ def _demo(args: Namespace, wants_picker: bool) -> Exit:
 
     refuse_flags(args)
     if wants_picker or args.resume or args.latest:
-        raise invalid("--demo", "it begins in a new folder, so there is no session to go on with")
+        raise invalid("--demo", "it begins in a new folder, so there is no session to resume")
     with prepare(args) as ready, demo_options(ready.options) as options:
         if options.session_store is None:  # So that /resume lists the demo's, and not the user's.
             options = options.replace(session_store=InMemorySessionStore())
@@ -99,7 +99,7 @@ class _Chat:
             if conversation.session_id and not self._args.demo:
                 transcript.begin("parting")
                 flags = ready.resume_flags(conversation.session_id)
-                terminal.screen.wrapped((f"To go on: {flags}", "dim"))
+                terminal.screen.wrapped((f"To resume: {flags}", "dim"))
         return code
 
     def _assemble(self, tasks: TaskGroup) -> tuple[Conversation, Commands]:

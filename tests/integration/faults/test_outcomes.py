@@ -29,7 +29,7 @@ from tests.support.surface import FOREGROUND, bash, delegate, on, run, say, sent
         (HttpError(400, "prompt is too long: 300000 tokens > 200000"), "context_overflow", "less"),
         (HttpError(400, "Your credit balance is too low"), "billing", "Add credit"),
         (HttpError(404), "invalid_request", "Check the model"),
-        (HttpError(403), "authentication", "valid API key"),
+        (HttpError(403), "authentication", "valid API key in ANTHROPIC_API_KEY"),
         (HttpError(429), "rate_limit", "Wait"),
         (HttpError(529), "overloaded", "later"),
         (HttpError(500), "server", "later"),
