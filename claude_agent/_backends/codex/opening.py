@@ -179,7 +179,9 @@ def _enter(thread: Thread, method: str, params: JsonObject) -> Steps[JsonObject]
     try:
         opened = yield method, params
     except Refused as refusal:
-        is_copy = thread.options.session_store is not None and isinstance(thread.options.resume, Path)
+        is_copy = thread.options.session_store is not None and isinstance(
+            thread.options.resume, Path
+        )
         if not is_copy or _IN_USE not in str(refusal):
             raise
         from .seeding import rename

@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 
 from claude_agent import (
-    Client,
     CLIConnectionError,
+    Client,
     PermissionResultAllow,
     Policy,
     UserMessage,
