@@ -67,15 +67,15 @@ def _ended_if_we_die(group: int, output: int) -> Iterator[None]:
     """The command has a process group of its own, so no signal that ends us would reach it."""
     if sys.platform == "win32":
         yield
-        return
-    from .._process.watchdog import Watchdog
+    else:
+        from .._process.watchdog import Watchdog
 
-    watchdog = Watchdog(None, "", output, output)
-    try:
-        watchdog.watch(group)
-        yield
-    finally:
-        watchdog.dismiss()
+        watchdog = Watchdog(None, "", output, output)
+        try:
+            watchdog.watch(group)
+            yield
+        finally:
+            watchdog.dismiss()
 
 
 async def _end(process: Process) -> None:

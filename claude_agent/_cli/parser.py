@@ -35,13 +35,13 @@ class _Parser(ArgumentParser):
 def parse(argv: Sequence[str] | None) -> Namespace:
     parser = build_parser()
     args, extra = parser.parse_known_args(argv)
-    if not extra:
-        return args
-    message = f"unrecognized arguments: {' '.join(extra)}"
-    if "prompt" in args and not any(word.startswith("-") for word in extra):
-        message += "; put quotes around a prompt of several words"
-    parser.prog += f" {args.verb}"  # Its help lists the flags, and the main help does not.
-    parser.error(message)
+    if extra:
+        message = f"unrecognized arguments: {' '.join(extra)}"
+        if "prompt" in args and not any(word.startswith("-") for word in extra):
+            message += "; put quotes around a prompt of several words"
+        parser.prog += f" {args.verb}"  # Its help lists the flags, and the main help does not.
+        parser.error(message)
+    return args
 
 
 def build_parser() -> ArgumentParser:

@@ -175,13 +175,12 @@ def _way_in(thread: Thread, params: JsonObject) -> Steps[Call]:
 
 
 def _enter(thread: Thread, method: str, params: JsonObject) -> Steps[JsonObject]:
+    options = thread.options
     opened: JsonObject
     try:
         opened = yield method, params
     except Refused as refusal:
-        is_copy = thread.options.session_store is not None and isinstance(
-            thread.options.resume, Path
-        )
+        is_copy = options.session_store is not None and isinstance(options.resume, Path)
         if not is_copy or _IN_USE not in str(refusal):
             raise
         from .seeding import rename

@@ -20,7 +20,8 @@ _NAMES = """
     thinking max_turns max_budget_usd budget max_retries max_repeated_failures idle_timeout
     tools python_tools mcp_servers external_mcp_servers strict_mcp_config on_elicitation
     output_format include_partial_messages add_dirs skills sandbox setting_sources
-    resume continue_conversation fork_session persist_session session_id title session_store require_approval
+    resume continue_conversation fork_session persist_session session_id title
+    session_store require_approval
     tool_gate model_gate updated_tool_output updated_mcp_tool_output
     policy allowed_tools disallowed_tools can_use_tool ask_every_tool hooks
     permission_mode allow_dangerously_skip_permissions
