@@ -176,7 +176,6 @@ def _way_in(thread: Thread, params: JsonObject) -> Steps[Call]:
 
 def _enter(thread: Thread, method: str, params: JsonObject) -> Steps[JsonObject]:
     options = thread.options
-    opened: JsonObject
     try:
         opened = yield method, params
     except Refused as refusal:
@@ -186,7 +185,7 @@ def _enter(thread: Thread, method: str, params: JsonObject) -> Steps[JsonObject]
         from .seeding import rename
 
         opened = yield method, params | {"threadId": (yield from rename(params["path"]))}
-    return opened
+    return mapping(opened)
 
 
 def _error_for(thread: Thread, said: str) -> ClaudeAgentError:
