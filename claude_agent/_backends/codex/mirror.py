@@ -5,11 +5,10 @@ Codex does not say what it writes. So the file is read through Codex, wherever t
 
 from __future__ import annotations
 
-import base64
-
 from ..._base.json import JsonObject, mapping
 from ..._base.jsonl import parse_lines
 from ..._protocol.reports import Transcribed
+from .files import GrowingFile
 from .rpc import Steps
 from .thread import Thread
 from .transcripts import HELD, Reader, now
@@ -19,7 +18,8 @@ class Mirror:
     def __init__(self, thread: Thread) -> None:
         self._thread = thread
         self._reader = Reader()
-        self._bytes_read = 0
+        self._file = GrowingFile(thread.options, str(thread.path))
+        self._unfinished_line = b""
         self._title = thread.options.title
         """Until it has been reported."""
         self.held: JsonObject | None = None
@@ -49,11 +49,9 @@ class Mirror:
         self._report([{"timestamp": now(), "type": HELD, "payload": call}])
 
     def _new_lines(self) -> Steps[list[JsonObject]]:
-        file = yield "fs/readFile", {"path": self._thread.path}
-        new = base64.b64decode(file["dataBase64"])[self._bytes_read :]
-        whole = new[: new.rfind(b"\n") + 1]
-        self._bytes_read += len(whole)
-        return list(parse_lines(whole.splitlines()))
+        new = yield from self._file.read_new()
+        *lines, self._unfinished_line = (self._unfinished_line + new).split(b"\n")
+        return list(parse_lines(lines))
 
     def _report(self, lines: list[JsonObject]) -> None:
         thread = self._thread

@@ -6,15 +6,17 @@ They reach files through Codex, so they work wherever `Options.spawn` has put it
 from __future__ import annotations
 
 import base64
+import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from ..._base.json import JsonObject
 from ..._options.environment import home_of
 from ..._rules.names import OUTPUT_TOOL
 from ..common.searches import SEARCHES
-from . import skills
+from . import files, skills
 from .content import text
 from .rpc import Refused, Steps
 from .thread import Thread
@@ -23,7 +25,11 @@ SERVER = "agent"
 """The model sees `Read` as `mcp__agent__Read`."""
 
 _MOST_LINES = 2000
-_LONGEST_OUTPUT = 200_000
+_PAGE_BYTES = 32_000
+"""In code mode, Codex cuts the middle out of an output of over 40,000 bytes."""
+_MOST_TOKENS = 50_000
+_LARGEST_FILE = 20_000_000
+_MOST_SEARCH_BYTES = 200_000
 _SEARCH_MS = 60_000
 _IMAGES = {
     ".png": "image/png",
@@ -85,6 +91,11 @@ def listed(thread: Thread) -> Iterator[JsonObject]:
         yield {"name": OUTPUT_TOOL, "description": description, "inputSchema": output_schema}
 
 
+def output_limits() -> JsonObject:
+    """The server's `tools` setting. By default, Codex may cut an output at 12,000 bytes."""
+    return {name: {"output_token_limit": _MOST_TOKENS} for name in _TOOLS}
+
+
 def anchored(name: str, input: JsonObject, folder: str) -> JsonObject:
     """The input with its path made absolute, so that a guard sees the file that is meant."""
     if name != "Read" and name not in SEARCHES:
@@ -111,25 +122,43 @@ def run(thread: Thread, name: str, input: JsonObject) -> Steps[JsonObject]:
     """Returns an MCP result."""
     try:
         if name == "Read":
-            return {"content": [(yield from _read(input))]}
+            return {"content": [(yield from _read(thread, input))]}
         if name == "Skill":
-            return {"content": [text((yield from skills.load(thread.skills, input)))]}
+            instructions = yield from skills.load(thread.options, thread.skills, input)
+            return {"content": [text(instructions)]}
         return {"content": [(yield from _search(thread, name, input))]}
     except Refused as refusal:
         return {"content": [text(str(refusal))], "isError": True}
 
 
-def _read(input: JsonObject) -> Steps[JsonObject]:
+def _read(thread: Thread, input: JsonObject) -> Steps[JsonObject]:
     path = input["file_path"]
-    encoded = (yield "fs/readFile", {"path": path})["dataBase64"]
+    data = yield from files.read(thread.options, path, _LARGEST_FILE)
     if media_type := _IMAGES.get(os.path.splitext(path)[1].lower()):
-        return {"type": "image", "data": encoded, "mimeType": media_type}
-    lines = base64.b64decode(encoded).decode(errors="replace").splitlines(keepends=True)
+        return {"type": "image", "data": base64.b64encode(data).decode(), "mimeType": media_type}
+    if b"\0" in data:
+        raise Refused(f"{path} is a binary file. Only UTF-8 text and images can be read.")
     start = max(input.get("offset") or 1, 1) - 1
-    end = start + max(input.get("limit") or _MOST_LINES, 1)
-    more = f"\n[The file has {len(lines)} lines. Go on with offset={end + 1}.]"
-    shown = "".join(lines[start:end])[:_LONGEST_OUTPUT] + (more if end < len(lines) else "")
-    return text(shown or "There is no text here.")
+    count = min(max(input.get("limit") or _MOST_LINES, 1), _MOST_LINES)
+    wanted = islice(io.BytesIO(data), min(start, len(data)), None)
+    shown = _page(line.decode(errors="replace") for line in islice(wanted, count))
+    end, total = start + len(shown), data.count(b"\n") + (data[-1:] not in (b"", b"\n"))
+    if end < total:
+        shown.append(f"\n[The file has {total} lines. Go on with offset={end + 1}.]")
+    return text("".join(shown) or "There is no text here.")
+
+
+def _page(lines: Iterable[str]) -> list[str]:
+    """As many of the first lines as the model can be given at once, and at least a part of one."""
+    page: list[str] = []
+    room = _PAGE_BYTES
+    for line in lines:
+        encoded = line.encode()
+        if len(encoded) > room:
+            return page or [encoded[:room].decode(errors="ignore") + "[The line is cut here.]\n"]
+        page.append(line)
+        room -= len(encoded)
+    return page
 
 
 def _search(thread: Thread, name: str, input: JsonObject) -> Steps[JsonObject]:
@@ -150,7 +179,7 @@ def _search(thread: Thread, name: str, input: JsonObject) -> Steps[JsonObject]:
         "cwd": folder,
         "sandboxPolicy": {"type": "dangerFullAccess"},
         "timeoutMs": _SEARCH_MS,
-        "outputBytesCap": _LONGEST_OUTPUT,
+        "outputBytesCap": _MOST_SEARCH_BYTES,
     }
     done = yield "command/exec", params
     if done["exitCode"] not in (0, 1) and not done["stdout"]:  # 1 means that nothing was found.
@@ -160,9 +189,11 @@ def _search(thread: Thread, name: str, input: JsonObject) -> Steps[JsonObject]:
     lines = [
         f"{path}:{line}" if has_lines else path for path, line in _readable(thread, name, found)
     ]
-    if len(found) > _MOST_LINES or len(done["stdout"].encode()) >= _LONGEST_OUTPUT:
-        lines.append("[There is more. Narrow the search.]")
-    return text("\n".join(lines) or "Nothing was found.")
+    shown = _page(f"{line}\n" for line in lines)
+    is_cut = len(found) > _MOST_LINES or len(done["stdout"].encode()) >= _MOST_SEARCH_BYTES
+    if is_cut or len(shown) < len(lines):
+        shown.append("[There is more. Narrow the search.]")
+    return text("".join(shown).removesuffix("\n") or "Nothing was found.")
 
 
 def _readable(thread: Thread, name: str, found: list[tuple[str, str]]) -> list[tuple[str, str]]:

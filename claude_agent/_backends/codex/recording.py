@@ -11,7 +11,7 @@ from ..._protocol.endpoint import KEY, Posted, posted_in
 from ..._protocol.recording import PROMPT, Answered, Asked, Frames, Piece, Requested, fill
 from ..._protocol.verdicts import STOPPED
 from ..._types.launch import Launch
-from . import hooks
+from . import files, hooks
 
 _DESCRIBE_THE_MACHINE = ("config/read", "model/list", "account/read")
 """Whether these are asked depends on options that a replay may leave out, such as `provider`."""
@@ -34,7 +34,7 @@ class CodexFrames(Frames):
             return frame | {"params": _without(params, "config", "dataBase64")}
         if "config" in result:
             return frame | {"result": {}}
-        if "dataBase64" in result:
+        if "dataBase64" in result or ("stdout" in result and self._files.is_piece(frame.get("id"))):
             return frame | {"result": self._files.decoded(frame.get("id"), result)}
         return frame
 
@@ -124,14 +124,19 @@ def _without(params: JsonObject, *names: str) -> JsonObject:
 class _Files:
     """The files that are read through Codex. They come as base64, where no mask would find a key.
 
-    So a text is kept as text. Of the session's own file, which a store has read again and again,
-    each line is kept once, and as JSON, so that another machine's path cannot break its quoting.
+    So a text is kept as text. The session's own file is read for a store, either in pieces or whole
+    again and again. Each of its lines is kept once it is complete, and as JSON, so that another
+    machine's path cannot break its quoting.
     """
 
     def __init__(self) -> None:
         self._session_file: object = None
         self._session_reads: set[object] = set()
         self._session_lines: list[JsonObject] = []
+        self._piece_offsets: dict[object, int] = {}
+        """Where each piece begins, by the id of the call that reads it."""
+        self._unfinished_lines: dict[int, bytes] = {}
+        """What each piece has after its last line break, by the offset at which it ends."""
 
     def note(self, frame: JsonObject) -> None:
         match frame:
@@ -139,8 +144,15 @@ class _Files:
                 self._session_file = path
             case {"method": "fs/readFile", "params": {"path": path}} if path == self._session_file:
                 self._session_reads.add(frame.get("id"))
+            case {"params": {"command": [_, _, files.PRINT_PIECE, _, _, offset, _]}}:
+                self._piece_offsets[frame.get("id")] = int(offset)
+
+    def is_piece(self, call_id: object) -> bool:
+        return call_id in self._piece_offsets
 
     def decoded(self, call_id: object, result: JsonObject) -> JsonObject:
+        if self.is_piece(call_id):
+            return self._decoded_piece(self._piece_offsets[call_id], result)
         data = base64.b64decode(result["dataBase64"])
         if call_id in self._session_reads:
             lines = list(parse_lines(data.split(b"\n")[:-1]))[len(self._session_lines) :]
@@ -151,7 +163,18 @@ class _Files:
         except UnicodeDecodeError:
             return result
 
+    def _decoded_piece(self, offset: int, result: JsonObject) -> JsonObject:
+        if result.get("exitCode") != 0 or not result["stdout"]:
+            return result | {"stdout": ""}
+        piece = base64.b64decode(result["stdout"])
+        before = self._unfinished_lines.get(offset, b"")
+        *lines, self._unfinished_lines[offset + len(piece)] = (before + piece).split(b"\n")
+        return {"pieceLines": list(parse_lines(lines))}
+
     def encoded(self, result: JsonObject) -> JsonObject:
+        if "pieceLines" in result:  # An empty piece would be taken for a failure.
+            piece = "\n".join(map(dumps, result["pieceLines"])) + "\n"
+            return {"exitCode": 0, "stdout": base64.b64encode(piece.encode()).decode()}
         if "newLines" in result:
             self._session_lines += result["newLines"]
             text = "".join(f"{dumps(line)}\n" for line in self._session_lines)

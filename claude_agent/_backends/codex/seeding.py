@@ -12,6 +12,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 from ..._base.errors import invalid
 from ..._base.json import dumps, loads, mapping
+from .files import GrowingFile
 from .rpc import Refused, Steps
 from .thread import Thread
 from .transcripts import TRUE_ID, CodexFormat, now
@@ -49,14 +50,14 @@ def seed(thread: Thread, session_id: str, provider: str | None) -> Steps[str]:
     return path
 
 
-def rename(path: str) -> Steps[str]:
+def rename(thread: Thread, path: str) -> Steps[str]:
     """Give a private copy from the store a new id, and return that.
 
     Codex locks a thread by its id for as long as any process has it open, even an idle one. With a
     store, it is for the lease to say who may write.
     """
-    file = yield "fs/readFile", {"path": path}
-    first, _, rest = base64.b64decode(file["dataBase64"]).partition(b"\n")
+    whole = yield from GrowingFile(thread.options, path).read_new()
+    first, _, rest = whole.partition(b"\n")
     line, new_id = mapping(loads(first)), str(uuid.uuid4())
     line.setdefault(TRUE_ID, line["payload"]["id"])
     line["payload"] |= {"id": new_id, "session_id": new_id}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import re
 from pathlib import Path
@@ -11,6 +10,7 @@ from ..._base.cautions import warn_of_option
 from ..._base.errors import invalid
 from ..._base.json import JsonObject
 from ..._options.options import Options
+from . import files
 from .rpc import Call, Refused, Steps, rows
 
 _FRONT_MATTER = re.compile(r"\A\s*---\s*\n(.*?)\n---\s*", re.DOTALL)
@@ -52,12 +52,11 @@ def described(skills: dict[str, JsonObject]) -> str:
     return "".join(f"\n- {name}: {skill['description']}" for name, skill in skills.items())
 
 
-def load(skills: dict[str, JsonObject], input: JsonObject) -> Steps[str]:
+def load(options: Options, skills: dict[str, JsonObject], input: JsonObject) -> Steps[str]:
     """What the model is to read. Raises `Refused`."""
     if (skill := skills.get(input["skill"])) is None:
         raise Refused(f"There is no skill named {input['skill']}.")
-    file = yield "fs/readFile", {"path": skill["path"]}
-    written = base64.b64decode(file["dataBase64"]).decode("utf-8-sig", "replace")
+    written = (yield from files.read(options, skill["path"])).decode("utf-8-sig", "replace")
     if found := _NOT_ACTED_ON.search(written):
         what = found[1] or "shell command"
         warn_of_option("skills", f"on Codex, the {what} of {input['skill']} has no effect")

@@ -1,5 +1,7 @@
 """What is particular to Codex. What it shares with the other CLIs is in tests/contract/."""
 
+import os
+
 import pytest
 from mcp.server import MCPServer
 from mcp.server.mcpserver import Context
@@ -20,11 +22,13 @@ from claude_agent import (
     resume_approval,
     tool,
 )
+from claude_agent._backends.codex import files as reading
 from claude_agent._backends.codex import order
 from claude_agent.stores import History, InMemorySessionStore
-from claude_agent.testing import HttpError, Thinking, ToolCall
-from tests.support.codex import CODE_MODE, configure, files, heard, own_provider, patch
+from claude_agent.testing import HttpError, Recorder, Replayer, Thinking, ToolCall
+from tests.support.codex import CODE_MODE, configure, every_shape, files, heard, own_provider, patch
 from tests.support.faults import png
+from tests.support.manual import first_block, paste, python
 from tests.support.surface import DESK, bash, read, run, save, say, write
 
 pytestmark = pytest.mark.anyio
@@ -100,6 +104,73 @@ async def test_searches_leave_out_guarded_files_and_skills_load(model):
     assert (found, listed) == (f"{model.cwd}/src/a.py:1:heron = 1", f"{model.cwd}/src/a.py")
     assert loaded.strip().endswith("Tie a bowline.")
     assert sorted(model.requests[0].tools) == ["Glob", "Grep", "Skill"]
+
+
+async def test_what_cannot_be_read_is_an_error_of_the_tool(model):
+    with (model.cwd / "huge").open("wb") as huge:
+        huge.truncate(100 * 2**20)
+    os.mkfifo(model.cwd / "pipe")
+    (model.cwd / "binary").write_bytes(b"\x7fELF\0")
+    messages = await run(model, [read("huge"), read("pipe"), read("binary")], "Done.")
+
+    results = [result for m in messages for result in getattr(m, "tool_results", ())]
+    assert [result.is_error for result in results] == [True] * 3
+    huge, pipe, binary = (result.text for result in model.requests[1].tool_results)
+    assert "has 104,857,600 bytes" in huge and "not a file" in pipe and "binary file" in binary
+
+
+@every_shape
+async def test_model_gets_each_page_whole_and_is_told_where_the_next_begins(model, shape):
+    lines = [f"{number:03}\f{'x' * 95}\n" for number in range(1, 401)]
+    save(model.cwd / "long", "".join(lines))
+    save(model.cwd / "wide", "é" * 30_000 + "\nend")
+    rest = ToolCall("Read", {"file_path": "long", "offset": 321})
+    grep = ToolCall("Grep", {"pattern": "x", "output_mode": "content"})
+    await run(model, [read("long"), rest, read("wide"), grep], model=shape, tools=["Read", "Grep"])
+
+    first, second, wide, found = (result.text for result in model.requests[1].tool_results)
+    assert first.endswith(
+        "".join(lines[:320]) + "\n[The file has 400 lines. Go on with offset=321.]"
+    )
+    assert second.endswith("".join(lines[320:]))
+    assert "é" * 16_000 + "[The line is cut here.]" in wide and wide.endswith("offset=2.]")
+    assert "truncated" not in found and found.endswith("Narrow the search.]")
+
+
+@pytest.mark.parametrize("has_shell", [True, False])
+async def test_stored_session_is_read_in_pieces_and_replays(
+    model, monkeypatch, tmp_path, has_shell
+):
+    """With a shell, the session's file grows to several times the longest line that is taken."""
+    fields = {"max_buffer_size": 100_000}
+    if not has_shell:
+        monkeypatch.setattr(reading, "PRINT_PIECE", "exit 127")
+        fields = {}
+    answers = [f"{number}{'é and so on' * 2000}" for number in range(3)]
+    model.add(*answers)
+
+    async def converse(transport):
+        store = InMemorySessionStore()
+        options = model.options(session_store=store, **fields)
+        async with Client(options, transport=transport) as client:
+            await say(client)
+            session_id = (await say(client)).session_id
+        await query("Go", options.replace(resume=session_id), transport=transport).result()
+        return [message.text for message in await History(store).get_session_messages(session_id)]
+
+    expected = [said for answer in answers for said in ("Go", answer)]
+    assert await converse(Recorder(tmp_path / "recording")) == expected
+    with Replayer(tmp_path / "recording") as transport:
+        assert await converse(transport) == expected
+
+
+def test_manuals_block_runs_on_the_users_own_provider(model):
+    configure(model, own_provider(model))
+    model.add([bash("git log -1"), bash("touch made")], "Nothing much.")
+    program = paste(model, first_block("codex.md"))
+    done = python(model, program, CLAUDE_AGENT_CODEX=os.environ["CLAUDE_AGENT_CODEX"])
+    assert (done.stdout, files(model)) == ("Nothing much.\n", {}), done.stderr
+    assert "not a git repository" in model.requests[1].tool_results[0].text
 
 
 async def test_requests_of_a_server_in_this_process_get_answers(model):
