@@ -29,6 +29,8 @@ that, it never runs."""
 class CheckCommand:
     command: str
     cwd: StrPath | None
+    timeout: float | None
+    """Seconds for each run. The turn's own timer does not run during a check."""
 
     async def run(self, result: ResultMessage[Any]) -> str | None:
         # The output goes to a file. A pipe would stay open for as long as any process that the
@@ -40,10 +42,14 @@ class CheckCommand:
             skipped = output.seek(max(0, output.seek(0, os.SEEK_END) - _TAIL))
             said = output.read(_TAIL).decode(errors="replace").strip()
         ending = "Its output ended with" if skipped else "Its output"
-        failed = f"`{self.command}` exited with code {code}."
+        if code is None:
+            failed = f"`{self.command}` was stopped, as it had not ended after {self.timeout:g} s."
+        else:
+            failed = f"`{self.command}` exited with code {code}."
         return f"{failed} {ending}:\n{said}" if said else failed
 
-    async def _exit_code(self, output: int) -> int:
+    async def _exit_code(self, output: int) -> int | None:
+        """`None` if it ran out of time."""
         is_posix = sys.platform != "win32"
         process = await anyio.open_process(
             ["/bin/sh", "-c", _WHEN_TOLD, self.command] if is_posix else self.command,
@@ -57,7 +63,9 @@ class CheckCommand:
             with _ended_if_we_die(process.pid, output):
                 if process.stdin is not None:
                     await process.stdin.send(b"\n")
-                return await process.wait()
+                with anyio.move_on_after(self.timeout):
+                    return await process.wait()
+                return None
         finally:
             await _end(process)
 

@@ -153,7 +153,8 @@ def _check(args: Namespace, base: Options) -> Changes:
         raise invalid("--check", "expected a command, such as 'pytest -q'")
     if base.check is not None:
         raise invalid("--check", "the agent has a check of its own")
-    return {"check": CheckCommand(args.check, args.cwd or base.cwd).run}
+    timeout = base.turn_timeout if args.timeout is None else args.timeout
+    return {"check": CheckCommand(args.check, args.cwd or base.cwd, timeout).run}
 
 
 def _attachment(path: Path) -> Image | Document:

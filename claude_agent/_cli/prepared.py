@@ -81,7 +81,9 @@ def _in_workspace(args: Namespace, options: Options, stack: ExitStack, dry_run: 
         copy = existing_copy(args.workspace, original) or original
     else:
         copy = stack.enter_context(open_workspace(args.workspace, original))
-    check = options.check if args.check is None else CheckCommand(args.check, copy).run
+    check = options.check
+    if args.check is not None:
+        check = CheckCommand(args.check, copy, options.turn_timeout).run
     return options.replace(cwd=copy, check=check)
 
 

@@ -5,17 +5,20 @@ from __future__ import annotations
 import sys
 import time
 from argparse import Namespace
+from contextlib import suppress
+from functools import partial
 
 import anyio
 
 from .._api.query import query
 from .._backends import backend_for
+from .._base.calls import call
 from .._base.errors import invalid
 from .._base.json import dumps
 from .._base.text import decode
 from .._options.options import Options
 from .._types.messages import Message
-from .._types.result import ResultMessage
+from .._types.result import Check, ResultMessage
 from .approve import LineApprover, keyboard
 from .exits import Exit, exit_for
 from .grants import Grants
@@ -95,9 +98,30 @@ class _Run:
             grants = Grants(self._ready.directory)
             approver = LineApprover(self._transcript, grants, floor, self._descriptor)
             options = approver.added_to(options)
+        if self._args.check is not None and options.check is not None and not self._as_json:
+            options = options.replace(check=partial(self._check_in_view, options.check, floor))
         can = backend_for(options.backend).capabilities_of(None)
         streams = not self._as_json and "include_partial_messages" in can
         return options.replace(include_partial_messages=streams)
+
+    async def _check_in_view(
+        self, check: Check, floor: anyio.Lock, result: ResultMessage
+    ) -> str | None:
+        """Run `--check`, and show it in the transcript as if it were a tool call."""
+        # The session starts a check as soon as it has queued the reply, which may not all have
+        # been printed yet.
+        await anyio.wait_all_tasks_blocked()
+        # A closed output is not the check's failure. The next write in `play` reports it.
+        async with floor:
+            with suppress(BrokenPipeError):
+                self._transcript.check(self._args.check)
+                self._transcript.wait()
+        failure: str | None = await call(check, result)
+        async with floor:
+            with suppress(BrokenPipeError):
+                self._transcript.check_result(failure)
+                self._transcript.wait()
+        return failure
 
     def _show(self, message: Message, text: str) -> None:
         transcript = self._transcript

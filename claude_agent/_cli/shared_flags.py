@@ -51,7 +51,7 @@ def add_to(parser: ArgumentParser) -> None:
 
     add = parser.add_argument_group("limits").add_argument
     add("--max-turns", type=positive, metavar="N", help="replies from the model, for each prompt")
-    add("--timeout", type=float, metavar="SECONDS", help="for each prompt")
+    add("--timeout", type=float, metavar="SECONDS", help="for each prompt, and each --check")
     add("--budget", type=float, metavar="USD", help="for the whole command")
 
 

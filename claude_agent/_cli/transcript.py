@@ -201,6 +201,21 @@ class Transcript:
         if hidden:
             self.done.clipped(indent, (f"  … {count(hidden, 'more line')}", "dim"))
 
+    def check(self, command: str) -> None:
+        """Show that the command of `--check` has started."""
+        self.begin("check")
+        self.done.clipped(("● ", "cyan"), ("Check", "bold"), "  ", one_line(command))
+
+    def check_result(self, failure: str | None) -> None:
+        """Test runners sum up last, so it is the end of a failure that is shown."""
+        self.rest()
+        if failure is None:
+            self.done.clipped("  ", ("└ passed", "dim"))
+            return
+        self.done.clipped("  ", ("└ ", "dim"), ("failed", "red"))
+        for line in [line for line in failure.split("\n") if line.strip()][-_RESULT_LINES:]:
+            self.done.clipped("    ", (line, "dim"))
+
     def begin(self, what: str, *, gap: bool = True) -> None:
         """Start something new, by default after a blank line."""
         self.rest()

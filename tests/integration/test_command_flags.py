@@ -217,6 +217,25 @@ def test_a_check_that_keeps_failing_fails_the_command(model, command):
     assert "exited with code 3. Its output:\nbad max_turns" in done.stderr
 
 
+def test_each_check_is_shown_after_the_reply_that_it_checks(model, command):
+    model.add("word " * 2000 + "end.", "Again.")
+    check = "test -e seen || { touch seen; seq 100; exit 1; }"
+    with command.start("run", "Go", "--check", check, stderr=subprocess.STDOUT) as process:
+        shown = process.communicate()[0].decode()
+    assert process.returncode == 0, shown
+    failed = f"● Check  {check}\n  └ failed\n    98\n    99\n    100\n"
+    assert f"word end.\n\n{failed}\nAgain.\n\n● Check  {check}\n  └ passed\n" in shown
+
+
+@pytest.mark.parametrize("place", [[], ["--workspace", "fix"]])
+def test_a_check_that_hangs_is_stopped_at_the_timeout(model, command, place):
+    model.add("Done.")
+    flags = ["--check", "echo began; sleep 150", "--check-retries", 0, "--timeout", 8]
+    done = command("run", "Go", *flags, *place)
+    assert done.returncode == 1
+    assert "had not ended after 8 s. Its output:\nbegan" in done.stderr
+
+
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_check_ends_with_the_command(model, command, how):
     subprocess.run(["mkfifo", model.cwd / "pipe"], check=True)
