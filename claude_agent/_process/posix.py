@@ -148,12 +148,12 @@ class PosixChild:
         self._process.wait()
         signal_group(self._process.pid, signal.SIGKILL)  # Such as MCP servers.
         self._groups.kill()
-        if self._end_leftovers is not None:
+        if (end_leftovers := self._end_leftovers) is not None:  # The loop's thread may change it.
             # Leftovers may take seconds to end, and whoever waits for an answer is told first.
             # The watchdog stays until they have, in case the host dies meanwhile.
             pump.join(0.25)
             self._loop.call_soon(self._on_exit)
-            self._end_leftovers()
+            end_leftovers()
         with suppress(ProcessLookupError, PermissionError):
             self._watchdog.dismiss()
         pump.join(0.25)

@@ -9,6 +9,8 @@ from .._rules.names import LOCAL_SERVER, as_the_cli_spells
 from ._request import ModelRequest
 from ._script import ToolCall
 
+_BY_USER_AGENT = {"opencode": OPENCODE, "GeminiCLI": GEMINI}
+
 
 def restated(call: ToolCall, request: ModelRequest) -> ToolCall:
     """The call as the CLI behind this request takes it. One in that CLI's own words is kept."""
@@ -30,6 +32,4 @@ def restated(call: ToolCall, request: ModelRequest) -> ToolCall:
 
 def _names_behind(request: ModelRequest) -> Names | None:
     agent = request.headers.get("user-agent", "")
-    if "opencode" in agent:
-        return OPENCODE
-    return GEMINI if "GeminiCLI" in agent else None
+    return next((names for word, names in _BY_USER_AGENT.items() if word in agent), None)

@@ -88,7 +88,7 @@ class ScriptedModel:
 
     def provider(self, api: Api = "anthropic") -> Provider:
         """This model as a provider, in one of the wire formats that it serves."""
-        url = self.url if api in ("anthropic", "gemini") else f"{self.url}/v1"
+        url = f"{self.url}/v1" if api.startswith("openai") else self.url
         return Provider(api=api, base_url=url, model=_MODELS.get(api, "any"), api_key=_KEY)
 
     def options(self, **fields: Any) -> Options:

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic_core import from_json
+
 from .._types.blocks import ToolResultBlock
 from . import _codex_tools
 
@@ -150,7 +152,8 @@ def _from_openai(item: dict[str, Any]) -> dict[str, Any]:
     calls = [call["function"] | {"call_id": call["id"]} for call in item.get("tool_calls") or ()]
     uses = [
         {"type": "tool_use", "id": c["call_id"], "name": c["name"]}
-        | {"input": json.loads(c["arguments"])}
+        # Codex sends back a call that the output limit cut short, just as it came.
+        | {"input": from_json(c["arguments"] or "{}", allow_partial=True)}
         for c in ([item] if item.get("type") == "function_call" else calls)
     ]
     return {"role": item.get("role", "assistant"), "content": _blocks(item.get("content")) + uses}

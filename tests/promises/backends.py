@@ -20,7 +20,9 @@ class Backend:
 BACKENDS = {
     "claude": Backend(PRICED, at_max_tokens="asks for the rest", names_its_session=True),
     "pi": Backend(PRICED_ON_BOTH),
-    "codex": Backend(PRICED_ON_BOTH, knows_the_price=False),
+    "codex": Backend(
+        PRICED_ON_BOTH, knows_the_price=False, at_max_tokens="ends the turn, even in a call"
+    ),
 }
 
 

@@ -67,6 +67,13 @@ MISHAPS = {
         reply=lambda parts: [*parts, Stop("max_tokens")],
         needs=("does not ask for the rest",),
     ),
+    "max_tokens, at the answer's last word": Mishap(
+        1,
+        ("reply",),
+        reply=lambda parts: [*parts, Stop("max_tokens")],
+        needs=("ends the turn, even in a call",),
+        only_at_answer=True,
+    ),
     "stall": Mishap(
         8, ("reply",), reply=lambda parts: [*parts, Stop("stall")], needs=("idle timeout",)
     ),

@@ -25,7 +25,7 @@ from claude_agent import (
 from claude_agent._backends.codex import files as reading
 from claude_agent._backends.codex import order
 from claude_agent.stores import History, InMemorySessionStore
-from claude_agent.testing import HttpError, Recorder, Replayer, Thinking, ToolCall
+from claude_agent.testing import HttpError, Recorder, Replayer, Stop, Thinking, ToolCall
 from tests.support.codex import CODE_MODE, configure, every_shape, files, heard, own_provider, patch
 from tests.support.faults import png
 from tests.support.manual import first_block, paste, python
@@ -162,6 +162,14 @@ async def test_stored_session_is_read_in_pieces_and_replays(
     assert await converse(Recorder(tmp_path / "recording")) == expected
     with Replayer(tmp_path / "recording") as transport:
         assert await converse(transport) == expected
+
+
+async def test_a_call_that_the_output_limit_cuts_short_ends_the_turn(model):
+    model.add(["Let me.", bash("touch made"), Stop("max_tokens")], "Next.")
+    async with Client(model.options(allowed_tools=["Bash"])) as client:
+        cut, after = await say(client), await say(client)
+    assert (cut.result, cut.stop_reason, after.result) == ("Let me.", "max_tokens", "Next.")
+    assert files(model) == {} and len(model.requests[1].tool_results) == 1
 
 
 def test_manuals_block_runs_on_the_users_own_provider(model):

@@ -4,7 +4,7 @@
 import { accessSync } from "node:fs";
 import { homedir } from "node:os";
 import { pathToFileURL } from "node:url";
-import { faultIn, text } from "./host.mjs";
+import { config, faultIn, text } from "./host.mjs";
 import { absolute, real } from "./paths.mjs";
 import { SEARCHES } from "./search.mjs";
 
