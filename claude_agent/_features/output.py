@@ -172,6 +172,8 @@ class OutputFeature(Feature):
             given, self._valid = exact, (exact, self._valid[1])
             result.result = dumps(exact)
         try:
+            if given is None and result.stop_reason == "max_tokens":
+                raise MismatchError([Issue("", "its reply passed the output limit")])
             if given is None:
                 raise MismatchError([Issue("", f"the model never called {OUTPUT_TOOL}")])
             output = await self._validate(given)

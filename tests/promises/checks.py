@@ -76,6 +76,8 @@ def possible_endings(record, attempt):
         endings.add("cancelled")
     if prompt.mishap == "denied answer" and replies:
         endings = endings - {"completed"} | {"JsonSchemaValidationError"}
+    if mishap == "max_tokens, at the answer's last word" and record.has("typed output"):
+        endings = {"JsonSchemaValidationError"}
     if was_killed(record, attempt):
         endings |= {"ProcessError", "CLIConnectionError"}
     if record.has("budget") and is_spent(record, attempt.spent_after):
@@ -314,7 +316,7 @@ def a_spent_budget_buys_no_reply(record):
     """Only what was spent before a request's cause counts, since other work may race with it."""
     for reply in record.replies if record.has("budget") else ():
         if reply.follows is not None:
-            spent = reply.follows.spent_before + PRICE
+            spent = reply.follows.spent_before + cost_of([reply.follows])[0]
         else:
             spent = reply.attempt.spent_before
         if is_spent(record, spent):

@@ -37,7 +37,8 @@ SEEDS = {
     "claude": [*CHOSEN, *OTHERS],
     # In seed 32, a check reads the text of a typed result.
     "pi": [32, 38, 76, 98, 121, 140, 157, 195, 237, 336],
-    "codex": [32, 38, 76, 98, 121, 140, 157, 195, 237, 336],
+    # In seed 193, a call that was cancelled must read as an error.
+    "codex": [32, 38, 76, 98, 121, 140, 157, 193, 195, 237, 336],
 }
 
 

@@ -13,6 +13,7 @@ _PREAMBLE = re.compile(
     r"(Process exited .*\n)?(Original token count.*\n)?Output:\n?"
 )
 _FAILED = re.compile(r"(exited with code|Exit code:) -?[1-9]|Script failed")
+_ABORTED = re.compile(r"(Wall time.*\n)?aborted by user( after [\d.]+s)?")
 
 
 def of_item(item: JsonObject) -> tuple[list[JsonObject], bool]:
@@ -37,7 +38,7 @@ def of_command(exit_code: object, printed: str) -> list[JsonObject]:
 def without_preamble(output: object) -> tuple[list[JsonObject], bool]:
     """The `output` that the model is given, less Codex's timings, and whether it has failed."""
     blocks = [text(output)] if isinstance(output, str) else from_input(listing(output))
-    is_error = False
+    is_error = bool(isinstance(output, str) and _ABORTED.fullmatch(output))
     for pattern in (_PREAMBLE, _BLOCKED):
         if blocks and (found := pattern.match(first := blocks[0].get("text", ""))):
             is_error |= pattern is _BLOCKED or bool(_FAILED.search(found[0]))

@@ -12,6 +12,7 @@ from claude_agent import (
     AssistantMessage,
     Client,
     ElicitationResult,
+    JsonSchemaValidationError,
     OptionsValidationError,
     SessionConflictError,
     SessionNotFoundError,
@@ -170,6 +171,10 @@ async def test_a_call_that_the_output_limit_cuts_short_ends_the_turn(model):
         cut, after = await say(client), await say(client)
     assert (cut.result, cut.stop_reason, after.result) == ("Let me.", "max_tokens", "Next.")
     assert files(model) == {} and len(model.requests[1].tool_results) == 1
+
+    model.add([ToolCall("StructuredOutput", {"value": 1234}), Stop("max_tokens")])
+    with pytest.raises(JsonSchemaValidationError, match="passed the output limit"):
+        await query("Go", model.options(), output_type=int).result()
 
 
 def test_manuals_block_runs_on_the_users_own_provider(model):
