@@ -44,7 +44,7 @@ def without_hook_label(error: str) -> str:
 
 
 def denied(tools: Iterable[str]) -> str:
-    remedy = "With nobody to ask, only --allow approves a call."
+    remedy = "--allow approves a call beforehand, unless a rule denies it."
     return f"  Denied: {', '.join(sorted(set(tools)))}. {remedy}"
 
 

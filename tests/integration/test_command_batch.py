@@ -143,4 +143,4 @@ def test_a_denied_call_is_reported(model, command):
     model.add(ToolCall("Write", {"file_path": str(model.cwd / "a"), "content": "a"}), "I may not.")
     done = command("batch", "-", stdin="Write it")
     assert rows(done, "status", "denied") == [["completed", ["Write"]]]
-    assert "Denied: Write. With nobody to ask, only --allow" in done.stderr
+    assert "Denied: Write. --allow approves a call" in done.stderr

@@ -29,6 +29,14 @@ def write(path, content="text"):
     return ToolCall("Write", {"file_path": str(path), "content": content})
 
 
+def test_the_summary_does_not_promise_that_allow_overrides_a_deny_rule(model, command):
+    model.add(write(model.cwd / "a.txt"), "I may not.")
+    done = command("run", "Write it", "--allow", "Write", "--deny", "Edit(./a.txt)")
+
+    assert not (model.cwd / "a.txt").exists()
+    assert re.search(r"Denied: Write\. .* unless a rule denies it", done.stderr), done.stderr
+
+
 def test_the_answer_goes_to_stdout_and_the_work_to_stderr(model, command):
     echo = ToolCall("Bash", {"command": "seq 9"})
     model.add(["Counting.", echo], write(model.cwd / "a.txt"), HOSTILE, "Nine.")
