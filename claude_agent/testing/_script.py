@@ -35,6 +35,13 @@ class ToolCall:
     _: KW_ONLY
     id: str | None = None
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.input, Mapping):
+            problem = f"expected a dict of arguments, not {self.input!r}"
+            if self.name == "StructuredOutput":
+                problem += '; wrap an answer that is not an object, as in {"value": ...}'
+            raise invalid("input", problem)
+
     def _id(self) -> str:
         return self.id or f"toolu_{uuid.uuid4().hex[:24]}"
 

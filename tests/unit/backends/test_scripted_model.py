@@ -120,6 +120,13 @@ def test_bad_use_is_refused(model):
         model.options(backend="pig")
 
 
+def test_a_calls_input_must_be_a_mapping():
+    with pytest.raises(OptionsValidationError, match=r"dict of arguments, not 'ls'"):
+        ToolCall("Bash", "ls")
+    with pytest.raises(OptionsValidationError, match=r'wrap an answer .*"value"'):
+        ToolCall("StructuredOutput", [1, 2])
+
+
 def test_options_for_pi_use_nothing_of_the_users():
     with ScriptedModel() as model:
         options, home = model.options(backend="pi"), model.home
