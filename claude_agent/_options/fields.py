@@ -132,7 +132,9 @@ def _resume(value: object) -> object:
     if isinstance(value, os.PathLike):
         return _path(value)
     if not isinstance(value, str) or not SESSION_ID.fullmatch(value):
-        raise ValueError(f"expected a session id, or the Path of a transcript, not {value!r:.80}")
+        raise ValueError(
+            "expected a session id, with no space or line break, or a transcript's Path"
+        )
     return value
 
 

@@ -51,7 +51,7 @@ def ignore(said): ...
         ({"env": {"A=B": "c"}}, "env", "'='"),
         ({"extra_args": {"a b": None}}, "extra_args", "long flag"),
         ({"resume": "../x"}, "resume", "session id"),
-        ({"resume": "abc\n"}, "resume", "not 'abc"),
+        ({"resume": "abc\n"}, "resume", "line break"),
         ({"resume": "a", "continue_conversation": True}, "resume", "choose one"),
         ({"fork_session": True}, "fork_session", "needs resume"),
         ({"session_id": "mine"}, "session_id", "UUID"),
