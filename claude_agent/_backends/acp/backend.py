@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, TypeVar, cast
 
+from ..._base.cautions import warn_of_option
 from ..._base.errors import CLIConnectionError, invalid
 from ..._base.json import JsonObject, mapping, text_or_none
 from ..._options.mcp import hosted
@@ -70,6 +71,7 @@ class AcpBackend(Opening):
         self._cost_counted = 0.0
         self._flows = Flows(emit)
         self._unheard_servers = set(hosted(servers_of(self.options)))
+        self._has_checked_names = False
         self._interrupts: list[str] = []
         self._is_in_reply = False
         self._message_id: object = None
@@ -83,6 +85,7 @@ class AcpBackend(Opening):
             flows=self._flows,
             guards=Guards(self.setup, self.capabilities, self._flows, dict),
             calls=self.calls,
+            servers=hosted(servers_of(self.options)),
             withheld=self.withheld_tools(),
             on_denial=self._on_denial,
             adapt_result=self.adapt_result,
@@ -239,6 +242,7 @@ class AcpBackend(Opening):
             self._is_in_reply = True
             self.tally.replies += 1
             self._check_servers()
+            self._check_tool_names()
 
     def _check_servers(self) -> None:
         """An agent goes on without a server that it cannot reach or may not use, and says nothing.
@@ -252,6 +256,18 @@ class AcpBackend(Opening):
                 "servers, and that it can reach this machine's loopback without a proxy."
             )
             self.emit(reports.MustStop(error))
+
+    def _check_tool_names(self) -> None:
+        """A preset joins a server's name to a tool's with one `_`, so two tools can get one name."""
+        if self._has_checked_names or self.names is None:
+            return
+        self._has_checked_names = True
+        owners: dict[str, str] = {}
+        for server, tool in sorted(self.calls.hosted):
+            name, owner = self.names.of_mcp_tool(server, tool), f"{tool} of the server {server}"
+            if owners.setdefault(name, owner) != owner:
+                clash = f"the tools {owners[name]} and {owner} are both named {name}"
+                warn_of_option("mcp_servers", f"{clash}, so the model gets only one. Rename one")
 
     def on_usage(self, update: JsonObject) -> None:
         cost = mapping(update.get("cost"))

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from ..._base.errors import JSONDecodeError, invalid
 from ..._base.json import JsonObject, dumps, loads, mapping
+from ..._options.mcp import hosted
 from ..._options.options import Options
 from ..._options.provider import Provider, prices_of
-from ..._options.resolve import system_prompts
+from ..._options.resolve import servers_of, system_prompts
+from ..common.results import ROOM_FOR_NOTES, limits_of
 from . import support
 from .names import OPENCODE
 
@@ -28,6 +30,7 @@ _UNNAMED_TOOLS = ("skill", "lsp", "websearch", "codesearch")
 _NO_LIMIT = 10**9
 """A size for the context window. Without one, opencode does not report the cost."""
 _USUAL_OUTPUT = 32_000
+_USUAL_RESULT_BYTES = 51_200
 _A_DAY_IN_MS = 86_400_000
 
 
@@ -61,6 +64,10 @@ def build(
         # A Python tool's call also waits for `can_use_tool`, and a person may take hours.
         "experimental": {"continue_loop_on_deny": True, "mcp_timeout": _A_DAY_IN_MS},
     }
+    if longest := _longest_result(options):
+        # It keeps only whole lines, so of one long line of JSON the model would get nothing.
+        room = max(longest + ROOM_FOR_NOTES, _USUAL_RESULT_BYTES)
+        config["tool_output"] = {"max_bytes": room, "max_lines": room}
     disabled = ["AUTOUPDATE"]
     if prompt := support.whole_system_prompt(options):
         agent["prompt"] = files.naming(prompt)
@@ -102,6 +109,12 @@ def isolation(home: Path, url: str) -> dict[str, str]:
         "HTTPS_PROXY": url,
         "NO_PROXY": "127.0.0.1,localhost",
     }
+
+
+def _longest_result(options: Options) -> int:
+    """The highest limit of any Python tool. opencode has one setting for all of its tools."""
+    servers = hosted(servers_of(options)).values()
+    return max((limit for server in servers for limit in limits_of(server).values()), default=0)
 
 
 def _permission(options: Options) -> dict[str, str]:

@@ -6,7 +6,7 @@ sure to come, and to hold the arguments. The agent's own question about such a c
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,10 +18,10 @@ from ..._protocol.jsonrpc import Peer
 from ..._protocol.requests import McpMessage, McpReply
 from ..._protocol.verdicts import STOPPED, ToolUse
 from ..._rules.names import as_the_cli_spells
-from ..._tools.results import warn_of_attachments
 from ..._tools.server import CANCELLED, rpc_error
 from ..common.flows import Flow, Flows, Unanswered
 from ..common.guards import Guards, Outcome
+from ..common.results import for_the_model
 from . import content
 from .calls import Call, Calls
 
@@ -51,6 +51,8 @@ class Requests:
     flows: Flows
     guards: Guards
     calls: Calls
+    servers: Mapping[str, object]
+    """Those in this process, by name."""
     withheld: set[str]
     """The built-in tools that may not run, in case the agent offers one all the same."""
     on_denial: Callable[[ToolUse, Outcome], None]
@@ -230,9 +232,8 @@ class Requests:
         response = yield from self._pass_on(server, permitted, use.id)
         if response is None or "result" not in response:
             return response
-        result = mapping(response["result"])
+        result = for_the_model(mapping(response["result"]), self.servers[server], tool, use.name)
         parts = listing(result.get("content"))
-        warn_of_attachments(parts, use.name)
         if call is not None:
             call.outcome = content.output(parts), result.get("isError") is True
         return response | {"result": self.adapt_result(result)}

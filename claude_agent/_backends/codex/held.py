@@ -98,7 +98,8 @@ class HeldCall:
             done = yield "command/exec", params
         finally:
             thread.own_process = None
-        return of_command(done["exitCode"], done["stdout"] + done["stderr"]), done["exitCode"] != 0
+        printed = _marked_if_cut(done["stdout"]) + _marked_if_cut(done["stderr"])
+        return of_command(done["exitCode"], printed), done["exitCode"] != 0
 
     def _review(self, call: Call, notes: list[str]) -> Flow[None]:
         outcome = yield from self._turns.calls.review(call)
@@ -118,6 +119,13 @@ class HeldCall:
         except Refused as refusal:
             thread.end(tally.failed(f"Codex did not take the result of the call: {refusal}"))
         self._turns.ask_model([])
+
+
+def _marked_if_cut(printed: str) -> str:
+    """Codex drops the rest of a stream and says nothing, so its start would look like the whole."""
+    if len(printed.encode()) < _LONGEST_OUTPUT:
+        return printed
+    return f"{printed}\n[Cut here: only the first {_LONGEST_OUTPUT:,} bytes were kept.]\n"
 
 
 def _as_function(call: Call) -> JsonObject:

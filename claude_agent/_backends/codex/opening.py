@@ -15,7 +15,7 @@ from ..._base.errors import (
 from ..._base.json import JsonObject, mapping
 from ..._base.version import __version__
 from ..._options.resolve import servers_of
-from . import hooks, own_tools, settings, skills
+from . import hooks, settings, skills
 from .content import text
 from .rpc import Call, Refused, Steps, rows
 from .servers import Servers
@@ -143,8 +143,8 @@ def _servers(thread: Thread, ours: Servers) -> Steps[JsonObject]:
         servers[name] = settings.external_server(given)
     for name in ours.names:
         servers[name] = settings.hosted_server(thread.options, address, name)
-    if own_tools.SERVER in servers:
-        servers[own_tools.SERVER]["tools"] = own_tools.output_limits()
+        if limits := ours.output_limits(name):
+            servers[name]["tools"] = limits
     servers[hooks.SERVER]["omit_tools_from"] = ["direct", "deferred", "code_mode"]
     return servers
 

@@ -91,9 +91,9 @@ def listed(thread: Thread) -> Iterator[JsonObject]:
         yield {"name": OUTPUT_TOOL, "description": description, "inputSchema": output_schema}
 
 
-def output_limits() -> JsonObject:
-    """The server's `tools` setting. By default, Codex may cut an output at 12,000 bytes."""
-    return {name: {"output_token_limit": _MOST_TOKENS} for name in _TOOLS}
+def output_limits() -> dict[str, int]:
+    """How many tokens each tool's output may have."""
+    return dict.fromkeys(_TOOLS, _MOST_TOKENS)
 
 
 def anchored(name: str, input: JsonObject, folder: str) -> JsonObject:

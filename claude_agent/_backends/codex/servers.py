@@ -11,6 +11,7 @@ from ..._protocol.requests import McpMessage, McpReply
 from ..._rules.names import LOCAL_SERVER, OUTPUT_TOOL
 from ..._tools.server import CANCELLED, NOT_FOUND, rpc_error
 from ..common.flows import Flow, Unanswered
+from ..common.results import ROOM_FOR_NOTES, for_the_model, limits_of
 from . import hooks, own_tools
 from .calls import Call, Calls, Stage
 from .content import as_mcp, from_mcp, text
@@ -40,6 +41,14 @@ class Servers:
     @property
     def names(self) -> list[str]:
         return [*self._own, *self._hosted]
+
+    def output_limits(self, server: str) -> JsonObject:
+        """A server's `tools` setting. By default, Codex may cut an output at 12,000 bytes."""
+        if server == own_tools.SERVER:
+            limits = own_tools.output_limits()
+        else:  # Codex counts four bytes as a token, and no character has more than four.
+            limits = limits_of(self._hosted[server]) if server in self._hosted else {}
+        return {name: {"output_token_limit": n + ROOM_FOR_NOTES} for name, n in limits.items()}
 
     def check_names(self) -> None:
         """Codex would add a hash to a name that is long, or that clashes with another."""
@@ -130,7 +139,8 @@ class Servers:
         reply = yield from self._ask(intent.server, message, call.id)
         if error := mapping(reply.get("error")):
             return _failure(str(error.get("message")))
-        return mapping(reply.get("result"))
+        server, name = self._hosted[intent.server], as_guards_spell(intent.server, intent.tool)
+        return for_the_model(mapping(reply.get("result")), server, intent.tool, name)
 
     def _serve_hosted(self, posted: Posted, call: Call, intent: McpCall) -> Flow[None]:
         result = yield from self.call_hosted(call, intent, mapping(posted.message))

@@ -57,8 +57,7 @@ def load(options: Options, skills: dict[str, JsonObject], input: JsonObject) -> 
     if (skill := skills.get(input["skill"])) is None:
         raise Refused(f"There is no skill named {input['skill']}.")
     written = (yield from files.read(options, skill["path"])).decode("utf-8-sig", "replace")
-    if found := _NOT_ACTED_ON.search(written):
-        what = found[1] or "shell command"
+    for what in dict.fromkeys(key or "shell command" for key in _NOT_ACTED_ON.findall(written)):
         warn_of_option("skills", f"on Codex, the {what} of {input['skill']} has no effect")
     body, args = _FRONT_MATTER.sub("", written), input.get("args") or ""
     parts = [f"The skill's files are in {os.path.dirname(skill['path'])}"]

@@ -11,6 +11,7 @@ from claude_agent import (
     Approve,
     AssistantMessage,
     Client,
+    Document,
     ElicitationResult,
     OptionsValidationError,
     SessionConflictError,
@@ -236,6 +237,31 @@ async def test_each_kind_of_held_call_is_carried_out(model, shape):
     assert (result.result, paid, files(model)) == ("Done.", [4], {"c": "text\n"})
     assert "Paid in full." in model.requests[-1] and "pid" in heard(model)
     assert await History(store).get_pending_approval(result.session_id) is None
+
+
+async def test_model_is_told_that_the_output_of_a_held_command_is_cut(model):
+    options = model.options(session_store=InMemorySessionStore(), require_approval=["Bash"])
+    model.add(bash("seq 100000"), "Done.")
+    held = await query("Go", options).result()
+    await resume_approval(held.pending, Approve(), options).result()
+    assert heard(model).startswith("1\n2\n") and "only the first 40,000 bytes" in heard(model)
+
+
+async def test_each_part_of_a_skill_that_has_no_effect_is_named(model):
+    front = "name: k\ndescription: K.\nallowed-tools: Bash\ndisable-model-invocation: true"
+    skill = save(model.cwd / "skills/k/SKILL.md", f"---\n{front}\n---\nSee !`ls`.")
+    with pytest.warns(UserWarning, match="of local:k has no effect") as caught:
+        await run(model, ToolCall("Skill", {"skill": "local:k"}), skills=[skill.parent])
+    assert len(caught) == 3
+
+
+async def test_pdf_in_a_result_is_named(model):
+    @tool
+    def scan() -> Document:
+        return Document(b"%PDF-1.4")
+
+    with pytest.warns(UserWarning, match="scan returned a PDF"):
+        await run(model, ToolCall("scan"), tools=[scan])
 
 
 async def test_users_own_provider_and_the_life_of_a_session(model):

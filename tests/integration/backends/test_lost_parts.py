@@ -5,11 +5,24 @@ from mcp.server import MCPServer
 
 from claude_agent import create_sdk_mcp_server, tool
 from claude_agent.testing import ToolCall
+from tests.support.programs import REAL, UNGUARDED
 from tests.support.surface import sent
 
-pytestmark = pytest.mark.parametrize("backend", ["claude", "pi"])
+every_backend = pytest.mark.parametrize("backend", list(REAL))
 
 
+@pytest.mark.parametrize("backend", UNGUARDED)
+async def test_tools_that_a_preset_would_confuse_are_named(model):
+    servers = {
+        name: create_sdk_mcp_server(name, tools=[tool(own, "A tool.")(lambda: 1)])
+        for name, own in (("a", "b_c"), ("a_b", "c"))
+    }
+    with pytest.warns(UserWarning, match="b_c of the server a and c of the server a_b"):
+        request = await sent(model, "Done.", tools=[], mcp_servers=servers)
+    assert len(request.tools) == 1
+
+
+@pytest.mark.parametrize("backend", ["claude", "pi"])
 async def test_tools_with_one_full_name_are_named(model):
     listed_late = MCPServer("a__b")
     listed_late.tool("c")(lambda: 2)
@@ -18,6 +31,7 @@ async def test_tools_with_one_full_name_are_named(model):
         await sent(model, "Done.", tools=[], mcp_servers={"a": plain, "a__b": listed_late})
 
 
+@every_backend
 async def test_instructions_of_a_server_reach_the_model(model):
     shop = MCPServer("shop", instructions="Count twice.")
     shop.tool("stock")(lambda: 7)
@@ -25,6 +39,7 @@ async def test_instructions_of_a_server_reach_the_model(model):
     assert "Count twice." in request and "Be shy." in request
 
 
+@every_backend
 async def test_result_is_whole_up_to_the_limit_of_its_tool(model, caplog):
     @tool(annotations={"maxResultSizeChars": 150_000})
     def big(length: int) -> str:
@@ -33,10 +48,12 @@ async def test_result_is_whole_up_to_the_limit_of_its_tool(model, caplog):
     calls = (ToolCall("big", {"length": length}) for length in (150_000, 150_001))
     await sent(model, *calls, "Done.", tools=[big])
     whole, cut = (r.tool_results[0].text for r in model.requests if r.tool_results)
-    assert "xEND" in whole and "xEND" not in cut
+    assert "END".rjust(150_000, "x") in whole
+    assert "x" * 1000 in cut and "xEND" not in cut
     assert caplog.text.count("The tool big returned") == 1
 
 
+@every_backend
 async def test_audio_in_a_result_is_named(model):
     @tool
     def record() -> dict:
