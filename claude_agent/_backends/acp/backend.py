@@ -258,7 +258,7 @@ class AcpBackend(Opening):
             self.emit(reports.MustStop(error))
 
     def _check_tool_names(self) -> None:
-        """A preset joins a server's name to a tool's with one `_`, so two tools can get one name."""
+        """A preset joins a server's name to a tool's with one `_`, so two names can clash."""
         if self._has_checked_names or self.names is None:
             return
         self._has_checked_names = True
