@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 
+from ..._base.cautions import warn_of_option
 from ..._base.json import JsonObject, mapping
 from ..._base.log import log
 from ..._options.resolve import servers_of
@@ -18,7 +19,7 @@ from ..._types.interaction import ElicitationResult
 from ..._types.messages import CompactBoundaryMessage, UnknownMessage
 from ..common.flows import Flow, Unanswered
 from ..common.server_requests import input_wanted
-from . import calls, hooks, opening, own_tools
+from . import calls, hooks, opening, own_tools, startup
 from .hooks import Hook
 from .names import Names, as_guards_spell
 from .rpc import Refused, Steps
@@ -53,6 +54,7 @@ class Conversation:
         self.token_usage: JsonObject = {}
         self._arrivals = hooks.Arrivals(self._on_hook)
         self._server_states = dict.fromkeys(servers_of(setup.options), "connected")
+        self._startup = startup.Startup(setup.options)
         self._streamed: set[str] = set()
         """The ids of the open items whose text has come in deltas."""
 
@@ -67,12 +69,21 @@ class Conversation:
             self.turns.mirror = Mirror(thread)
             if thread.is_resumed:
                 yield from self.turns.mirror.skip_past()
-        if any("instance" not in config for config in servers_of(thread.options).values()):
-            opening.warn_of_failed(thread, (yield from self.learn_servers()))
+        yield from self._await_servers()
         return (yield from opening.describe(thread)) | {"commands": _COMMANDS}
 
-    def learn_servers(self) -> Steps[list[JsonObject]]:
-        states = yield from opening.server_states(self.thread)
+    def _await_servers(self) -> Steps[None]:
+        yield self._startup.when_over
+        for name, why in self._startup.failed.items():
+            self._server_states[name] = "failed"
+            fault = f"the server did not connect ({why}), so the model has none of its tools"
+            warn_of_option(f"mcp_servers.{name}", fault)
+        # Asked about all servers, Codex would try the failed ones again.
+        for name in sorted(self._startup.ready):
+            yield from self.learn_servers(name)
+
+    def learn_servers(self, only: str | None = None) -> Steps[list[JsonObject]]:
+        states = yield from opening.server_states(self.thread, only)
         states = [state for state in states if state["name"] != own_tools.SERVER]
         for state in states:
             self.names.learn(state["name"], (tool["name"] for tool in state["tools"]))
@@ -180,6 +191,8 @@ class Conversation:
             case "turn/completed":
                 self._arrivals.forget()
                 turns.on_completed(params["turn"])
+            case startup.NOTICE:
+                self._startup.on_notice(params)
             case "thread/tokenUsage/updated":
                 self.token_usage = mapping(params.get("tokenUsage"))
             case "warning" | "configWarning":

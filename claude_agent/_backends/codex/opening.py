@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from ..._base.cautions import warn_of_option
 from ..._base.errors import (
     ClaudeAgentError,
     CLIConnectionError,
@@ -29,7 +28,7 @@ _UNWANTED = (
     "serverRequest/resolved", "item/commandExecution/outputDelta", "item/fileChange/outputDelta",
     "item/commandExecution/terminalInteraction", "item/reasoning/summaryPartAdded",
     "account/rateLimits/updated", "remoteControl/status/changed", "deprecationNotice",
-    "skills/changed", "mcpServer/startupStatus/updated",
+    "skills/changed",
 )  # fmt: skip
 _NO_THREAD = re.compile(r"no rollout|not found|not loaded|invalid (thread|session) id|No such file")
 _IN_USE = "already has an active writer"
@@ -112,24 +111,18 @@ def describe(thread: Thread) -> Steps[JsonObject]:
     }
 
 
-def server_states(thread: Thread) -> Steps[list[JsonObject]]:
-    """Each MCP server but the hooks', as the fields of an `McpServerStatus`."""
+def server_states(thread: Thread, only: str | None) -> Steps[list[JsonObject]]:
+    """Each MCP server but the hooks', or `only` that one, as the fields of an `McpServerStatus`."""
     states: list[JsonObject] = []
     params: JsonObject = {"threadId": thread.id, "detail": "toolsAndAuthOnly"}
+    if only is not None:
+        params["serverName"] = only
     while True:
         page = yield "mcpServerStatus/list", params
         states += (_state(s) for s in rows(page) if s["name"] != hooks.SERVER)
         if not page.get("nextCursor"):
             return states
         params = params | {"cursor": page["nextCursor"]}
-
-
-def warn_of_failed(thread: Thread, states: list[JsonObject]) -> None:
-    for state in states:
-        if state["name"] in servers_of(thread.options) and state["status"] != "connected":
-            why = state["error"] or state["status"]
-            fault = f"the server did not connect ({why}), so the model has none of its tools"
-            warn_of_option(f"mcp_servers.{state['name']}", fault)
 
 
 def _servers(thread: Thread, ours: Servers) -> Steps[JsonObject]:
@@ -140,7 +133,7 @@ def _servers(thread: Thread, ours: Servers) -> Steps[JsonObject]:
         config = mapping((yield "config/read", {"cwd": thread.cwd}).get("config"))
         servers = {name: {"enabled": False} for name in mapping(config.get("mcp_servers"))}
     for name, given in servers_of(thread.options).items():
-        servers[name] = settings.external_server(given)
+        servers[name] = settings.external_server(thread.options, given)
     for name in ours.names:
         servers[name] = settings.hosted_server(thread.options, address, name)
         if limits := ours.output_limits(name):

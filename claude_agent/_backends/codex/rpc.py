@@ -1,12 +1,13 @@
 """Lets the backend ask Codex several things in a row, in code that reads from top to bottom.
 
 It is to Codex what a flow is to the session. The generator yields a call and is resumed with its
-result, or yields a list of calls, which go out together, and is resumed with a list.
+result, or yields a list of calls, which go out together, and is resumed with a list. To wait
+for anything else, it yields a function, which is given the function that resumes it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from functools import partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -15,7 +16,8 @@ from ..._protocol.jsonrpc import Peer
 
 T = TypeVar("T")
 Call: TypeAlias = tuple[str, JsonObject]
-Steps: TypeAlias = Generator[Call | list[Call], Any, T]
+Wait: TypeAlias = Callable[[Callable[[], None]], None]
+Steps: TypeAlias = Generator[Call | list[Call] | Wait, Any, T]
 
 
 class Refused(Exception):
@@ -30,6 +32,9 @@ class Rpc(Peer):
         try:
             wanted = steps.throw(outcome) if isinstance(outcome, Refused) else steps.send(outcome)
         except StopIteration:
+            return
+        if callable(wanted):
+            wanted(partial(self._advance, steps, None))
             return
         calls = wanted if isinstance(wanted, list) else [wanted]
         answers: dict[int, JsonObject | Refused] = {}

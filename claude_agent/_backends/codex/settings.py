@@ -88,11 +88,14 @@ def hosted_server(options: Options, address: Address, name: str) -> JsonObject:
     }
 
 
-def external_server(config: Mapping[str, Any]) -> JsonObject:
+def external_server(options: Options, config: Mapping[str, Any]) -> JsonObject:
     names = {"command": "command", "args": "args", "env": "env", "url": "url"}
     names["headers"] = "http_headers"
     server = {theirs: config[ours] for ours, theirs in names.items() if ours in config}
     return server | {
+        "enabled": True,  # The user's config may have turned off a server of the same name.
+        # Codex makes a second try, and both must end before the SDK gives up on Codex.
+        "startup_timeout_sec": options.control_timeout / 3,
         "tool_timeout_sec": config["timeout"] / 1000 if "timeout" in config else hooks.NO_TIMEOUT,
         "default_tools_approval_mode": "prompt",
         "omit_tools_from": ["deferred"],

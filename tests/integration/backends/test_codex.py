@@ -201,6 +201,24 @@ async def test_requests_of_a_server_in_this_process_get_answers(model):
     assert "3 herons" in heard(model)
 
 
+async def test_slow_server_starts_once_and_is_there_for_the_first_prompt(model):
+    """Left to itself, Codex waits a second for it."""
+    script = 'echo once >> starts; sleep 2; exec "$@"'
+    slow = {"command": "sh", "args": ["-c", script, "sh", DESK["command"], *DESK["args"]]}
+    configure(model, "[mcp_servers.desk]\ncommand = 'false'\nenabled = false\n")
+    init, *_ = await run(model, mcp_servers={"desk": slow})
+    assert "mcp__desk__whoami" in model.requests[0].tools and "mcp__desk__whoami" in init.tools
+    assert files(model) == {"starts": "once\n"}
+
+
+@pytest.mark.parametrize("command", [["no-such-program"], ["sleep", "600"]], ids=["gone", "mute"])
+async def test_session_goes_on_without_a_server_that_does_not_start(model, command):
+    servers = {"bad": {"command": command[0], "args": command[1:]}, "desk": DESK}
+    with pytest.warns(UserWarning, match="mcp_servers.bad: the server did not connect"):
+        await run(model, mcp_servers=servers, control_timeout=30)
+    assert "mcp__desk__whoami" in model.requests[0].tools
+
+
 async def test_command_that_runs_on_does_not_hold_up_the_turn(model, monkeypatch):
     monkeypatch.setattr(order, "_PATIENCE", 0.1)
     server = ToolCall("exec_command", {"cmd": "sleep 600", "yield_time_ms": 250}, id="server")
