@@ -103,8 +103,9 @@ class Hook:
 class Arrivals:
     """Passes on each hook once it has been both announced and called.
 
-    The hooks before the calls of one reply go in the order of their announcements, which is the
-    order in which the model made the calls.
+    The hooks before the calls of one reply go in the order of their announcements. That is usually
+    the order in which the model made the calls. But Codex starts a task for each call, and those of
+    calls that arrive together can overtake one another.
     """
 
     def __init__(self, deliver: Callable[[Hook], None]) -> None:

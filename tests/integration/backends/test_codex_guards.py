@@ -64,7 +64,7 @@ async def test_one_policy_holds_in_each_shape_and_after_a_resume_and_a_fork(mode
         model.add([write("out"), bash("mkdir made")], "Done.")
         later = options.replace(resume=first.session_id, fork_session=forks, mcp_servers={})
         result = await query("Again", later).result()
-        assert [each.tool_name for each in result.permission_denials] == ["Write", "Bash"]
+        assert sorted(each.tool_name for each in result.permission_denials) == ["Bash", "Write"]
     assert files(model) == {".env": "The private text.", "src/a": "next\n", "src/b": ""}
     assert (ran, "The private text." in model.requests[-1]) == (["one"], False)
 
