@@ -2,6 +2,7 @@
 
 from claude_agent import Prices
 from claude_agent._backends.acp.names import GEMINI, OPENCODE
+from claude_agent.testing import Delay
 from tests.contract.features import has
 from tests.support.costs import PRICED_ON_BOTH
 from tests.support.programs import CONFIG_DIRS
@@ -13,6 +14,7 @@ HABITS = {
     "runs the calls of a reply side by side": ("opencode",),
     "knows only the models that have prices": ("opencode",),
     "speaks to an API that takes a dot in a tool's name": ("gemini",),
+    "can swap calls that arrive together": ("codex",),
     "ends each file with a newline": ("codex",),
     "drops the last full stop of a denial": ("codex",),
 }
@@ -41,6 +43,12 @@ class Program:
         if tool in names.built_in:
             return names.built_in[tool].name
         return names.of_mcp_tool(*tool.split("__")[1:])
+
+    def in_order(self, *calls):
+        """One reply, whose calls the program takes up in this order."""
+        if not self.does("can swap calls that arrive together"):
+            return list(calls)
+        return [part for call in calls for part in (Delay(0.2), call)]  # As a real model writes.
 
     def taking(self, **fields):
         """Those of these options that it has."""

@@ -139,11 +139,11 @@ async def test_rules(model):
 
 
 @shows("permission_mode add_dirs", using="tool_gate allowed_tools")
-async def test_calls_of_one_reply_are_checked_and_run_in_order(model, tmp_path):
+async def test_calls_of_one_reply_are_checked_and_run_in_order(model, program, tmp_path):
     (model.home / "added").mkdir()
     calls = [bash(f"ln -s {tmp_path} link"), write(model.cwd / "link/a")]
     calls += [write(model.home / "added/b"), bash(f"cat {model.home}/added/b")]
-    model.add(calls, "Done.")
+    model.add(program.in_order(*calls), "Done.")
     options = model.options(
         allowed_tools=["Bash"], permission_mode="acceptEdits", add_dirs=[model.home / "added"]
     )

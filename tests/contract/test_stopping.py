@@ -8,7 +8,7 @@ from pathlib import Path
 import anyio
 import psutil
 
-from claude_agent import Client, query
+from claude_agent import AssistantMessage, Client, query
 from claude_agent._backends import backend_for
 from tests.contract.marks import shows
 from tests.support.faults import (
@@ -37,6 +37,13 @@ async def work_of(model, host):
     family = host.children(recursive=True)
     assert command in family
     return [*family, await command_in(model.cwd / "server")]
+
+
+async def calls_in(turn, count):
+    """Wait until the model has made this many calls."""
+    while count > 0:
+        if isinstance(message := await anext(turn), AssistantMessage):
+            count -= sum(block.type == "tool_use" for block in message.content)
 
 
 @shows()
@@ -82,10 +89,12 @@ async def test_interrupt_keeps_the_rest_of_a_reply_from_running(model, program):
     rest = [write(model.cwd / "late"), bash("touch later")]
     if program.does("runs the calls of a reply side by side"):
         rest = []  # They would have run before the interrupt.
-    model.add([endless_command(model.cwd), *rest])
+    model.add([*program.in_order(endless_command(model.cwd), *rest[:1]), *rest[1:]])
     async with Client(model.options(**program.taking(allowed_tools=["Bash", "Write"]))) as client:
         turn = await client.query("Go")
         command = await command_in(model.cwd)
+        if program.does("can swap calls that arrive together"):
+            await calls_in(turn, 3)  # The rest must be waiting when the interrupt comes.
         await turn.interrupt()
         assert (await turn.result()).termination_reason == "interrupted"
         await eventually(lambda: not alive(command))
