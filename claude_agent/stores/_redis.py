@@ -11,7 +11,7 @@ from .._base.errors import invalid
 from .._base.json import JsonObject, dumps
 from .._records.store import StoredSession, UnusableStoreError, check_url
 from ._base import Batch, parse
-from ._batch_text import entries_in
+from ._batch_text import LONG, entries_in, text_of
 from ._leases import check_fence, read_lease
 from ._redis_budgets import RedisBudgets
 from ._redis_chats import RedisChats
@@ -51,7 +51,7 @@ class RedisSessionStore(RedisChats, RedisBudgets):
             pipe.multi()
             pipe.sadd(seen, mark)
             pipe.sadd(self._key("subpaths", session_id), batch.subpath)
-            pipe.rpush(self._key("entries", session_id, batch.subpath), batch.text)
+            pipe.rpush(self._key("entries", session_id, batch.subpath), *_pieces_of(batch))
             pipe.hset(
                 session, mapping={"directory": directory, "modified": now, "summary": summary}
             )
@@ -147,3 +147,12 @@ class RedisSessionStore(RedisChats, RedisBudgets):
             for name, s in found
             if s
         ]
+
+
+def _pieces_of(batch: Batch) -> list[str]:
+    """A long batch is stored as several, since redis-py holds the GIL while it copies a value."""
+    if len(batch.text) < LONG:
+        return [batch.text]
+    entries = batch.entries
+    step = max(1, len(entries) * LONG // (2 * len(batch.text)))
+    return [text_of(entries[start : start + step]) for start in range(0, len(entries), step)]
