@@ -30,12 +30,12 @@ from ..._types.launch import Launch
 from ..._types.messages import AssistantMessage
 from ..common.flows import Flows
 from ..common.refusals import check_answer, check_mode
+from ..common.searches import SearchPermissions
+from ..common.server_requests import serve
 from ..common.tally import cut_short, held
 from . import launch, support
-from .permissions import PiPermissions
 from .questions import Questions
 from .rpc import RpcBackend, Then
-from .server_requests import serve
 
 if TYPE_CHECKING:
     from ..._history.formats import Format
@@ -78,9 +78,9 @@ class PiBackend(RpcBackend):
         """Whether the guards have yet to judge the held call that the session goes on from."""
 
     @cached_property
-    def _permissions(self) -> PiPermissions:
+    def _permissions(self) -> SearchPermissions:
         """Made once `check` has refused the rules that cannot be used."""
-        return PiPermissions.for_tools_of(self.setup)
+        return SearchPermissions.for_tools_of(self.setup, support.built_ins(self.setup.options))
 
     @classmethod
     def capabilities_of(cls, version: str | None) -> Capabilities:

@@ -19,8 +19,8 @@ from ..._rules.names import LOCAL_SERVER
 from ..._types.capabilities import Capabilities
 from ..._types.launch import Launch
 from ..common.permissions import Permissions
+from ..common.server_requests import roots_of
 from .decode import TOKENS
-from .server_requests import roots_of
 from .support import PI, built_ins
 
 Flags = Iterator[tuple[str, object]]

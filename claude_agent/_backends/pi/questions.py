@@ -24,7 +24,7 @@ from ..._protocol.requests import (
 from ..._tools.results import warn_of_attachments, warn_of_audio
 from ..._types.interaction import ElicitationResult
 from ..._types.permissions import PermissionResultAllow, PermissionResultDeny
-from .server_requests import input_wanted
+from ..common.server_requests import input_wanted
 
 
 class Questions:

@@ -9,7 +9,6 @@ from ..._options.values import SystemPromptPreset, ThinkingConfig, ToolsPreset
 from ..common.permissions import TOOLS
 from ..common.refusals import Require, check_guards
 
-SEARCHES = ("Glob", "Grep")
 _MOST_RETRIES = 3
 
 _SHARED = """

@@ -2,7 +2,7 @@
 
 import pytest
 
-from claude_agent._backends.pi.permissions import Permissions
+from claude_agent._backends.common.permissions import Permissions
 
 
 @pytest.fixture
