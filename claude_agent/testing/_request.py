@@ -151,12 +151,17 @@ def _from_openai(item: dict[str, Any]) -> dict[str, Any]:
         return {"role": "assistant", "content": [use | {"input": {"input": item["input"]}}]}
     calls = [call["function"] | {"call_id": call["id"]} for call in item.get("tool_calls") or ()]
     uses = [
-        {"type": "tool_use", "id": c["call_id"], "name": c["name"]}
-        # Codex sends back a call that the output limit cut short, just as it came.
-        | {"input": from_json(c["arguments"] or "{}", allow_partial=True)}
+        {"type": "tool_use", "id": c["call_id"], "name": c["name"], "input": _input_of(c)}
         for c in ([item] if item.get("type") == "function_call" else calls)
     ]
     return {"role": item.get("role", "assistant"), "content": _blocks(item.get("content")) + uses}
+
+
+def _input_of(call: dict[str, Any]) -> Any:
+    try:
+        return json.loads(call["arguments"])
+    except ValueError:  # Codex sends back a call that the output limit cut short, just as it came.
+        return from_json(call["arguments"] or "{}", allow_partial=True)
 
 
 def _from_gemini(content: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import pytest
 
 from claude_agent import OptionsValidationError
 from claude_agent.testing import HttpError, Pause, ScriptedModel, Thinking, ToolCall, Usage
+from claude_agent.testing._request import _from_openai
 
 USER = {"role": "user", "content": "Add them"}
 CALL = {"name": "mcp__local__add", "arguments": '{"a": 1}'}
@@ -118,6 +119,14 @@ def test_bad_use_is_refused(model):
         ScriptedModel().options()
     with pytest.raises(OptionsValidationError, match="pig"):
         model.options(backend="pig")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "read"), [('{"a": "\\ud800"}', {"a": "\ud800"}), ('{"a": 1, "b', {"a": 1})]
+)
+def test_arguments_are_read_with_a_lone_surrogate_or_cut_short(arguments, read):
+    call = {"type": "function_call", "call_id": "1", "name": "note", "arguments": arguments}
+    assert _from_openai(call)["content"][0]["input"] == read
 
 
 def test_a_calls_input_must_be_a_mapping():
