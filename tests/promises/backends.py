@@ -15,13 +15,18 @@ class Backend:
     at_max_tokens: str = "does not ask for the rest"
     names_its_session: bool = False
     """Whether its process for one session can be told from the others, and be killed alone."""
+    counts_broken_replies: bool = True
+    """Whether a reply whose stream breaks after a whole call is charged to the budget."""
 
 
 BACKENDS = {
     "claude": Backend(PRICED, at_max_tokens="asks for the rest", names_its_session=True),
     "pi": Backend(PRICED_ON_BOTH),
     "codex": Backend(
-        PRICED_ON_BOTH, knows_the_price=False, at_max_tokens="ends the turn, even in a call"
+        PRICED_ON_BOTH,
+        knows_the_price=False,
+        at_max_tokens="ends the turn, even in a call",
+        counts_broken_replies=False,
     ),
 }
 

@@ -316,7 +316,9 @@ def a_spent_budget_buys_no_reply(record):
     """Only what was spent before a request's cause counts, since other work may race with it."""
     for reply in record.replies if record.has("budget") else ():
         if reply.follows is not None:
-            spent = reply.follows.spent_before + cost_of([reply.follows])[0]
+            is_broken = reply.follows.mishap in ("cut stream", "overloaded stream")
+            is_counted = record.backend.counts_broken_replies or not is_broken
+            spent = reply.follows.spent_before + (PRICE if is_counted else 0)
         else:
             spent = reply.attempt.spent_before
         if is_spent(record, spent):
