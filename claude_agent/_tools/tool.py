@@ -32,7 +32,8 @@ _CONTEXT_AS_WRITTEN = re.compile(r"(?:['\"]|None \| |\w+\.|Optional\[|Annotated\
 
 # Left to itself, Claude Code moves a result of half the usual limit to a file, which the model may
 # have no tool to read. It takes no limit above the highest.
-_USUAL_LIMIT, _HIGHEST_LIMIT = 100_000, 500_000
+USUAL_LIMIT, _HIGHEST_LIMIT = 100_000, 500_000
+LIMIT_IN_META = "anthropic/maxResultSizeChars"
 _LIMIT_KEYS = ("maxResultSizeChars", "max_result_size_chars")
 
 
@@ -124,7 +125,7 @@ class Tool(Generic[P, R]):
     def _result_limit(self) -> int:
         """How many characters of a result the CLI is to give the model."""
         given = (self._hints.get(key) for key in _LIMIT_KEYS)
-        limit = next(filter(None, given), _USUAL_LIMIT)
+        limit = next(filter(None, given), USUAL_LIMIT)
         if not isinstance(limit, int | float) or limit < 1:
             raise invalid(f"tool {self.name}", "maxResultSizeChars must be a positive number")
         return int(min(limit, _HIGHEST_LIMIT))
@@ -137,7 +138,7 @@ class Tool(Generic[P, R]):
             "_meta": {
                 # Otherwise the CLI hides the tool behind its search tool.
                 "anthropic/alwaysLoad": True,
-                "anthropic/maxResultSizeChars": self._result_limit,
+                LIMIT_IN_META: self._result_limit,
             },
         }
         hints = {key: value for key, value in self._hints.items() if key not in _LIMIT_KEYS}

@@ -39,6 +39,7 @@ class RedisSessionStore(RedisChats, RedisBudgets):
     def _append(self, batch: Batch) -> None:
         session_id, mark = batch.session_id, f"{batch.subpath}:{batch.id}"
         session, seen = self._key("session", session_id), self._key("batches", session_id)
+        pieces = _pieces_of(batch)
 
         def add(pipe: Any) -> None:
             if batch.holder is not None:
@@ -51,7 +52,7 @@ class RedisSessionStore(RedisChats, RedisBudgets):
             pipe.multi()
             pipe.sadd(seen, mark)
             pipe.sadd(self._key("subpaths", session_id), batch.subpath)
-            pipe.rpush(self._key("entries", session_id, batch.subpath), *_pieces_of(batch))
+            pipe.rpush(self._key("entries", session_id, batch.subpath), *pieces)
             pipe.hset(
                 session, mapping={"directory": directory, "modified": now, "summary": summary}
             )

@@ -5,9 +5,8 @@ from __future__ import annotations
 from ..._base.json import JsonObject, listing, mapping
 from ..._tools.listings import tools_listed_by
 from ..._tools.results import warn_of_attachments, warn_of_audio
+from ..._tools.tool import LIMIT_IN_META, USUAL_LIMIT
 
-_LIMIT_KEY = "anthropic/maxResultSizeChars"
-_USUAL_LIMIT = 100_000
 ROOM_FOR_NOTES = 1000
 """A CLI's own limit must be this much higher, or it would cut again what was cut here."""
 
@@ -15,7 +14,8 @@ ROOM_FOR_NOTES = 1000
 def limits_of(server: object) -> dict[str, int]:
     """How many characters each tool's result may have, for the tools that state it."""
     stated = {
-        tool["name"]: mapping(tool.get("_meta")).get(_LIMIT_KEY) for tool in tools_listed_by(server)
+        tool["name"]: mapping(tool.get("_meta")).get(LIMIT_IN_META)
+        for tool in tools_listed_by(server)
     }
     return {name: limit for name, limit in stated.items() if isinstance(limit, int) and limit > 0}
 
@@ -25,7 +25,7 @@ def for_the_model(result: JsonObject, server: object, tool: str, full_name: str)
     parts = [mapping(part) for part in listing(result.get("content"))]
     warn_of_attachments(parts, full_name)
     warn_of_audio(parts, full_name)
-    room = limits_of(server).get(tool, _USUAL_LIMIT)
+    room = limits_of(server).get(tool, USUAL_LIMIT)
     total = sum(len(part["text"]) for part in parts if _is_text(part))
     if total <= room:
         return result

@@ -11,7 +11,6 @@ from claude_agent import (
     Approve,
     AssistantMessage,
     Client,
-    Document,
     ElicitationResult,
     JsonSchemaValidationError,
     OptionsValidationError,
@@ -276,15 +275,6 @@ async def test_each_part_of_a_skill_that_has_no_effect_is_named(model):
     with pytest.warns(UserWarning, match="of local:k has no effect") as caught:
         await run(model, ToolCall("Skill", {"skill": "local:k"}), skills=[skill.parent])
     assert len(caught) == 3
-
-
-async def test_pdf_in_a_result_is_named(model):
-    @tool
-    def scan() -> Document:
-        return Document(b"%PDF-1.4")
-
-    with pytest.warns(UserWarning, match="scan returned a PDF"):
-        await run(model, ToolCall("scan"), tools=[scan])
 
 
 async def test_users_own_provider_and_the_life_of_a_session(model):

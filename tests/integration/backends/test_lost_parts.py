@@ -3,7 +3,7 @@
 import pytest
 from mcp.server import MCPServer
 
-from claude_agent import create_sdk_mcp_server, tool
+from claude_agent import Document, create_sdk_mcp_server, tool
 from claude_agent.testing import ToolCall
 from tests.support.programs import REAL, UNGUARDED
 from tests.support.surface import sent
@@ -61,3 +61,13 @@ async def test_audio_in_a_result_is_named(model):
 
     with pytest.warns(UserWarning, match="record returned audio"):
         await sent(model, ToolCall("record"), "Done.", tools=[record])
+
+
+@pytest.mark.parametrize("backend", ["pi", "codex", *UNGUARDED])
+async def test_pdf_that_cannot_be_passed_on_is_named(model):
+    @tool
+    def report() -> Document:
+        return Document(b"%PDF-1.4\n%%EOF")
+
+    with pytest.warns(UserWarning, match="report returned a PDF"):
+        await sent(model, ToolCall("report"), "Done.", tools=[report])

@@ -1,8 +1,6 @@
 """Large integers, structured results and Stop hooks beside typed output, on pi."""
 
-import pytest
-
-from claude_agent import Document, HookMatcher, query, tool
+from claude_agent import HookMatcher, query, tool
 from claude_agent.hooks import PostToolUseOutput, StopOutput
 from claude_agent.testing import ToolCall
 from tests.support.surface import bash, on, sent
@@ -51,12 +49,3 @@ async def test_redacting_hooks_build_on_each_other_and_fail_closed(model):
     last = await sent(model, *calls, hooks=hooks, allowed_tools=["Bash"])
     assert model.requests[1].tool_results[0].text == "* * kept"
     assert "withheld" in last.tool_results[0].text and "canary" not in last
-
-
-async def test_pdf_that_pi_cannot_pass_on_is_named(model):
-    @tool
-    def report() -> Document:
-        return Document(b"%PDF-1.4\n%%EOF")
-
-    with pytest.warns(UserWarning, match="report returned a PDF"):
-        await sent(model, ToolCall("report"), tools=[report])
