@@ -20,6 +20,7 @@ import math
 import os
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -83,7 +84,7 @@ class LeaseFeature(Feature):
         if self._store is not None:
             self._lease = host.lease = StoreLease(self._store)
         else:
-            self._lease = FileLease(self._lock_folder(options), self._find_transcript)
+            self._lease = FileLease(self._lock_folder(options), partial(_find_transcript, host))
         host.spawn(self._keep_in_background)
         if options.session_id is not None:
             await self._lease.take(options.session_id)
@@ -272,9 +273,10 @@ class LeaseFeature(Feature):
         format = self._host.backend.transcripts()
         return format.id_of(transcript) if format else transcript.stem
 
-    def _find_transcript(self, session_id: str) -> Path | None:
-        options = self._host.backend.resuming(self._host.options, session_id)
-        cwd = options.cwd or os.getcwd()
-        with suppress(OSError, ValueError):
-            return transcript_to_resume(options.resume, cwd, config_dir_of(options, cwd))
-        return None
+
+def _find_transcript(host: Host, session_id: str) -> Path | None:
+    options = host.backend.resuming(host.options, session_id)
+    cwd = options.cwd or os.getcwd()
+    with suppress(OSError, ValueError):
+        return transcript_to_resume(options.resume, cwd, config_dir_of(options, cwd))
+    return None

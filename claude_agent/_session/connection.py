@@ -19,6 +19,7 @@ from typing import Any, NamedTuple, TypeVar
 import anyio
 from anyio.abc import TaskGroup
 
+from .._base.background import in_background
 from .._base.errors import (
     AbortError,
     ClaudeAgentError,
@@ -32,6 +33,7 @@ from .._base.json import JsonObject
 from .._base.log import log
 from .._base.models import validator_of
 from .._base.redaction import redact, redact_within
+from .._base.weak import weakly
 from .._options.secrets import api_keys_of, mask_in_transcript, model_keys_of, secrets_of
 from .._process.subprocess_transport import ProcessTransport
 from .._process.transport import Transport
@@ -97,7 +99,7 @@ class Connection:
         process: ProcessTransport | None = None,
     ) -> None:
         """`process` is the SDK's own subprocess, if that is or is behind the `transport`."""
-        self.backend = backend(setup, version, self._send, self._emit)
+        self.backend = backend(setup, version, weakly(self._send), weakly(self._emit))
         self.info: JsonObject = {}
         """What the CLI said of itself in the handshake."""
         self._options = setup.options
@@ -269,10 +271,8 @@ class Connection:
     async def _read_and_write(self, ended: anyio.Event) -> None:
         try:
             with self._io:
-                async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(self._write)
+                async with in_background(self._write):
                     self._fail(await self._read())
-                    tasks.cancel_scope.cancel()
         finally:
             ended.set()
 
@@ -300,7 +300,7 @@ class Connection:
         """Read until the end, and return the reason for it."""
         framer = Framer(self._options.max_buffer_size)
         if type(self._transport) is ProcessTransport:
-            self._transport.set_shortcut(partial(self._feed, framer))
+            self._transport.set_shortcut(partial(weakly(self._feed), framer))
         try:
             while chunk := await self._transport.receive():
                 self._feed(framer, chunk)

@@ -14,12 +14,15 @@ import secrets
 import socket
 from collections import deque
 from contextlib import suppress
+from functools import partial
+from typing import cast
 from urllib.parse import unquote
 
 import anyio
 import h11
 from anyio.abc import SocketListener, SocketStream, TaskGroup
 
+from .._base.background import in_background
 from .._base.errors import CLIConnectionError, JSONDecodeError
 from .._base.json import JsonObject, loads, mapping
 from .._process.transport import Transport
@@ -96,9 +99,9 @@ class EndpointTransport:
         while not self._output:
             self._arrived = anyio.Event()
             await self._arrived.wait()
-        if isinstance(item := self._output.popleft(), Exception):
-            raise item
-        return item
+        if isinstance(self._output[0], Exception):
+            raise cast(Exception, self._output.popleft())  # In a variable, it would make a cycle.
+        return cast(bytes, self._output.popleft())
 
     def release(self) -> None:
         """Give the port back. Only for a transport that is never connected."""
@@ -202,10 +205,8 @@ class EndpointTransport:
         self._pass_on(posted)
         try:
             await http.start_events()
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(http.keep_alive, call.settled)
+            async with in_background(partial(http.keep_alive, call.settled)):
                 await call.settled.wait()
-                tasks.cancel_scope.cancel()
         finally:
             del self._calls[posted.id]
             if call.response is None:

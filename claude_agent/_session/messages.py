@@ -28,16 +28,18 @@ _KEPT_FOR_FEEDS = 1 << 20
 _TIME_SLICE = 0.002
 """How long a reader may take ready messages before other tasks, and cancellation, get a turn."""
 
-Entry = tuple[int, Message, int, str, "MessageQueue"]
+Entry = tuple[int, Message, int, str, "weakref.ref[MessageQueue]"]
 """A serial number, the message, its size, the new text in it, and the queue that it is for.
 
-It is a plain tuple because one is made for every streamed delta.
+It is a plain tuple because one is made for every streamed delta. The reference is weak, so that
+unread messages are freed along with their turn.
 """
 
 
 class MessageQueue:
     def __init__(self) -> None:
         self.entries: deque[Entry] = deque()
+        self.ref = weakref.ref(self)
         self.size = 0
         self.ended = False
         self.error: BaseException | None = None
@@ -59,7 +61,7 @@ class MessageQueue:
 
     def put_alone(self, message: Message) -> None:
         """Add a message that has not passed through a router, and that no feed will see."""
-        self.put((0, message, 0, "", self))
+        self.put((0, message, 0, "", self.ref))
 
     def pop(self) -> Entry:
         entry = self.entries.popleft()
@@ -147,7 +149,7 @@ class Router:
             self._overflow(queue)
         if size > _SHORT_DELTA or type(message) is not StreamEvent:
             size = self._size_in_memory(queue, message, size)
-        entry = (next(self._serials), message, size + _OVERHEAD, text, queue)
+        entry = (next(self._serials), message, size + _OVERHEAD, text, queue.ref)
         queue.put(entry)
         for feed in self._feeds:
             if feed.size > self._limit:
@@ -175,14 +177,15 @@ class Router:
         never takes a message from a turn's reader, and a client that reads only its feed piles
         nothing up.
         """
-        serial, message, _, _, queue = entry
+        serial, message, _, _, find_queue = entry
         self._last_fed = max(self._last_fed, serial)
-        while queue.entries and queue.entries[0][0] <= serial and not queue.handles:
-            queue.pop()
+        if (queue := find_queue()) is not None:
+            while queue.entries and queue.entries[0][0] <= serial and not queue.handles:
+                queue.pop()
         return message
 
     def has_turn(self, entry: Entry) -> bool:
-        return entry[4] is not self._unowned
+        return entry[4] is not self._unowned.ref
 
     def end(self, error: BaseException | None) -> None:
         for feed in self._feeds:

@@ -8,18 +8,21 @@ in its queue, wait on events, and ask it to close.
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
+import anyio.lowlevel
 from anyio.abc import TaskGroup
 
 from .._base.errors import AbortError, CLIConnectionError
 from .._base.json import JsonObject
 from .._base.log import log
 from .._base.loop import Loop
+from .._base.weak import weakly
 from .._options.mcp import hosted
 from .._options.options import Options
 from .._options.resolve import servers_of
@@ -90,8 +93,11 @@ class Session:
         self.failure: Exception | None = None
         """What ended the session, unless it was closed."""
         self.loop = Loop()
-        self.turns = TurnQueue(options, features, lambda: self.connection, self.fail, single=single)
-        self._features = features
+        self._features = list(features)
+        session = weakref.proxy(self)
+        self.turns = TurnQueue(
+            options, self._features, lambda: session.connection, weakly(self.fail), single=single
+        )
         self._transport = transport
         self._changes = changes
         self._single = single
@@ -105,7 +111,7 @@ class Session:
         self._closing_error: Exception | None = None
         """A feature's failure to finish its work. It is raised once, to whoever closes."""
         self._on_end: list[Callable[[], object]] = []
-        self.loop.detach(self._own, self._mark_ended)
+        self.loop.detach(self._own, self._let_go)
 
     # State.
 
@@ -324,6 +330,9 @@ class Session:
                     # Leaving the task group waits for its tasks. One that ignores its
                     # cancellation must not hold up whoever closes, so they are told first.
                     self._mark_ended()
+                    # The features have stopped their own tasks, which take one step to end. To
+                    # cancel them here as well would leave a cycle. See `_base/background.py`.
+                    await anyio.lowlevel.cancel_shielded_checkpoint()
                     self._tasks.cancel_scope.cancel()
         except Exception as error:
             log.exception("A session failed in a way that it should not")
@@ -333,7 +342,8 @@ class Session:
         setup = self._setup = await open_features(
             self, self._features, self._opened_features, shared=not self._single
         )
-        self._servers = HostedServers(self._tasks, setup.options.callback_timeout, self._notify)
+        timeout = setup.options.callback_timeout
+        self._servers = HostedServers(self._tasks, timeout, weakly(self._notify))
         self._callbacks = Callbacks(setup, self._features, self.turns, self._servers, self._changes)
         await self._launch(setup)
         if self.state is State.STARTING:
@@ -346,7 +356,7 @@ class Session:
         setup = self._changes.apply(setup)
         self.options = setup.options
         self._servers.by_name = hosted(servers_of(setup.options))
-        listeners = Listeners(self.turns.on_delta, self._on_report, self.fail)
+        listeners = Listeners(self.turns.on_delta, weakly(self._on_report), weakly(self.fail))
         launcher = Launcher(self.backend, setup, self._transport, self._tasks, listeners)
         connection = self._connection = await launcher.launch()
         if self.state is State.STARTING:
@@ -355,7 +365,8 @@ class Session:
             await connection.control(control)
 
     def _on_report(self, connection: Connection, report: Report, size: int) -> None:
-        assert self._callbacks is not None
+        if self._callbacks is None:
+            return  # The session has ended.
         if isinstance(report, Request):
             self._callbacks.serve(connection, report)
         elif type(report) is Withdrawn:
@@ -399,12 +410,21 @@ class Session:
         self._past_starting.set()
 
     def _mark_ended(self) -> None:
-        """The loop calls this too, in case the owner task is cancelled before it has started."""
         self._stop_serving()
         self.state = State.ENDED
         self._ended.set()
         while self._on_end:
             self._on_end.pop()()
+
+    def _let_go(self) -> None:
+        """The owner task is done, or was cancelled before it had started.
+
+        The features refer to the session, so it must drop them to be freed. See `_base/weak.py`.
+        """
+        self._mark_ended()
+        self._features.clear()
+        self._opened_features.clear()
+        self._callbacks = self.lease = self.approvals = None
 
 
 def not_connected() -> CLIConnectionError:

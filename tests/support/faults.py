@@ -1,11 +1,12 @@
 """What the tests of faults share."""
 
+import gc
 import random
 import struct
 import sys
 import time
 import zlib
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -81,6 +82,16 @@ def echo(request):
 
 async def answer(client, prompt):
     return (await (await client.query(prompt)).result()).result
+
+
+@contextmanager
+def collector_off():
+    """Within this, an object that is part of a cycle is never freed."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 async def eventually(condition, seconds=30):

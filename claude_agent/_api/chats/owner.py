@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import anyio
 
 from ..._backends import backend_for
+from ..._base.background import in_background
 from ..._base.errors import ClaudeAgentError, SessionNotFoundError
 from ..._base.json import JsonObject
 from ..._base.log import log
@@ -68,12 +69,10 @@ class Owner:
     async def run(self) -> None:
         """Serve the chat until it is let go or lost. It raises nothing."""
         try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._keep_timer_set)
+            async with in_background(self._keep_timer_set):
                 await self._serve()
                 self.is_leaving = True
                 await self._close_client()  # First, so that the next owner finds all it wrote.
-                tasks.cancel_scope.cancel()
             await self._change(lambda edit: edit.release(self._settings.limits.keep_events))
         except* LostChatError:
             log.warning("Another worker has taken over the chat %r", self._link.chat_id)

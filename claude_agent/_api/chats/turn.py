@@ -14,6 +14,7 @@ from typing import Any
 
 import anyio
 
+from ..._base.background import in_background
 from ..._base.errors import AbortError, ClaudeAgentError
 from ..._base.json import JsonObject
 from ..._base.log import log
@@ -70,9 +71,7 @@ class ChatTurn:
         """Return once its `turn_finished` is in the store."""
         async with anyio.create_task_group() as writing:
             writing.start_soon(self._write_events)
-            async with anyio.create_task_group() as commands:
-                commands.start_soon(self._obey)
-                commands.start_soon(self._steer)
+            async with in_background(self._obey, self._steer):
                 try:
                     self._last = await self._play(start)
                 except LostChatError:
@@ -84,7 +83,6 @@ class ChatTurn:
                 finally:
                     for call in (*self._unannounced, *(call for _, call in self._open.values())):
                         call.withdraw()
-                commands.cancel_scope.cancel()
             self._arrived.set()
         await self._link.change_patiently(self._finish)
 

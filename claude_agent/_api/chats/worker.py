@@ -14,6 +14,7 @@ from functools import partial
 import anyio
 from anyio.abc import TaskGroup
 
+from ..._base.background import in_background
 from ..._base.errors import SessionConflictError, SessionStoreError
 from ..._base.log import log
 from ..._base.loop import Loop
@@ -77,15 +78,14 @@ class Worker:
     async def _run(self) -> None:
         try:
             with self._lifetime:
-                async with anyio.create_task_group() as background:
-                    background.start_soon(self._listen)
-                    background.start_soon(self._sweep)
-                    async with anyio.create_task_group() as owners:
-                        with self._drain:
-                            await self._dispatch(owners)
-                        for owner in self._owners:
-                            owner.cut_short()
-                    background.cancel_scope.cancel()
+                async with (
+                    in_background(self._listen, self._sweep),
+                    anyio.create_task_group() as owners,
+                ):
+                    with self._drain:
+                        await self._dispatch(owners)
+                    for owner in self._owners:
+                        owner.cut_short()
         except Exception:
             log.exception("Chats failed in a way that it should not")
 

@@ -22,6 +22,7 @@ from ..._base.errors import (
 from ..._base.json import JsonObject, listing, mapping
 from ..._base.log import log
 from ..._base.models import validator_of
+from ..._base.weak import weakly
 from ..._options.options import Options
 from ..._process.program import Program, version_key
 from ..._protocol import reports
@@ -110,16 +111,17 @@ class ClaudeBackend(Backend):
         emit: Callable[[reports.Report], None],
     ) -> None:
         super().__init__(setup, version, send, emit)
+        request = weakly(self._request)
         self._pairing = Pairing(emit)
         self._read_delta = validator_of(StreamEvent)
         self._results = decode.Results(self.options.provider)
         self._replacements = Replacements()
         self._attachments = attachments.Attachments()
-        self._changed_inputs = ChangedInputs(self._reply, self._request, self.options)
+        self._changed_inputs = ChangedInputs(weakly(self._reply), request, self.options)
         self._command = ""
         """The last prompt, if the CLI may take it for a command."""
         self._servers = ServerWatch(self.options)
-        self._settings = SettingsWatch(setup, self._request, self._respond)
+        self._settings = SettingsWatch(setup, request, weakly(self._respond))
         self._edits = Edits() if self.options.enable_file_checkpointing else None
         self._reports_streaming = setup.follows_stream
         self._hides_deltas = setup.follows_stream and not (

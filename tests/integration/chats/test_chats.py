@@ -1,7 +1,6 @@
 """`Chats` on one worker, with the real CLI."""
 
 import contextvars
-import gc
 from dataclasses import dataclass
 
 import anyio
@@ -29,6 +28,7 @@ from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import HttpError, Pause, Text, ToolCall
 from tests.support.chats import append_to, asked, said, say, text_of, turn_of, until
 from tests.support.clis import both_loops, cli
+from tests.support.faults import collector_off, eventually
 
 FORM = {
     "questions": [
@@ -411,11 +411,9 @@ async def test_history_has_the_input_that_a_person_changed_a_call_to(model, dura
 async def test_chats_that_have_been_let_go_leave_nothing_in_the_worker(model):
     model.default = "Yes"
     async with Chats(model.options(), max_idle=0) as chats:
-        await say(chats, "c", "Hello")
-        while chats._worker._owners:
-            await anyio.sleep(0.05)
-        gc.collect()
-        assert not chats._worker._links
+        with collector_off():
+            await say(chats, "c", "Hello")
+            await eventually(lambda: not chats._worker._links)
 
 
 async def test_steer_that_comes_too_late_for_its_turn_is_the_next_prompt(model):
