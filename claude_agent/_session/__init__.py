@@ -15,7 +15,8 @@ turn.py         the state of one turn
 queue.py        runs the turns one at a time
 exchange.py     one prompt on the wire, from its sending to its result
 final_text.py   the model's whole answer, for the result
-owners.py       which turn caused a message or a request
+dispatch.py     gives each turn the reports that are its own
+owners.py       which turn caused a task or a tool call
 messages.py     unread messages
 narrator.py     turns messages into events, for the log in event_log.py
 callbacks.py    answers the CLI's requests, through the next four

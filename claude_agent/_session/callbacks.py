@@ -82,10 +82,9 @@ class Callbacks:
             serving is task and owner is turn for _, serving, owner in self._serving.values()
         )
 
-    def serve(self, connection: Connection, request: Request) -> None:
+    def serve(self, connection: Connection, request: Request, turn: TurnState | None) -> None:
         if self._closed:
             return
-        turn = self._turns.owner_of(request)
         scope = self._new_scope()
         variables = turn.variables.copy() if turn else self._variables_without_turn()
         # A task group would double the cost of a request. `close` cancels the tasks instead.

@@ -1,4 +1,4 @@
-"""Runs a session's turns one at a time, and gives each the messages that are its own.
+"""Runs a session's turns one at a time.
 
 A CLI merges the prompts that wait for it into one. So the queue is kept here, and the CLI is sent
 a prompt only when the last turn has ended.
@@ -17,17 +17,13 @@ from .._base.errors import AbortError, APIError
 from .._base.json import JsonObject
 from .._base.log import log
 from .._options.options import Options
-from .._protocol import reports
 from .._protocol.controls import StopTask
 from .._protocol.feature import Feature, Proceed
-from .._protocol.requests import ModelCheck, Request, StopCheck
-from .._protocol.verdicts import Cause
-from .._types.messages import Message, StreamEvent, TaskNotificationMessage
 from .._types.result import ResultMessage, TerminationReason, interrupted
 from .connection import Connection
 from .exchange import Awaits, Exchange, Phase, UnstoppableError
 from .messages import Router
-from .owners import CONVERSATION, Owners
+from .owners import Owners
 from .turn import TurnState
 
 _COMMAND_END_LIMIT = 1.0
@@ -57,11 +53,11 @@ class TurnQueue:
         self._stopped_tasks: set[str] = set()
         self._turns: deque[TurnState] = deque()
         """The turns that have not finished, oldest first."""
-        self._last_started: TurnState | None = None
+        self.last_started: TurnState | None = None
         """The turn that was last taken from the queue. It may have finished."""
         self._changed = anyio.Event()
         self._failure: Exception | None = None
-        self._before_exchange: list[Callable[[], None]] | None = None
+        self.before_exchange: list[Callable[[], None]] | None = None
         """Deliveries that wait for a turn that begins at launch to have its exchange, or `None`."""
 
     @property
@@ -73,14 +69,14 @@ class TurnQueue:
 
     def submit(self, turn: TurnState) -> None:
         if turn.begins_at_launch:
-            self._before_exchange = []
+            self.before_exchange = []
         turn.events.limit = self._options.max_backlog_size
         self.router.add(turn.messages)
         self._turns.append(turn)
         self._changed.set()
 
     def steer(self, turn: TurnState, blocks: list[JsonObject]) -> None:
-        exchange = self.exchange if turn is self._last_started else None
+        exchange = self.exchange if turn is self.last_started else None
         answered = exchange.phase is Phase.ENDED if exchange else turn.result is not None
         if turn.stopping or turn.finished or answered:
             raise AbortError("The turn has ended, so it cannot be steered. Send a new prompt.")
@@ -94,7 +90,7 @@ class TurnQueue:
         if turn.finished:
             return
         turn.stop()
-        if turn is not self._last_started:  # It is still queued, so the CLI has never heard of it.
+        if turn is not self.last_started:  # It is still queued, so the CLI has never heard of it.
             self._deliver_result(turn, interrupted(self.session_id))
             self._finish(turn, None)
         elif self.exchange is not None:
@@ -127,7 +123,7 @@ class TurnQueue:
                 self._changed = anyio.Event()
                 await self._changed.wait()
                 continue
-            self._last_started = turn
+            self.last_started = turn
             # A task of its own is the only way to run it in its sender's context variables.
             async with anyio.create_task_group() as tasks:
                 turn.variables.copy().run(tasks.start_soon, self._run_turn, turn)
@@ -147,7 +143,7 @@ class TurnQueue:
         self._failure = self._failure or error
         for turn in list(self._turns):
             turn.stop()
-            if turn is not self._last_started:
+            if turn is not self.last_started:
                 self._finish(turn, error)
         if self.exchange is not None:
             self.exchange.fail(error)
@@ -208,7 +204,7 @@ class TurnQueue:
         exchange = self.exchange = Exchange(
             turn, self._connection(), self.router, self.owners, self._awaits(turn)
         )
-        early, self._before_exchange = self._before_exchange or [], None
+        early, self.before_exchange = self.before_exchange or [], None
         for deliver in early:
             deliver()
         try:
@@ -261,7 +257,7 @@ class TurnQueue:
         while turn.wakes:
             result._add_spending(turn.wakes.pop())
         turn.set_result(result)
-        size = self.exchange.result_size if self.exchange and turn is self._last_started else 0
+        size = self.exchange.result_size if self.exchange and turn is self.last_started else 0
         self.router.deliver(turn.messages, result, size)
 
     def _finish(self, turn: TurnState, error: Exception | None) -> None:
@@ -273,28 +269,6 @@ class TurnQueue:
 
     # For what the CLI says.
 
-    @property
-    def _answering(self) -> TurnState | None:
-        """The turn whose prompt the CLI is answering now."""
-        if self.exchange is not None and self.exchange.listening:
-            return self.exchange.turn
-        return self.oldest_unfinished if self._before_exchange is not None else None
-
-    def owner_of(self, request: Request) -> TurnState | None:
-        answering = self._answering
-        if answering is not None:
-            return self.owners.of_request(request, answering, None)
-        # Some CLIs ask about a prompt before they show that they have taken it up.
-        waiting = self.exchange.turn if self.exchange else None
-        if waiting is not None and _is_about_prompt_of(waiting, request):
-            return self.owners.of_request(request, waiting, None)
-        # Work that nobody is known to have caused must not run as the last user. But a notice,
-        # such as that the model was changed, may as well have that user's context.
-        is_work = request.call is not None or isinstance(request, ModelCheck | StopCheck)
-        last = self._last_started or self.oldest_unfinished
-        otherwise = waiting or (None if is_work and not self._single else last)
-        return self.owners.of_request(request, None, otherwise)
-
     def is_halted(self, turn: TurnState | None) -> bool:
         """Whether the CLI has been told to stop this turn's work, and may not have heard yet.
 
@@ -305,92 +279,5 @@ class TurnQueue:
             return turn is not None and turn.begins_at_launch and turn.stopping
         return exchange.halted and turn in (exchange.turn, None)
 
-    def on_delta(self, delta: StreamEvent, size: int) -> None:
-        exchange = self.exchange
-        if exchange is not None and exchange.takes_deltas and delta.parent_tool_use_id is None:
-            # Nearly every frame comes this way. Each extra call slows streaming by 2%.
-            turn = exchange.turn
-            self.router.deliver(
-                turn.messages, delta, size, turn.narrator.on_delta(delta.event, None)
-            )
-        else:
-            self._deliver(delta, size, self.owners.of_message(delta, self._answering))
-
-    def on_report(self, report: reports.Report, size: int) -> None:
-        """Find the report's turn, show both to the features, and then act on it."""
-        turn = self._answering
-        if isinstance(report, reports.Unasked):
-            turn = self.owners.of_message(report.message, None)
-            self._observe(report.message, turn)
-            _bill_wake(report.message, turn)
-            self.router.deliver(None, report.message, size)
-        elif isinstance(report, Message):
-            self.session_id = report.session_id or self.session_id
-            turn = self.owners.of_message(report, turn)
-            if type(report) is TaskNotificationMessage:
-                self._changed.set()
-            self._observe(report, turn)
-            self._deliver(report, size, turn)
-        else:
-            self._observe(report, turn)
-            self._tell_exchange(report)
-
-    def _observe(self, report: reports.Report, turn: TurnState | None) -> None:
-        for feature in self._features:
-            feature.observe(report, turn)
-
-    def _deliver(self, message: Message, size: int, turn: TurnState | None) -> None:
-        exchange = self.exchange
-        if self._before_exchange is not None:
-            self._before_exchange.append(partial(self._deliver, message, size, turn))
-        elif exchange is None or not exchange.listening or exchange.turn is not turn:
-            _bill_wake(message, turn)
-            # A single turn also gets the notices from before its prompt: nobody else could.
-            is_notice = self._single and not isinstance(message, CONVERSATION)
-            queue = (
-                self.oldest_unfinished.messages if is_notice and self.oldest_unfinished else None
-            )
-            self.router.deliver(queue, message, size)
-        elif isinstance(message, ResultMessage):
-            exchange.on_result(message, size)
-        else:
-            exchange.on_message(message, size)
-
-    def _tell_exchange(self, report: reports.Report) -> None:
-        if self._before_exchange is not None:
-            self._before_exchange.append(partial(self._tell_exchange, report))
-            return
-        if isinstance(report, reports.Idle):
-            self.owners.on_idle()
-        elif isinstance(report, reports.SubagentStarted):
-            self.owners.on_subagent_started(report.task_id)
-        if (exchange := self.exchange) is None:
-            return
-        match report:
-            case reports.Started():
-                self.owners.on_prompt_started()
-                exchange.on_started(report.prompt_id)
-            case reports.Dropped():
-                exchange.on_dropped(report.prompt_id)
-            case reports.SubagentStarted():
-                exchange.on_task_started(is_subagent=True)
-            case reports.CommandStarted():
-                exchange.on_task_started(is_subagent=False)
-            case reports.Continuing() if exchange.listening:
-                exchange.turn.final_text.on_cut()
-            case reports.Idle():
-                exchange.on_idle()
-            case reports.MustStop() if exchange.listening:
-                exchange.halt(report.error)
-
-
-def _bill_wake(message: Message, turn: TurnState | None) -> None:
-    """A turn's own task can wake the model between two of its exchanges, as while it is checked."""
-    if isinstance(message, ResultMessage) and turn is not None and not turn.finished:
-        turn.wakes.append(message)
-
-
-def _is_about_prompt_of(turn: TurnState, request: Request) -> bool:
-    if not isinstance(request, ModelCheck) or request.cause is not Cause.PROMPT:
-        return False
-    return bool(getattr(request.input, "prompt", "").startswith(turn.text))
+    def note_end_of_task(self) -> None:
+        self._changed.set()

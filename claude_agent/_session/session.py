@@ -37,6 +37,7 @@ from .._types.capabilities import Capabilities
 from .callbacks import Callbacks
 from .changes import Changes
 from .connection import Connection, Listeners
+from .dispatch import Dispatcher
 from .launcher import Launcher
 from .opening import open_features
 from .queue import TurnQueue
@@ -98,6 +99,7 @@ class Session:
         self.turns = TurnQueue(
             options, self._features, lambda: session.connection, weakly(self.fail), single=single
         )
+        self._dispatcher = Dispatcher(self.turns, self._features, single=single)
         self._transport = transport
         self._changes = changes
         self._single = single
@@ -356,7 +358,7 @@ class Session:
         setup = self._changes.apply(setup)
         self.options = setup.options
         self._servers.by_name = hosted(servers_of(setup.options))
-        listeners = Listeners(self.turns.on_delta, weakly(self._on_report), weakly(self.fail))
+        listeners = Listeners(self._dispatcher.on_delta, weakly(self._on_report), weakly(self.fail))
         launcher = Launcher(self.backend, setup, self._transport, self._tasks, listeners)
         connection = self._connection = await launcher.launch()
         if self.state is State.STARTING:
@@ -368,7 +370,7 @@ class Session:
         if self._callbacks is None:
             return  # The session has ended.
         if isinstance(report, Request):
-            self._callbacks.serve(connection, report)
+            self._callbacks.serve(connection, report, self._dispatcher.owner_of(report))
         elif type(report) is Withdrawn:
             self._callbacks.withdraw(report.request_id)
         elif type(report) is ModeChanged:
@@ -378,7 +380,7 @@ class Session:
         elif type(report) is EffortChanged:
             self._changes.note_effort(report.effort)
         else:
-            self.turns.on_report(report, size)
+            self._dispatcher.on_report(report, size)
 
     def _notify(self, message: SendMcpMessage) -> None:
         if self._connection is not None and self._connection.can(message):
