@@ -26,8 +26,11 @@ class Packed(Sequence[JsonObject]):
         for item in self._items:
             yield marshal.loads(item)
 
-    def between(self, start: int, stop: int) -> list[JsonObject]:
-        return self[start:stop]
+    def between(self, start: int, stop: int) -> Packed:
+        """A slice that stays packed."""
+        part = Packed(())
+        part._items = self._items[start:stop]
+        return part
 
     @overload
     def __getitem__(self, index: int) -> JsonObject: ...

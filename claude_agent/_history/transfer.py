@@ -59,10 +59,8 @@ async def import_session(
                 "History.get_session_tree shows."
             )
         for start in range(0, len(missing), batch_size):
-            batch = await in_thread(missing.between, start, start + batch_size)
-            # Two imports of the same thing at once give their batches the same ids.
-            content = repr((len(stored) + start, [_identity(entry) for entry in batch]))
-            batch_id = hashlib.sha256(content.encode()).hexdigest()
+            batch = missing.between(start, start + batch_size)
+            batch_id = await in_thread(_id_of, batch, len(stored) + start)
             await target.append(
                 session_id, batch, batch_id=batch_id, subpath=subpath, directory=cwd
             )
@@ -105,6 +103,12 @@ def _missing(entries: Sequence[JsonObject], stored: Sequence[JsonObject]) -> Ite
 def _have_diverged(entries: Sequence[JsonObject], stored: Sequence[JsonObject]) -> bool:
     in_file, in_store = set(message_ids(entries)), set(message_ids(stored))
     return bool(in_file - in_store and in_store - in_file)
+
+
+def _id_of(batch: Sequence[JsonObject], place: int) -> str:
+    """Two imports of the same thing at once give their batches the same ids."""
+    content = repr((place, [_identity(entry) for entry in batch]))
+    return hashlib.sha256(content.encode()).hexdigest()
 
 
 def _identity(entry: JsonObject) -> str:

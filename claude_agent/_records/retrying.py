@@ -7,10 +7,12 @@ from functools import partial
 from typing import TypeVar, cast
 
 import anyio
+import anyio.to_thread
 
 from .._base.errors import OptionsValidationError, SessionConflictError, SessionStoreError, invalid
 from .._base.json import JsonObject
 from .._base.log import log
+from .._base.packed import Packed
 from .store import (
     LeasingStore,
     SessionStore,
@@ -49,6 +51,8 @@ class Retrying:
         directory: str = "",
         holder: str | None = None,
     ) -> None:
+        if isinstance(entries, Packed) and not self._store_takes_packed:
+            entries = await anyio.to_thread.run_sync(list, entries)
         # Only a `LeasingStore` takes a holder.
         fence: JsonObject = {} if holder is None else {"holder": holder}
         append = partial(
@@ -59,6 +63,12 @@ class Retrying:
             **fence,
         )
         await self._try(WRITE_LIMIT, append, check_id(session_id), entries)
+
+    @property
+    def _store_takes_packed(self) -> bool:
+        """A user's own `append` is always given a list."""
+        asks = getattr(type(self._store), "_takes_packed", None)
+        return asks is not None and bool(asks(self._store))
 
     async def load(self, session_id: str, subpath: str = "") -> list[JsonObject]:
         key = check_id(session_id), check_subpath(subpath)

@@ -72,6 +72,9 @@ class BlockingStore(ABC):
                 lambda: self._append(Batch(*key, directory, entries, text_of(entries), holder))
             )
 
+    def _takes_packed(self) -> bool:
+        return getattr(self.append, "__func__", None) is BlockingStore.append
+
     async def load(self, session_id: str, subpath: str = "") -> list[JsonObject]:
         key = check_id(session_id), check_subpath(subpath)
         return await self._run(lambda: list(self._load(*key)))
