@@ -1,6 +1,7 @@
 """Spans, as the OpenTelemetry SDK's in-memory exporter gets them."""
 
 import json
+import time
 import uuid
 
 import anyio
@@ -16,6 +17,7 @@ from claude_agent import (
     Agent,
     AgentDefinition,
     APIError,
+    AssistantMessage,
     Approve,
     Client,
     CredentialPool,
@@ -26,6 +28,7 @@ from claude_agent import (
     Pool,
     Provider,
     SessionNotFoundError,
+    UserMessage,
     create_sdk_mcp_server,
     query,
     resume_approval,
@@ -35,9 +38,10 @@ from claude_agent import (
 from claude_agent._api.assemble import Plan
 from claude_agent._features.tracing import providers
 from claude_agent.stores import InMemorySessionStore
-from claude_agent.testing import HttpError, Pause, ToolCall, Usage
+from claude_agent.testing import HttpError, Pause, Stop, ToolCall, Usage
 from tests.support.clis import both_loops
 from tests.support.pi import configure, use_pi
+from tests.support.programs import put_on
 from tests.support.surface import FOREGROUND, bash, delegate, run, say, subtypes
 
 
@@ -223,6 +227,7 @@ async def test_closing_in_mid_call_ends_every_span(model, spans):
     assert "invoke_agent > execute_tool Write > permission Write" in spans.paths()
     [turn] = spans.named("invoke_agent")
     assert turn.attributes["claude_agent.termination_reason"] == "interrupted"
+    assert uuid.UUID(turn.attributes["gen_ai.conversation.id"])
 
 
 async def test_span_gives_no_cost_for_a_model_without_a_price(model, spans):
@@ -279,6 +284,98 @@ async def test_a_subagents_requests_go_under_its_call(model, spans, forward):
     below = [span.parent.span_id == call.context.span_id for span in chats(spans)]
     assert (below, len(model.requests)) == ([False, True, True, False], 4)
     assert facts(chats(spans)[1], *COUNTS) == (40, None, None)
+    assert chats(spans)[1].name == f"chat {model.requests[1].model}"
+
+
+def errors(spans):
+    return [span.attributes.get("error.type") for span in chats(spans)]
+
+
+async def test_each_failed_attempt_of_a_subagent_has_a_span(model, spans):
+    script = delegate("general-purpose"), HttpError(500), HttpError(500)
+    await run(model, *script, env=FOREGROUND, max_retries=1)
+    assert (errors(spans), len(model.requests)) == ([None, "500", "_OTHER", None], 4)
+
+
+async def test_a_fallback_is_a_request_to_the_other_model(model, spans):
+    model.add(*[HttpError(529, retry_after=0)] * 3, "Hi.")
+    options = model.options(model="claude-opus-4-5", fallback_model="claude-haiku-4-5")
+    await query("Go", options).result()
+    assert [span.name for span in chats(spans)] == [f"chat {each.model}" for each in model.requests]
+    assert errors(spans) == ["529", "529", "_OTHER", None]
+
+
+async def test_a_turn_names_the_model_that_was_set_last(model, spans):
+    model.default = "OK"
+    async with Client(model.options(model="claude-opus-4-5")) as client:
+        await client.set_model("claude-haiku-4-5")
+        await say(client)
+    assert facts(spans.named("invoke_agent")[0], "request.model") == ("claude-haiku-4-5",)
+
+
+async def test_a_reply_with_no_content_has_a_span(model, spans):
+    await run(model, [Usage(10, 1), Stop("refusal")], ["Fine.", Usage(20, 2)])
+    counts = [facts(span, *COUNTS) for span in chats(spans)]
+    assert counts == [(None, 1, ("refusal",)), (20, 2, ("end_turn",))]
+
+
+@pytest.mark.parametrize("closes", [False, True])
+async def test_a_reply_that_hangs_has_one_span_that_lasts_until_the_stop(model, spans, closes):
+    model.add(["Begun.", Pause()])
+    async with query("Go", model.options()) as turn:
+        async for message in turn:
+            if isinstance(message, AssistantMessage):
+                stopped = time.time_ns()
+                if closes:
+                    break
+                await turn.interrupt()
+    [span] = chats(spans)
+    assert span.end_time > stopped
+
+
+async def test_closing_in_mid_reply_begins_no_other_trace(model, spans):
+    model.add(["Begun.", Pause()])
+    async with query("Go", model.options(include_partial_messages=True)) as turn:
+        async for message in turn:
+            if getattr(message, "text", None):
+                break
+    assert spans.paths() == {"invoke_agent", f"invoke_agent > chat {model.requests[0].model}"}
+
+
+async def test_a_request_does_not_begin_while_the_last_reply_is_streamed(model, spans):
+    model.add([bash("echo"), pause := Pause(), "More."], "Done.")
+    async for message in query("Go", model.options()):
+        if isinstance(message, UserMessage):
+            pause.release()
+    first, second = chats(spans)
+    assert first.end_time <= second.start_time
+
+
+async def test_the_answer_to_a_background_task_stays_in_its_turns_trace(model, spans):
+    pause = Pause()
+
+    def reply(request):
+        if len(model.requests) == 1:
+            return delegate("general-purpose")(request)
+        if request.prompt == "Do it":
+            return [pause, "From below."]
+        return "Heard." if "From below." in request else "Waiting."
+
+    model.default = reply
+    async with Client(model.options()) as client:
+        await say(client)
+        pause.release()
+        async for message in client.receive_messages():
+            if getattr(message, "result", None) == "Heard.":
+                break
+    assert len(chats(spans)) == len(model.requests)
+    assert len({span.context.trace_id for span in chats(spans)}) == 1
+
+
+async def test_text_and_a_call_are_one_request_on_codex(model, spans, monkeypatch):
+    put_on(model, "codex", monkeypatch)
+    await run(model, ["Looking.", bash("echo hi")], allowed_tools=["Bash"])
+    assert len(chats(spans)) == len(model.requests) == 2
 
 
 async def test_a_command_makes_no_request(model, spans):

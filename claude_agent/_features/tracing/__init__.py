@@ -97,6 +97,7 @@ class TracingFeature(Feature):
             return options
         if self._spans.are_recorded and "reply_usage" in host.backend.capabilities_of(None):
             self.needs = frozenset({"reply_usage"})
+            self._model_calls.sees_stream_end = True
         # A pool starts its processes before it knows whose prompt each will get.
         return options if self._is_pooled else _with_trace_context(options)
 
@@ -136,8 +137,11 @@ class TracingFeature(Feature):
             return
         span = self._span_of(turn)
         parent_of = partial(self._tool_calls.parent_of, span)
-        self._model_calls.observe(report, parent_of)
-        self._tool_calls.observe(report, span)
+        # A CLI that is being closed sends what it had of the reply. By then the turn's spans have
+        # ended, and that request has been recorded.
+        if turn is not None or not self._host.closing:
+            self._model_calls.observe(report, parent_of)
+            self._tool_calls.observe(report, span)
         match report:
             case Ready():
                 self._server_info = report.info
@@ -183,7 +187,8 @@ class TracingFeature(Feature):
 
     def _end_turn(self, span: Span, began: int, failure: Exception | None) -> None:
         attributes = self._attributes("invoke_agent", self._model)
-        span.set_attributes(known(self._provider()))  # The turn may have had a new model.
+        # The CLI names its model and its session only once the turn has begun.
+        span.set_attributes(known(attributes | {"gen_ai.conversation.id": self._host.session_id}))
         if failure is not None:
             attributes["error.type"] = type(failure).__name__
             self._spans.fail(span, type(failure).__name__, failure)
@@ -203,6 +208,8 @@ class TracingFeature(Feature):
             attributes |= usage(Tokens._of([ModelUsage._from_wire(call.usage)]))
             if call.stop_reason is None:
                 del attributes["gen_ai.usage.output_tokens"]
+            if "input_tokens" not in call.usage:  # The end of a stream need not repeat it.
+                del attributes["gen_ai.usage.input_tokens"]
         name = f"chat {call.request_model}" if call.request_model else "chat"
         span = self._spans.start(name, call.parent, attributes, call.began, SpanKind.CLIENT)
         if call.error is not None:
