@@ -10,10 +10,16 @@ from __future__ import annotations
 import os
 import uuid
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
+import anyio
+
 from .._base.cautions import warn_of_option
+from .._base.errors import ClaudeAgentError
 from .._base.json import JsonObject
+from .._base.paths import StrPath
+from .._options.environment import config_dir_of
 from .._options.options import Options
 from .._protocol.feature import Feature, Host, TurnView
 from .._protocol.hook_requests import UserHook, user_hooks
@@ -43,7 +49,7 @@ class SessionHooksFeature(Feature):
         can_choose_id = "session_id" in host.backend.capabilities_of(None)
         if source == "startup" and options.session_id is None and can_choose_id:
             options = options._with(session_id=str(uuid.uuid4()))  # So that the hook can be told.
-        resumed = Path(options.resume).stem if source == "resume" and options.resume else ""
+        resumed = self._id_of(options.resume) if source == "resume" and options.resume else ""
         self._fields = {
             "session_id": options.session_id or resumed,
             "cwd": os.fspath(options.cwd or os.getcwd()),
@@ -69,7 +75,33 @@ class SessionHooksFeature(Feature):
     async def aclose(self) -> None:
         if self._host.session_id is not None:
             self._fields["session_id"] = self._host.session_id
+            if "transcript_path" not in self._fields and self._hooks_for("SessionEnd", "other"):
+                # The CLI names its file only if there is a store.
+                path = await anyio.to_thread.run_sync(self._find_transcript, self._host.session_id)
+                self._fields["transcript_path"] = os.fspath(path or "")
         await self._fire("SessionEnd", "other", {"reason": "other"}, ())
+
+    def _id_of(self, resume: StrPath) -> str:
+        """A session from a store is resumed by the path of a copy, which each CLI names its way."""
+        format = self._host.backend.transcripts()
+        return format.id_of(Path(resume)) if format else os.fspath(resume)
+
+    def _find_transcript(self, session_id: str) -> Path | None:
+        options, format = self._host.options, self._host.backend.transcripts()
+        if format is None:
+            return None
+        cwd = options.cwd or os.getcwd()
+        with suppress(OSError, ClaudeAgentError):  # The files may be another user's, under `spawn`.
+            config_dir = config_dir_of(options, cwd, format.variable, format.folder)
+            return format.under(config_dir, None).find(session_id)
+        return None
+
+    def _hooks_for(self, event: str, cause: str) -> list[UserHook]:
+        return [
+            hook
+            for hook in self._hooks
+            if hook.event == event and cause in hook.matcher._causes_for_the_sdk(event)
+        ]
 
     async def _fire(
         self, event: str, cause: str, about: JsonObject, honoured: tuple[str, ...]
@@ -77,8 +109,7 @@ class SessionHooksFeature(Feature):
         hook_input = read_input(event, self._fields | about | {"hook_event_name": event})
         outputs = [
             await self._run_hook(hook, hook_input, None, None)
-            for hook in self._hooks
-            if hook.event == event and cause in hook.matcher._causes_for_the_sdk(event)
+            for hook in self._hooks_for(event, cause)
         ]
         output = combine(event, outputs)
         for name, value in output:

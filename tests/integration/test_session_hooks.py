@@ -1,6 +1,7 @@
 """`SessionStart` and `SessionEnd` hooks whose matchers ask for the start and the end."""
 
 import os
+from pathlib import Path
 from unittest.mock import patch
 
 import anyio
@@ -8,9 +9,10 @@ import pytest
 
 from claude_agent import Client, compat, get_session_info, query
 from claude_agent.hooks import SessionStartOutput
+from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import Pause
 from tests.support.clis import both_loops, cli
-from tests.support.pi import use_pi
+from tests.support.programs import put_on
 from tests.support.surface import on, run, say
 
 
@@ -101,8 +103,24 @@ async def test_without_the_opt_in_and_under_compat_neither_runs(model):
     assert (messages[-1].result, inputs) == ("OK", [])
 
 
-async def test_on_pi(model, monkeypatch):
-    inputs = []
-    pi = {"backend": "pi", "cli_path": use_pi(monkeypatch)}
-    result = (await run(model, **pi, hooks=around(inputs.append)))[-1]
-    assert (causes(inputs), inputs[-1].session_id) == (["startup", "other"], result.session_id)
+@pytest.mark.parametrize("is_stored", [False, True])
+@pytest.mark.parametrize("backend", ["claude", "pi", "codex"])
+async def test_hooks_know_the_id_and_at_the_end_the_file(model, monkeypatch, backend, is_stored):
+    inputs, transcripts = [], []
+
+    def note(said):
+        inputs.append(said)
+        if said.hook_event_name == "SessionEnd":
+            transcripts.append(Path(said.transcript_path).read_text())
+
+    put_on(model, backend, monkeypatch)
+    options = {
+        "hooks": around(note),
+        "session_store": InMemorySessionStore() if is_stored else None,
+    }
+    session_id = (await run(model, "First-answer", **options))[-1].session_id
+    await run(model, "Second-answer", resume=session_id, **options)
+
+    assert causes(inputs) == ["startup", "other", "resume", "other"]
+    assert {each.session_id for each in inputs} == {session_id}
+    assert "First-answer" in transcripts[0] and "Second-answer" in transcripts[1]
