@@ -16,6 +16,7 @@ from .._base.calls import call
 from .._base.errors import invalid
 from .._base.json import dumps
 from .._base.text import decode
+from .._features.check import UnmendableError
 from .._options.options import Options
 from .._types.messages import Message
 from .._types.result import Check, ResultMessage
@@ -116,12 +117,19 @@ class _Run:
             with suppress(BrokenPipeError):
                 self._transcript.check(self._args.check)
                 self._transcript.wait()
-        failure: str | None = await call(check, result)
+        try:
+            failure: str | None = await call(check, result)
+        except UnmendableError as error:
+            await self._show_check_result(str(error), floor)
+            raise
+        await self._show_check_result(failure, floor)
+        return failure
+
+    async def _show_check_result(self, failure: str | None, floor: anyio.Lock) -> None:
         async with floor:
             with suppress(BrokenPipeError):
                 self._transcript.check_result(failure)
                 self._transcript.wait()
-        return failure
 
     def _show(self, message: Message, text: str) -> None:
         transcript = self._transcript

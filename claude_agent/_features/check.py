@@ -17,6 +17,10 @@ from .._types.result import Check, ResultMessage, TerminationReason
 _FEEDBACK = "Your work did not pass its check. Mend what it reports, and then answer again.\n\n"
 
 
+class UnmendableError(Exception):
+    """A check of the SDK's own has failed in a way that another attempt would not mend."""
+
+
 class CheckFeature(Feature):
     option = "check"
 
@@ -32,6 +36,8 @@ class CheckFeature(Feature):
                 feedback = await self._run_check(result, turn)
             except BudgetExceededError:  # A judge had nothing left to spend.
                 return _failed(result, TerminationReason.BUDGET_EXHAUSTED, "It was not checked.")
+            except UnmendableError as error:
+                return _failed(result, TerminationReason.CHECK_FAILED, str(error))
             except Exception as error:  # The model could not mend this, so it is not asked to.
                 log.exception("The check failed, so the turn is no success")
                 raised = f"The check raised {type(error).__name__}: {error}".removesuffix(": ")

@@ -217,6 +217,23 @@ def test_a_check_that_keeps_failing_fails_the_command(model, command):
     assert "exited with code 3. Its output:\nbad max_turns" in done.stderr
 
 
+def test_a_check_that_cannot_be_run_goes_to_the_agent_only_once(model, command):
+    model.default = "Done."
+    done = command("run", "Go", "--check", "pytets -q")
+    assert (done.returncode, len(model.requests)) == (1, 2)
+    assert "misspelt" in done.stderr and "Traceback" not in done.stderr
+    assert done.stderr.count("└ failed") == 2
+
+
+def test_the_agent_may_make_the_script_that_checks_it(model, command):
+    steps = "echo true > verify", "chmod +x verify"  # Not found, then not executable, then fine.
+    model.add("Done.")
+    for step in steps:
+        model.add(ToolCall("Bash", {"command": step}), "Done.")
+    done = command("run", "Go", "--allow", "Bash", "--check", "./verify")
+    assert (done.returncode, len(model.requests)) == (0, 5), done.stderr
+
+
 def test_each_check_is_shown_after_the_reply_that_it_checks(model, command):
     model.add("word " * 2000 + "end.", "Again.")
     check = "test -e seen || { touch seen; seq 100; exit 1; }"
