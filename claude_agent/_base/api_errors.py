@@ -41,12 +41,19 @@ _REMEDIES: dict[APIErrorKind, str] = {
     "refusal": "The model declined, and would again. Ask for something else.",
     "invalid_request": "Check the model name and the request.",
 }
+SCRIPT_RAN_OUT = "The ScriptedModel's script has run out."
+SCRIPT_RAISED = "The script raised"
+_REMEDIES_FOR_A_SCRIPT = {
+    SCRIPT_RAN_OUT: "Add a step for each request, or set the model's `default`.",
+    SCRIPT_RAISED: "That error is raised again when the ScriptedModel's block ends.",
+}
+"""A `ScriptedModel` reports its own faults as a 400, but nothing is wrong with the request."""
 
 
 def api_error(status: int | None, detail: str, *, refused: bool = False) -> APIError:
     """The error for a failure, with its remedy. `refused` says that the model declined."""
     kind = "refusal" if refused else _kind_of(status, detail)
-    said = f"{detail}\n{_REMEDIES.get(kind, 'Try again later.')}"
+    said = f"{detail}\n{_remedy(kind, detail)}"
     error: APIError
     if status in (401, 403):
         error = AuthenticationError(f"Authentication failed: {said}", status=status)
@@ -56,6 +63,13 @@ def api_error(status: int | None, detail: str, *, refused: bool = False) -> APIE
         error = APIError(f"The model's API failed: {said}", status=status)
     error.kind = kind
     return error
+
+
+def _remedy(kind: APIErrorKind, detail: str) -> str:
+    for words, remedy in _REMEDIES_FOR_A_SCRIPT.items():
+        if words in detail:
+            return remedy
+    return _REMEDIES.get(kind, "Try again later.")
 
 
 def _kind_of(status: int | None, detail: str) -> APIErrorKind:

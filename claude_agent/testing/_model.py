@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from .._backends import backend_for
+from .._base.api_errors import SCRIPT_RAISED, SCRIPT_RAN_OUT
 from .._base.errors import invalid
 from .._options.options import Options
 from .._options.provider import Api, Provider
@@ -54,7 +55,7 @@ class ScriptedModel:
         self.strict = strict
         self.requests: list[ModelRequest] = []
         """Each request that took a step, in order."""
-        self.default: Step = HttpError(400, "The ScriptedModel's script has run out.")
+        self.default: Step = HttpError(400, SCRIPT_RAN_OUT)
         """The step to take once the script has run out."""
         self._steps: deque[Step] = deque()
         self._lock = threading.Lock()
@@ -157,7 +158,7 @@ class ScriptedModel:
             return [restated(p, request) if isinstance(p, ToolCall) else p for p in parts]
         except BaseException as error:  # pytest's own failures are not Exceptions.
             self._failure = self._failure or error
-            return [HttpError(400, f"The script raised {error!r}")]
+            return [HttpError(400, f"{SCRIPT_RAISED} {error!r}")]
 
 
 def _parts(reply: object) -> list[Part]:

@@ -36,11 +36,15 @@ class ToolCall:
     id: str | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.input, Mapping):
+        if isinstance(self.input, Mapping):
+            return
+        try:
+            object.__setattr__(self, "input", dict(self.input))  # Pairs, as `dict` takes them.
+        except (TypeError, ValueError):
             problem = f"expected a dict of arguments, not {self.input!r}"
             if self.name == "StructuredOutput":
                 problem += '; wrap an answer that is not an object, as in {"value": ...}'
-            raise invalid("input", problem)
+            raise invalid("input", problem) from None
 
     def _id(self) -> str:
         return self.id or f"toolu_{uuid.uuid4().hex[:24]}"

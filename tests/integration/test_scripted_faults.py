@@ -3,7 +3,7 @@
 import pytest
 
 from claude_agent import APIError, Budget, CredentialPool, query, tool
-from claude_agent.testing import HttpError, Pause, Stop, Text, ToolCall, Usage
+from claude_agent.testing import HttpError, Pause, ScriptedModel, Stop, Text, ToolCall, Usage
 
 
 def ask(model, **fields):
@@ -124,3 +124,19 @@ async def test_request_that_a_strict_model_rejects_fails_the_turn(model):
     with pytest.raises(APIError, match="should match pattern") as caught:
         await ask(model, tools=["Glob"]).result()
     assert (caught.value.status, len(model.requests)) == (400, 1)
+
+
+async def test_script_that_has_run_out_says_what_to_do(model):
+    with pytest.raises(APIError, match=r"has run out\.\nAdd a step .*`default`\.$") as raised:
+        await ask(model).result()
+    assert (raised.value.status, raised.value.kind) == (400, "invalid_request")
+
+
+async def test_script_that_raises_does_not_blame_the_request():
+    with (
+        pytest.raises(ZeroDivisionError),
+        ScriptedModel(lambda request: 1 / 0) as model,
+        pytest.raises(APIError) as raised,
+    ):
+        await ask(model).result()
+    assert str(raised.value).endswith("raised again when the ScriptedModel's block ends.")

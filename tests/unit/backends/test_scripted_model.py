@@ -129,7 +129,15 @@ def test_arguments_are_read_with_a_lone_surrogate_or_cut_short(arguments, read):
     assert _from_openai(call)["content"][0]["input"] == read
 
 
-def test_a_calls_input_must_be_a_mapping():
+@each_format
+def test_a_calls_input_may_be_pairs(model, path):
+    call = ToolCall("note", [("text", "from-a-pair")])
+    model.add(call)
+    assert "from-a-pair" in post(model, path)[1]
+    assert call.input == {"text": "from-a-pair"}
+
+
+def test_a_calls_input_must_make_a_dict():
     with pytest.raises(OptionsValidationError, match=r"dict of arguments, not 'ls'"):
         ToolCall("Bash", "ls")
     with pytest.raises(OptionsValidationError, match=r'wrap an answer .*"value"'):
