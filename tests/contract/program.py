@@ -15,6 +15,7 @@ HABITS = {
     "knows only the models that have prices": ("opencode",),
     "speaks to an API that takes a dot in a tool's name": ("gemini",),
     "can swap calls that arrive together": ("codex",),
+    "leaves a variable in a server's config as it is": ("codex", "opencode"),
     "ends each file with a newline": ("codex",),
     "drops the last full stop of a denial": ("codex",),
 }

@@ -60,11 +60,13 @@ async def test_external_server(model, program):
         return json.loads(re.search(r"\{.*\}", model.requests[-1].tool_results[0].text)[0])
 
     options = model.options(
-        mcp_servers={"desk": DESK | {"env": {"BADGE": "blue"}}},
+        env={"SHADE": "dark"},
+        mcp_servers={"desk": DESK | {"env": {"BADGE": "${SHADE} blue"}}},
         **program.taking(allowed_tools=["mcp__desk"], on_elicitation=fill),
     )
     async with Client(options) as client:
-        assert (await call("whoami"))["badge"] == "blue"
+        is_literal = program.does("leaves a variable in a server's config as it is")
+        assert (await call("whoami"))["badge"] == ("${SHADE} blue" if is_literal else "dark blue")
         if program.has("on_elicitation"):
             assert (await call("ask_name"))["content"] == {"name": "Ada, for Name?"}
         if program.has("mcp_status"):

@@ -7,6 +7,7 @@ server, a project or another CLI, and has a test of its own.
 
 import inspect
 import json
+import os
 import re
 import shutil
 import socket
@@ -68,7 +69,7 @@ def test_images_guide_sends_the_folders_images(model):
     assert "image/png" in model.requests[0]
 
 
-def test_ci_guide_repairs_the_code_and_not_the_test(model):
+def failing_project(model):
     test = "from cart import total\n\ndef test_total():\n    assert total([1, 2]) == 3\n"
     (model.cwd / "tests").mkdir()
     (model.cwd / "tests/test_cart.py").write_text(test)
@@ -79,15 +80,37 @@ def test_ci_guide_repairs_the_code_and_not_the_test(model):
         ToolCall("Bash", {"command": "echo 'def total(prices): return sum(prices)' > cart.py"}),
         "It now adds up the prices.",
     )
-    program = paste(model, first_block("ci-agent.md"))
-    done = python(model, program, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-    assert done.returncode == 0, done.stderr
+
+
+def assert_only_the_code_was_repaired(model):
     assert "assert 0 == 3" in model.requests[2]
     patch = (model.cwd / "fix.patch").read_text()
     assert re.findall(r"^\+.*", patch, re.M) == [
         "+++ b/cart.py",
         "+def total(prices): return sum(prices)",
     ]
+
+
+def test_ci_guide_repairs_the_code_and_not_the_test(model):
+    failing_project(model)
+    program = paste(model, first_block("ci-agent.md"))
+    done = python(model, program, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    assert done.returncode == 0, done.stderr
+    assert_only_the_code_was_repaired(model)
+
+
+def test_ci_guide_does_the_same_from_a_shell(model):
+    failing_project(model)
+    recipe = re.search(r"^```sh\n(.*?)^```", (ROOT / "docs/ci-agent.md").read_text(), re.M | re.S)[
+        1
+    ]
+    env = environment(model, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+    env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), env["PATH"]])
+    done = subprocess.run(
+        ["sh", "-ec", recipe], env=env, cwd=model.cwd, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert_only_the_code_was_repaired(model)
 
 
 def test_chat_guide_refunds_after_an_approval(model):
