@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, Unpack
+from typing import Annotated, Any, Literal, Self, Unpack
 
 from pydantic import ModelWrapValidatorHandler, StrictBool, ValidationError, model_validator
 
@@ -21,14 +21,12 @@ from . import fields as f
 from .budget import Budget
 from .conflicts import conflicts
 from .credentials import CredentialPool
+from .keywords import OptionKeywords
 from .memory import Memory
 from .policy import Policy
 from .provider import Provider
 from .skills import Skill
 from .values import Effort
-
-if TYPE_CHECKING:
-    from .keywords import OptionKeywords
 
 SettingSource = Literal["user", "project", "local"]
 Spawn = Callable[[Launch], Launch | Awaitable[Any]]
@@ -233,7 +231,7 @@ class Options(Given):
     trace_content: StrictBool = False
     """Put prompts, answers and tool arguments in OpenTelemetry spans."""
 
-    def replace(self, **changes: "Unpack[OptionKeywords]") -> Self:
+    def replace(self, **changes: Unpack[OptionKeywords]) -> Self:
         """Return new options with these fields changed. They are checked afresh."""
         fields: dict[str, Any] = {name: getattr(self, name) for name in self.model_fields_set}
         fields.update(changes)

@@ -30,6 +30,7 @@ class WithoutValidators(ast.NodeTransformer):
 def source():
     module = ast.parse(OPTIONS.read_text()).body
     imports = [node for node in module if isinstance(node, ast.Import | ast.ImportFrom)]
+    imports = [node for node in imports if getattr(node, "module", None) != KEYWORDS.stem]
     # To import these from options.py, which imports the keywords, would make a circle.
     aliases = [n for n in module if isinstance(n, ast.Assign) and n.targets[0].id[0].isupper()]
     options = next(node for node in module if getattr(node, "name", None) == "Options")

@@ -4,8 +4,9 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import Unpack, get_type_hints
 
-from claude_agent import Options
+from claude_agent import Agent, Options
 from claude_agent._options.keywords import OptionKeywords
 from tests.support import option_keywords
 
@@ -41,6 +42,11 @@ def test_keywords_are_the_fields_of_options():
     remedy = "Run `python -m tests.support.api`."
     assert option_keywords.KEYWORDS.read_text() == option_keywords.source(), remedy
     assert OptionKeywords.__optional_keys__ == Options.model_fields.keys()
+
+
+def test_keywords_can_be_resolved_at_run_time():
+    for method in (Options.replace, Agent.run, Agent.run_sync):
+        assert get_type_hints(method)["changes"] == Unpack[OptionKeywords]
 
 
 def test_mypy_catches_wrong_options_and_passes_the_manual(tmp_path):
