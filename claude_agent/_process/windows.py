@@ -7,6 +7,7 @@ CLI's whole tree ends when we close it, and also when the host dies, with no nee
 
 from __future__ import annotations
 
+import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -39,8 +40,14 @@ class WindowsChild(PortableChild):
 
 async def start(launch: Launch, stderr: Stderr, tasks: TaskGroup) -> WindowsChild:
     argv = without_shim(launch.argv, launch.env)
+    flags = 0
+    if sys.platform == "win32":
+        # Or a Ctrl-C at the console would end the CLI before the program could handle it.
+        flags = subprocess.CREATE_NEW_PROCESS_GROUP
     try:
-        process = await anyio.open_process(argv, cwd=launch.cwd, env=launch.env)
+        process = await anyio.open_process(
+            argv, cwd=launch.cwd, env=launch.env, creationflags=flags
+        )
     except NotImplementedError:
         raise CLIConnectionError(
             "This event loop cannot start a process. On Windows, asyncio's SelectorEventLoop "
