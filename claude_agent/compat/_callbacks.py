@@ -19,6 +19,8 @@ from ._restate import build, wire
 Callbacks = dict[str, Any]
 """A session's hooks, by id. Each is looked up as it is called, so a tracer can wrap it in place."""
 
+_ASYNC_MARKS = ("async_", "async")
+
 
 def adapt_matcher(given: Any, callbacks: Callbacks) -> HookMatcher:
     """`given` need only look like a `HookMatcher`."""
@@ -27,25 +29,35 @@ def adapt_matcher(given: Any, callbacks: Callbacks) -> HookMatcher:
         raise invalid("hooks", "on_failure is 'continue' or 'block'")
     hooks = [_adapt_hook(hook, callbacks, blocks=on_failure == "block") for hook in given.hooks]
     matcher, timeout = getattr(given, "matcher", None), getattr(given, "timeout", None)
-    return HookMatcher(matcher=matcher, hooks=hooks, timeout=timeout)
+    return HookMatcher(matcher=matcher, hooks=hooks, timeout=timeout or None)
 
 
 def _adapt_hook(hook: theirs.HookCallback, callbacks: Callbacks, *, blocks: bool) -> Hook:
     callbacks[key := f"hook_{len(callbacks)}"] = hook
 
-    async def adapted(said: Received, context: Any) -> object:
+    async def adapted(received: Received, context: Any) -> object:
         try:
-            output = await call(callbacks[key], wire(said), context.tool_use_id, {"signal": None})
+            hook_input = wire(received)
+            output = await call(callbacks[key], hook_input, context.tool_use_id, {"signal": None})
         except Exception:
             if blocks:
                 raise
-            log.exception("The hook %s failed, and was passed over", adapted.__name__)
+            log.exception("The hook %s failed, and was ignored", adapted.__name__)
             return None
-        return None if isinstance(output, dict) and output.get("async_") else output
+        return _without_async(output)
 
     adapted.__name__ = getattr(hook, "__name__", "object")
     vars(adapted)["_asks_once"] = True  # The official SDK never shows a hook the same call twice.
     return adapted
+
+
+def _without_async(output: object) -> object:
+    """An output that is marked as async decides nothing."""
+    if not isinstance(output, dict):
+        return output
+    if any(map(output.get, _ASYNC_MARKS)):
+        return None
+    return {key: output[key] for key in output if key not in (*_ASYNC_MARKS, "asyncTimeout")}
 
 
 def adapt_permission(can_use_tool: theirs.CanUseTool) -> ours.CanUseTool:
@@ -55,11 +67,15 @@ def adapt_permission(can_use_tool: theirs.CanUseTool) -> ours.CanUseTool:
         told = build(theirs.ToolPermissionContext, vars(context), suggestions=suggestions)
         match decision := await call(can_use_tool, name, arguments, told):
             case theirs.PermissionResultDeny():
-                return ours.PermissionResultDeny(**vars(decision))
+                message, interrupt = decision.message or "", bool(decision.interrupt)
+                return ours.PermissionResultDeny(message=message, interrupt=interrupt)
             case theirs.PermissionResultAllow():
-                changes = [update.to_dict() for update in decision.updated_permissions or ()]
-                fields: dict[str, Any] = vars(decision) | {"updated_permissions": changes or None}
-                return ours.PermissionResultAllow(**fields)
+                changes: Any = [update.to_dict() for update in decision.updated_permissions or ()]
+                return ours.PermissionResultAllow(
+                    behavior=decision.behavior,  # So that an Allow which says "deny" is refused.
+                    updated_input=decision.updated_input,
+                    updated_permissions=changes or None,
+                )
         return decision
 
     return adapted

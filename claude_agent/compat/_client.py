@@ -6,8 +6,10 @@ from collections.abc import AsyncIterable, AsyncIterator
 from types import TracebackType
 from typing import Any, Self, cast
 
+from .._api.assemble import Plan
 from .._api.client import Client
-from .._api.query import query as our_query
+from .._api.turn import SoleTurn, sole_turn
+from .._session.turn import TurnState
 from ._callbacks import Callbacks
 from ._dicts.mcp import McpStatusResponse
 from ._dicts.messages import ContextUsageResponse, SDKControlSetPermissionModeResponse
@@ -15,8 +17,9 @@ from ._dicts.options import PermissionMode
 from ._errors import CLIConnectionError, translated
 from ._inputs import ClaudeAgentOptions
 from ._messages import Message
-from ._options import translate
-from ._prompts import Prompt, Series
+from ._options import current_mode, translate
+from ._prompts import Prompt, as_content
+from ._series import Series
 from ._streams import Answer, Conversation, Response, Stream
 from ._transport import ByteTransport, Transport
 
@@ -25,11 +28,12 @@ def query(
     *, prompt: Prompt, options: ClaudeAgentOptions | None = None, transport: Transport | None = None
 ) -> Answer:
     """Ask the agent one thing, and iterate over its messages."""
-    series = Series(prompt) if isinstance(prompt, AsyncIterable) else None
-    adapted = ByteTransport(transport) if transport else None
-    return Answer(
-        our_query(series or cast(str, prompt), translate(options), transport=adapted), series
-    )
+    plan = Plan(translate(options), None, ByteTransport(transport) if transport else None)
+    resumes = bool(plan.options.resume or plan.options.continue_conversation)
+    if isinstance(prompt, AsyncIterable) or resumes:
+        series = Series(prompt, plan, resumes=resumes)
+        return Answer(SoleTurn(series, series.open_session), series)
+    return Answer(sole_turn(plan, TurnState(as_content(prompt))), None)
 
 
 class ClaudeSDKClient:
@@ -99,6 +103,7 @@ class ClaudeSDKClient:
     async def set_permission_mode(
         self, mode: PermissionMode
     ) -> SDKControlSetPermissionModeResponse:
+        mode = current_mode(mode)
         with translated():
             await self.__client.set_permission_mode(mode)
         return {"mode": mode}

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .._base import errors as ours
-from .._base.json import listing
+from .._base.json import listing, mapping
 
 _REFUSED_TO_START = "The CLI could not start: "
 """How our error begins when the CLI sends a failed result and exits, before any prompt."""
@@ -29,8 +29,8 @@ class ProcessError(ClaudeSDKError):
         self, message: str, exit_code: int | None = None, stderr: str | None = None
     ) -> None:
         code = "" if exit_code is None else f" (exit code: {exit_code})"
-        said = f"\nError output: {stderr}" if stderr and stderr not in message else ""
-        super().__init__(message + code + said)
+        output = f"\nError output: {stderr}" if stderr and stderr not in message else ""
+        super().__init__(message + code + output)
         self.exit_code = exit_code
         self.stderr = stderr
 
@@ -42,7 +42,7 @@ class ResultError(ProcessError):
         self, message: str, data: dict[str, Any] | None = None, exit_code: int | None = None
     ) -> None:
         super().__init__(message, exit_code)
-        self.data = data or {}
+        self.data = mapping(data)
         self.subtype = self.data.get("subtype")
         errors = self.data.get("errors")
         texts = [errors] if isinstance(errors, str) else listing(errors)

@@ -7,7 +7,8 @@ import os
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import fields
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,8 @@ _EMPTY_COUNTS = (
     "session_store",
 )
 """Where an empty or zero value says something. Elsewhere it means that the option is unset."""
+_NUMBERS = {"max_turns": int, "max_thinking_tokens": int, "max_budget_usd": float}
+_BYPASS_FLAGS = ("allow-dangerously-skip-permissions", "dangerously-skip-permissions")
 
 
 class _OfficialOptions(Options):
@@ -77,7 +80,18 @@ def translate(given: ClaudeAgentOptions | None, hook_callbacks: Callbacks | None
         raise OptionsValidationError(
             Issue(name, f"not supported; {_REFUSED[name]}") for name in refused
         )
-    for step in (_defaults, _stderr, _unread_keys, _model, _paths, _tools, _store, _launch):
+    for step in (
+        _defaults,
+        _numbers,
+        _permission_mode,
+        _stderr,
+        _unread_keys,
+        _model,
+        _paths,
+        _tools,
+        _store,
+        _launch,
+    ):
         step(values)
     _callbacks(values, {} if hook_callbacks is None else hook_callbacks)
     servers = adapt_servers(values.pop("mcp_servers", {}))
@@ -92,10 +106,29 @@ def _defaults(values: dict[str, Any]) -> None:
     local = [] if "skills" in values else ["local"]
     values.setdefault("setting_sources", ["user", "project", *local])
     values["interpret_prompts"] = not values.pop("verbatim_prompts", False)
-    if values.get("permission_mode") == "bypassPermissions":
-        values["allow_dangerously_skip_permissions"] = True
     if values.keys().isdisjoint(("resume", "continue_conversation")):
         values.pop("fork_session", None)
+
+
+def _numbers(values: dict[str, Any]) -> None:
+    """The official SDK writes each as text, so it may be text already, or a `Decimal`."""
+    for option in values.keys() & _NUMBERS:
+        with suppress(ValueError):  # It is refused later, by name.
+            values[option] = _NUMBERS[option](str(values[option]))
+
+
+def current_mode(mode: Any) -> Any:
+    """The CLI takes "manual" for "default"."""
+    return "default" if mode == "manual" else mode
+
+
+def _permission_mode(values: dict[str, Any]) -> None:
+    if mode := values.get("permission_mode"):
+        values["permission_mode"] = current_mode(mode)
+    # A flag is the only way there to let `set_permission_mode` bypass permissions later.
+    has_flag = any(flag in values.get("extra_args", ()) for flag in _BYPASS_FLAGS)
+    if mode == "bypassPermissions" or has_flag:
+        values["allow_dangerously_skip_permissions"] = True
 
 
 def _stderr(values: dict[str, Any]) -> None:
@@ -211,6 +244,8 @@ def _rules_in(item: str) -> list[str]:
 
 def _agent(given: object) -> object:
     described = getattr(given, "__dict__", given)
+    if is_dataclass(given):  # It may have slots.
+        described = {each.name: getattr(given, each.name) for each in fields(given)}
     if isinstance(described, dict) and type(described.get("effort")) is int:
         return _Agent(**described)
     return described
@@ -238,8 +273,10 @@ def _store(values: dict[str, Any]) -> None:
 
 def _launch(values: dict[str, Any]) -> None:
     values.pop("sandbox", None)
+    env = {**values.get("env", {})}
     if app := values.pop("client_app", None):
-        values["env"] = {**values.get("env", {}), "CLAUDE_AGENT_SDK_CLIENT_APP": app}
+        env["CLAUDE_AGENT_SDK_CLIENT_APP"] = app
+    values["env"] = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in env.items()}
     flags = {**values.get("extra_args", {})}
     if turn := values.pop("resume_drops_turn", None):
         flags["resume-drops-turn"] = turn

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterable
 from typing import Any
 
 from .._base.errors import invalid
@@ -17,35 +17,29 @@ class _Block(_Attachment):
         self._block = block
 
 
-class Series:
-    """The content of each message of a stream that is given to `query()`."""
-
-    def __init__(self, messages: AsyncIterable[dict[str, Any]]) -> None:
-        self._messages = messages
-        self.was_empty = False
-
-    async def __aiter__(self) -> AsyncIterator[Content]:
-        is_empty = True
-        async for message in self._messages:
-            is_empty = False
-            yield _content(message)
-        self.was_empty = is_empty
-
-
-async def contents(prompt: Prompt) -> AsyncIterator[Content]:
+async def contents(prompt: Prompt) -> AsyncGenerator[Content, None]:
     """The content of each message."""
     if not isinstance(prompt, AsyncIterable):
-        yield prompt
+        yield as_content(prompt)
         return
     async for message in prompt:
-        yield _content(message)
+        yield _content_of(message)
 
 
-def _content(message: object) -> Any:
+def as_content(text: str) -> Any:
+    """Blank text goes as a block, which is not refused. Programs send it to wake a session."""
+    if isinstance(text, str) and not text.strip():
+        return _Block({"type": "text", "text": text})
+    return text
+
+
+def _content_of(message: object) -> Any:
     match message:
         case {"type": "user", "message": {"content": str() | list() as content}, **rest}:
             for key, value in rest.items():
                 if value is not None and key != "session_id":
                     raise invalid(f"prompt.{key}", "not supported in a message; leave it out")
-            return content if isinstance(content, str) else [_Block(block) for block in content]
+            if isinstance(content, str):
+                return as_content(content)
+            return [_Block(block) for block in content]
     raise invalid("prompt", "expected {'type': 'user', 'message': {'content': ...}}")

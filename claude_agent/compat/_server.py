@@ -39,7 +39,10 @@ class ToolServer(SdkMcpServer, Server[Any]):
             warn(f"Two tools of the server {name} have one name. The later one is used.")
         Server.__init__(self, name, version=version)
         SdkMcpServer.__init__(self, name, version, list(by_name.values()))
-        serve_tools(self, self._listing, self._run_tool)
+        # Only the CLI respells names. Any other client sees them as they were given.
+        given_names = {each.name: given.name for each, given in zip(adapted, tools, strict=True)}
+        listed = [each | {"name": given_names[each["name"]]} for each in self._listing["tools"]]
+        serve_tools(self, {"tools": listed}, self._run_tool)
 
     async def _run_tool(self, name: str, arguments: JsonObject) -> JsonObject:
         if (tool := self._by_name.get(_plain(name))) is None:

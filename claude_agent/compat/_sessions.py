@@ -113,7 +113,7 @@ def check_uuid(text: str, argument: str = "session_id") -> None:
 def existing(session_id: str, directory: str | None) -> CliFiles:
     if (files := _folder_of(session_id, directory)) is None:
         check_uuid(session_id)
-        raise FileNotFoundError(f"There is no session {session_id}. Check the id and the place.")
+        raise transcripts.no_session(session_id)
     return files
 
 

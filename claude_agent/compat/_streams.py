@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Any, Self
@@ -16,8 +17,10 @@ from .._types.result import ResultMessage
 from . import _messages as theirs
 from ._callbacks import Callbacks
 from ._errors import ResultError, translated
-from ._prompts import Prompt, Series, contents
+from ._prompts import Prompt, contents
 from ._restate import restate, wire
+from ._series import Series
+from ._stores import project_key_for_directory
 
 
 class Stream:
@@ -94,7 +97,9 @@ class Answer(Stream):
             if result is None or not result.is_error:
                 raise
             cause = result._error() if isinstance(end, StopAsyncIteration) else end
-            raise ResultError(str(cause), wire(result), 1) from cause
+            data = wire(result)
+            data["modelUsage"] = data.get("model_usage", {})  # The CLI's own name for it.
+            raise ResultError(str(cause), data, 1) from cause
 
     async def aclose(self) -> None:
         await super().aclose()
@@ -167,8 +172,14 @@ class _Sender:
             self.unread.remove(turn)
             self._report(_Failure(error=turn.messages.error))
         elif isinstance(turn.error, SessionStoreError):
-            notice = {"type": "system", "subtype": "mirror_error", "error": str(turn.error)}
-            self._report(SystemMessage._from_wire(notice))
+            self._report(self._mirror_error(turn.error))
+
+    def _mirror_error(self, error: SessionStoreError) -> SystemMessage:
+        project = project_key_for_directory(self._session.options.cwd)
+        key = {"project_key": project, "session_id": self._session.session_id}
+        ids = {"uuid": str(uuid.uuid4()), "session_id": self._session.session_id}
+        notice = {"type": "system", "subtype": "mirror_error", "error": str(error), "key": key}
+        return SystemMessage._from_wire(notice | ids)
 
     def _report(self, message: Message) -> None:
         if self._session.is_usable:  # Or the stream says it.

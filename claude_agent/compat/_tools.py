@@ -65,4 +65,4 @@ def create_sdk_mcp_server(
 
     if not isinstance(version, str):
         raise invalid("version", "expected text; pass the tools as tools=[...]")
-    return {"type": "sdk", "name": name, "instance": ToolServer(name, version, tools or ())}
+    return {"type": "sdk", "name": name, "instance": ToolServer(name, version, list(tools or ()))}

@@ -63,6 +63,10 @@ async def subagent_messages(
     return _page(_spoken(thread, about), limit, offset)
 
 
+def no_session(session_id: str) -> FileNotFoundError:
+    return FileNotFoundError(f"There is no session {session_id}. Check the id and the place.")
+
+
 def title_entry(title: str) -> JsonObject:
     if not title.strip():
         raise invalid("title", "expected text that is not blank")
@@ -94,7 +98,7 @@ async def fork(
 ) -> ForkSessionResult:
     """Every entry of the copy has a new uuid. The transcripts of subagents are not copied."""
     if not (entries := await place.load(session_id)):
-        raise FileNotFoundError(f"There is no session {session_id}. Check the id and the place.")
+        raise no_session(session_id)
     facts = facts_of(entries)
     title = (title or "").strip()
     if not title:
@@ -140,8 +144,8 @@ def _spoken(entries: list[JsonObject], about: JsonObject) -> list[SessionMessage
     ]
 
 
-def _page(said: list[SessionMessage], limit: int | None, offset: int) -> list[SessionMessage]:
+def _page(found: list[SessionMessage], limit: int | None, offset: int) -> list[SessionMessage]:
     """A limit below 1 is no limit. With a limit, a negative offset counts from the end."""
     if limit is not None and limit > 0:
-        return said[offset : offset + limit]
-    return said[max(offset, 0) :]
+        return found[offset : offset + limit]
+    return found[max(offset, 0) :]

@@ -17,8 +17,11 @@ from claude_agent.compat import (
     InMemorySessionStore,
     MirrorErrorMessage,
     ProcessError,
+    ResultError,
     ResultMessage,
+    UserMessage,
     fork_session_via_store,
+    project_key_for_directory,
     query,
 )
 from claude_agent.testing import ToolCall
@@ -96,7 +99,60 @@ async def test_a_store_that_is_down_is_reported_in_the_stream(model, options, mo
 
     assert isinstance(result, ResultMessage) and result.result == "Hello."
     assert isinstance(notice, MirrorErrorMessage) and "database is down" in notice.error
+    project = project_key_for_directory(model.cwd)
+    assert notice.key == {"project_key": project, "session_id": result.session_id}
     assert store.size == 1
+
+
+async def stream_of(*texts):
+    for text in texts:
+        yield {"type": "user", "message": {"role": "user", "content": text}}
+
+
+@both_loops
+@pytest.mark.parametrize(
+    ("prompt", "answers"),
+    [("Go on", ["Ran.", "Next."]), (["Go on"], ["Ran.", "Next."]), ([], ["Ran."])],
+    ids=["text", "stream", "empty stream"],
+)
+async def test_resuming_shows_the_deferred_call_being_finished(model, options, prompt, answers):
+    decisions = ["defer", "allow"]
+
+    async def decide(data, tool_use_id, context):
+        return {"hookSpecificOutput": {"permissionDecision": decisions.pop(0)}}
+
+    model.add(ToolCall("Bash", {"command": "echo held"}), *answers)
+    options.hooks = {"PreToolUse": [HookMatcher(hooks=[decide])]}
+    *_, first = [message async for message in query(prompt="Run it", options=options)]
+    options.resume = first.session_id
+    given = prompt if isinstance(prompt, str) else stream_of(*prompt)
+    seen = [message async for message in query(prompt=given, options=options)]
+
+    assert [each.content[0].content for each in seen if isinstance(each, UserMessage)] == ["held"]
+    assert [each.result for each in seen if isinstance(each, ResultMessage)] == answers
+
+
+async def test_a_blank_prompt_is_left_to_the_cli(model, options):
+    model.add("One.", "Two.", "Three.")
+    *_, first = [message async for message in query(prompt="", options=options)]
+    options.resume = first.session_id
+    assert [message async for message in query(prompt=stream_of(), options=options)] == []
+    async with ClaudeSDKClient(options) as client:
+        results = [first]
+        for prompt in ("", stream_of("")):
+            await client.query(prompt)
+            results.append([message async for message in client.receive_response()][-1])
+        assert await client.set_permission_mode("manual") == {"mode": "default"}
+    assert [each.result for each in results] == ["One.", "Two.", "Three."]
+
+
+async def test_a_result_error_has_the_usage_under_the_clis_name(model, options):
+    model.add(ToolCall("Bash", {"command": "true"}))
+    options.max_turns = 1
+    with pytest.raises(ResultError) as raised:
+        async for message in query(prompt="Run it", options=options):
+            last = message
+    assert raised.value.data["modelUsage"] == last.model_usage != {}
 
 
 @pytest.mark.parametrize(

@@ -2,17 +2,28 @@
 
 import inspect
 import json
+from dataclasses import dataclass
+from decimal import Decimal
 from functools import reduce
+from pathlib import Path
 from typing import Annotated, NotRequired, TypedDict
 
 import pytest
 
-from claude_agent import Options, OptionsValidationError, compat
+from claude_agent import (
+    Options,
+    OptionsValidationError,
+    PermissionResultAllow,
+    PermissionResultDeny,
+    ToolPermissionContext,
+    compat,
+)
 from claude_agent._backends.claude import decode
 from claude_agent.compat import ClaudeAgentOptions, HookMatcher, types
 from claude_agent.compat._options import translate
 from claude_agent.compat._prompts import contents
 from claude_agent.compat._restate import restate
+from claude_agent.hooks import HookContext, StopInput
 from tests.support.compat import SAMPLES
 
 
@@ -53,6 +64,16 @@ def test_every_official_name_is_here_with_the_same_parameters():
             {"disallowed_tools": ("Read", "Bash(a, b)", "Edit", "Bash(echo :) or (a)")},
         ),
         ({"permission_mode": "bypassPermissions"}, {"allow_dangerously_skip_permissions": True}),
+        (
+            {"extra_args": {"allow-dangerously-skip-permissions": None}},
+            {"allow_dangerously_skip_permissions": True},
+        ),
+        ({"permission_mode": "manual"}, {"permission_mode": "default"}),
+        (
+            {"max_turns": "3", "max_budget_usd": Decimal("1.5")},
+            {"max_turns": 3, "max_budget_usd": 1.5},
+        ),
+        ({"env": {"A": Path("b")}}, {"env": {"A": "b"}}),
         ({"fork_session": True}, {"fork_session": False}),
         ({"fork_session": True, "resume": "a"}, {"fork_session": True}),
         ({"system_prompt": {"type": "custom", "prompt": "Hi"}}, {"system_prompt": "Hi"}),
@@ -86,6 +107,7 @@ def test_options_keep_their_meaning(given, expected):
         {"system_prompt": {"type": "preset", "preset": "claude_code", "snapshot": True}},
         {"hooks": {"Stop": [HookMatcher(hooks=[print], on_failure="stop")]}},
         {"permission_mode": "acceptedits"},
+        {"max_turns": "many"},
         {"mcp_servers": "{not JSON"},
         {"mcp_servers": {"a": {"command": "x", "disabledTools": ["rm"]}}},
     ],
@@ -94,6 +116,50 @@ def test_options_keep_their_meaning(given, expected):
 def test_what_cannot_be_honoured_is_refused_by_name(given):
     with pytest.raises(OptionsValidationError, match=next(iter(given))):
         compat.query(prompt="Hello", options=ClaudeAgentOptions(**given))
+
+
+def test_an_agent_may_have_slots():
+    @dataclass(slots=True)
+    class Agent(compat.AgentDefinition):
+        pass
+
+    options = translate(ClaudeAgentOptions(agents={"a": Agent("Helps", "Help.", maxTurns=2)}))
+    assert (options.agents["a"].prompt, options.agents["a"].max_turns) == ("Help.", 2)
+
+
+@dataclass
+class Signed(compat.PermissionResultAllow):
+    by: str = "me"
+
+
+@pytest.mark.parametrize(
+    ("decision", "expected"),
+    [
+        (Signed(updated_input={"a": 1}), PermissionResultAllow(updated_input={"a": 1})),
+        (
+            compat.PermissionResultDeny(message=None, interrupt=1),
+            PermissionResultDeny(message="", interrupt=True),
+        ),
+    ],
+)
+async def test_a_decision_is_read_by_its_known_fields(decision, expected):
+    options = translate(ClaudeAgentOptions(can_use_tool=lambda *_: decision))
+    assert await options.can_use_tool("Bash", {}, ToolPermissionContext()) == expected
+
+
+@pytest.mark.parametrize(
+    ("output", "expected"),
+    [
+        ({"async": True, "asyncTimeout": 5}, None),
+        ({"async_": True}, None),
+        ({"async_": False, "asyncTimeout": 5, "decision": "block"}, {"decision": "block"}),
+    ],
+)
+async def test_a_hooks_output_counts_unless_it_is_async(output, expected):
+    given = HookMatcher(hooks=[lambda *_: output], timeout=0)
+    (matcher,) = translate(ClaudeAgentOptions(hooks={"Stop": [given]})).hooks["Stop"]
+    assert matcher.timeout is None
+    assert await matcher.hooks[0](StopInput(), HookContext()) == expected
 
 
 def test_no_restriction_is_lost_where_two_sandboxes_meet(tmp_path):

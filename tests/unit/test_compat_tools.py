@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypedDict
 
+import anyio
 import pytest
+from mcp import ClientSession
+from mcp.shared.memory import create_client_server_memory_streams
 from pydantic import BaseModel, Field
 
 from claude_agent import compat, tool
@@ -59,6 +62,20 @@ def test_what_has_no_effect_is_named():
     with pytest.warns(UserWarning, match="one name"):
         server = server_of(*(compat.tool("t", text, {})(echo) for text in ("first", "second")))
     assert [each.description for each in server.tools] == ["second"]
+
+
+async def test_a_client_of_mcp_sees_a_tools_name_as_it_was_given():
+    server = server_of(compat.tool("maps.find", "", {})(echo))
+    async with (
+        create_client_server_memory_streams() as (near, far),
+        anyio.create_task_group() as tasks,
+    ):
+        tasks.start_soon(server.run, *far, server.create_initialization_options())
+        async with ClientSession(*near) as session:
+            await session.initialize()
+            assert [each.name for each in (await session.list_tools()).tools] == ["maps.find"]
+            assert (await session.call_tool("maps.find", {})).content[0].text == "{}"
+        tasks.cancel_scope.cancel()
 
 
 async def test_our_own_tools_can_be_served_too():
