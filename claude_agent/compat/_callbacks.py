@@ -37,7 +37,8 @@ def _adapt_hook(hook: theirs.HookCallback, callbacks: Callbacks, *, blocks: bool
 
     async def adapted(received: Received, context: Any) -> object:
         try:
-            hook_input = wire(received)
+            # The SDK makes the input of a `PermissionRequest` hook, and knows of no transcript.
+            hook_input = {"transcript_path": ""} | wire(received)
             output = await call(callbacks[key], hook_input, context.tool_use_id, {"signal": None})
         except Exception:
             if blocks:

@@ -162,6 +162,13 @@ async def test_a_hooks_output_counts_unless_it_is_async(output, expected):
     assert await matcher.hooks[0](StopInput(), HookContext()) == expected
 
 
+async def test_every_hook_is_given_a_transcript_path():
+    given = HookMatcher(hooks=[lambda data, *_: {"reason": data["transcript_path"]}])
+    (matcher,) = translate(ClaudeAgentOptions(hooks={"Stop": [given]})).hooks["Stop"]
+    assert await matcher.hooks[0](StopInput(), HookContext()) == {"reason": ""}
+    assert await matcher.hooks[0](StopInput(transcript_path="a"), HookContext()) == {"reason": "a"}
+
+
 def test_no_restriction_is_lost_where_two_sandboxes_meet(tmp_path):
     files = {"denyRead": ["/a"], "allowRead": ["/b/c"], "allowWrite": ["d"], "disabled": True}
     network = {"deniedDomains": ["a.test"], "httpProxyPort": 1}
