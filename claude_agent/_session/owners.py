@@ -139,9 +139,14 @@ class Owners:
         wakes the model, and so does sparing a task that has ended and has yet to be told of. If
         this turn has either, its stop comes first, and takes the work of the others with it.
         """
-        at_work = {task.turn for task in self._background() if task.is_subagent}
-        at_work |= self._due_to_wake | self._awake_for
+        at_work = self.turns_with_more_to_say
         return bool(at_work) and turn not in at_work
+
+    @property
+    def turns_with_more_to_say(self) -> set[TurnState | None]:
+        """Those with a subagent in the background, or a wake that is due or under way."""
+        with_subagents = {task.turn for task in self._background() if task.is_subagent}
+        return with_subagents | self._due_to_wake | self._awake_for
 
     def _background(self) -> list[Task]:
         tasks = (task for key, task in self._tasks.items() if key == task.id)

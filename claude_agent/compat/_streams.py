@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Callable
 from functools import partial
 from typing import Any, Self
 
+import anyio
+
 from .._api.client import Client
 from .._api.turn import Turn
 from .._base.errors import AbortError, APIError, JsonSchemaValidationError, SessionStoreError
@@ -21,6 +23,9 @@ from ._prompts import Prompt, contents
 from ._restate import restate, wire
 from ._series import Series
 from ._stores import project_key_for_directory
+
+_LOOK_INTERVAL = 0.1
+"""Seconds between looks at whether the agents in the background have finished."""
 
 
 class Stream:
@@ -112,6 +117,10 @@ class _Failure(Message):
     error: Any = None
 
 
+class _End(Message):
+    """Follows the last answer to the stream of prompts that `connect` was given."""
+
+
 class Conversation:
     """A connected client, and all its messages as one stream."""
 
@@ -121,12 +130,16 @@ class Conversation:
         self._feed = client.receive_messages()
         self._sender = _Sender(client._session)
         self._was_last = True
+        self._is_past_end = False
+        self._has_other_prompts = False
+        """The official client takes none after a stream's end. Ours does, and then has no end."""
 
     async def send(self, prompt: Prompt) -> None:
+        self._has_other_prompts |= self._sender.stream_has_ended
         await self._sender.send(prompt)
 
     def send_meanwhile(self, prompt: Prompt) -> None:
-        self.client._session.spawn(partial(self._sender.send_or_report, prompt))
+        self.client._session.spawn(partial(self._sender.send_stream, prompt))
 
     def ended_a_response(self) -> bool:
         """Whether the last result read did. A turn that waits for background agents has several."""
@@ -136,7 +149,12 @@ class Conversation:
         return self
 
     async def __anext__(self) -> Message:
+        if self._is_past_end and not self._has_other_prompts:
+            raise StopAsyncIteration
         message = await anext(self._feed)
+        if isinstance(message, _End):
+            self._is_past_end = True
+            return await anext(self)
         if isinstance(message, _Failure):
             raise message.error
         if isinstance(message, ResultMessage):
@@ -153,18 +171,30 @@ class _Sender:
         self._session = session
         self.unread: list[TurnState] = []
         """The turns whose last result is yet to be read."""
+        self.stream_has_ended = False
+        self._has_sent = False
 
     async def send(self, prompt: Prompt) -> None:
         async for content in contents(prompt):
             self._session.submit(turn := TurnState(content))
             self.unread.append(turn)
+            self._has_sent = True
             self._session.spawn(partial(self._watch, turn))
 
-    async def send_or_report(self, prompt: Prompt) -> None:
+    async def send_stream(self, prompt: Prompt) -> None:
+        """Send what `connect` was given, and report when all of it has been answered."""
         try:
             await self.send(prompt)
         except Exception as error:
             self._report(_Failure(error=error))
+            return
+        self.stream_has_ended = True
+        if self._has_sent:  # An empty stream only opens the client, for prompts that come later.
+            for turn in list(self.unread):
+                await turn.wait()
+            while self._session.turns.owners.turns_with_more_to_say:
+                await anyio.sleep(_LOOK_INTERVAL)
+            self._report(_End())
 
     async def _watch(self, turn: TurnState) -> None:
         await turn.wait()

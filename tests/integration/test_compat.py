@@ -24,7 +24,7 @@ from claude_agent.compat import (
     project_key_for_directory,
     query,
 )
-from claude_agent.testing import ToolCall
+from claude_agent.testing import Pause, ToolCall
 from tests.official import running
 from tests.support.clis import both_loops, cli
 from tests.support.compat import SAMPLES, SCENES, observe
@@ -56,6 +56,46 @@ async def test_the_error_of_a_prompt_stream_reaches_the_reader(options):
     with pytest.raises(LookupError, match="queue"):
         await anext(client.receive_response())
     await client.disconnect()
+
+
+async def stream_of(*texts):
+    for text in texts:
+        yield {"type": "user", "message": {"role": "user", "content": text}}
+
+
+async def results_in(messages):
+    return [each.result async for each in messages if isinstance(each, ResultMessage)]
+
+
+@both_loops
+async def test_messages_end_with_the_stream_that_connect_was_given(model, options):
+    model.add("One.", "Two.", "Three.")
+    client = ClaudeSDKClient(options)
+    await client.connect(stream_of("1", "2"))
+    assert await results_in(client.receive_messages()) == ["One.", "Two."]
+    assert await results_in(client.receive_messages()) == []
+    await client.query("3")
+    assert await results_in(client.receive_response()) == ["Three."]
+    await client.disconnect()
+
+
+async def test_end_of_a_stream_waits_for_an_agent_in_the_background(model, options):
+    answered = Pause()
+    task = {"description": "Count", "prompt": "Count", "run_in_background": True}
+
+    def reply(request):
+        return [answered, "Seven."] if request.prompt == "Count" else next(replies)
+
+    replies = iter([ToolCall("Agent", task), "Started.", "Counted."])
+    model.default = reply
+    client, results = ClaudeSDKClient(options), []
+    await client.connect(stream_of("Go"))
+    async for message in client.receive_messages():
+        if isinstance(message, ResultMessage):
+            results.append(message.result)
+            answered.release()
+    await client.disconnect()
+    assert results == ["Started.", "Counted."]
 
 
 async def test_a_hook_that_runs_over_or_answers_nonsense_blocks(model, options):
@@ -102,11 +142,6 @@ async def test_a_store_that_is_down_is_reported_in_the_stream(model, options, mo
     project = project_key_for_directory(model.cwd)
     assert notice.key == {"project_key": project, "session_id": result.session_id}
     assert store.size == 1
-
-
-async def stream_of(*texts):
-    for text in texts:
-        yield {"type": "user", "message": {"role": "user", "content": text}}
 
 
 @both_loops
