@@ -93,6 +93,7 @@ class WaitingCall:
         )
         self._result: PermissionResult = _NO_ANSWER
         self._settled = anyio.Event()
+        self._waiting = anyio.CancelScope()
 
     def is_asked_by(self, event: JsonObject) -> bool:
         """Some providers repeat their ids, so what the person will be shown is compared too."""
@@ -104,12 +105,16 @@ class WaitingCall:
         )
 
     async def wait(self, seconds: float) -> PermissionResult:
+        self.limit_wait(seconds)
         try:
-            with anyio.move_on_after(seconds):
+            with self._waiting:
                 await self._settled.wait()
             return self._result
         finally:
             self._settled.set()
+
+    def limit_wait(self, seconds: float) -> None:
+        self._waiting.deadline = min(self._waiting.deadline, anyio.current_time() + seconds)
 
     def answer(self, answer: Answer) -> None:
         if self._settled.is_set():

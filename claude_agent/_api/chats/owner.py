@@ -100,6 +100,10 @@ class Owner:
         self.is_leaving = True
         self._link.notice()
 
+    def limit_waits(self, seconds: float) -> None:
+        if self._turn is not None:
+            self._turn.limit_waits(seconds)
+
     def cut_short(self) -> None:
         self._is_cut_short = True
         self.leave()

@@ -92,6 +92,11 @@ class ChatTurn:
             self._unannounced.append(call)
         return self._last is None
 
+    def limit_waits(self, seconds: float) -> None:
+        """Give each open request at most this much longer to be answered."""
+        for _, call in self._open.values():
+            call.limit_wait(seconds)
+
     def cut_short(self) -> None:
         """Stop it, because the worker is closing."""
         self._is_cut_short = True

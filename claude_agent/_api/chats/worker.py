@@ -20,6 +20,7 @@ from ..._base.log import log
 from ..._base.loop import Loop
 from ..._records import lease
 from ..._records.retrying import BRIEF, Retrying
+from ...stores import InMemorySessionStore
 from .link import RETRY_PAUSE, Link, patiently
 from .owner import Owner
 from .settings import Settings
@@ -31,6 +32,11 @@ _OVERDUE_AT_ONCE = 100
 _SPARE_CANDIDATES = 20
 _STOP_LIMIT = 10.0
 """Seconds after the drain for turns to stop, and for their last events to be written."""
+_ANSWER_LIMIT = 2.0
+"""Seconds for an answer while a worker closes, if no other process can take one.
+
+Its server has stopped by then, so no person can answer. Code that answers by itself still can.
+"""
 _CUT = (
     "The worker that ran this turn died, stalled or lost its store, so the turn was cut short. A "
     "tool that it had called may or may not have run. Send a new prompt to go on."
@@ -127,6 +133,8 @@ class Worker:
                 for owner in self._owners:
                     if not self._settings.is_store_private or owner.idle_since is not None:
                         owner.leave()
+                    if isinstance(self._store, InMemorySessionStore):
+                        owner.limit_waits(_ANSWER_LIMIT)
                 if not self._owners and not woken.is_set():
                     return
             self._make_room()

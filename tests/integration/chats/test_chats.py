@@ -24,7 +24,7 @@ from claude_agent import (
     tool,
 )
 from claude_agent.events import EventsExpiredError
-from claude_agent.stores import InMemorySessionStore
+from claude_agent.stores import InMemorySessionStore, SQLiteSessionStore
 from claude_agent.testing import HttpError, Pause, Text, ToolCall
 from tests.support.chats import append_to, asked, said, say, text_of, turn_of, until
 from tests.support.clis import both_loops, cli
@@ -345,6 +345,32 @@ async def test_with_no_store_closing_runs_what_was_accepted(model):
         for chat_id, prompt in (("a", "1"), ("a", "2"), ("b", "3")):
             await chats.send(chat_id, prompt)
     assert [request.prompt for request in model.requests] == ["1", "2", "3"]
+
+
+@both_loops
+async def test_closing_does_not_wait_for_a_person_who_cannot_answer(model):
+    model.add(append_to("log"), append_to("log"))
+    async with Chats(model.options(), drain=3600) as chats:
+        request = await asked(chats, "c", await chats.send("c", "Write twice"))
+        events = chats.follow("c", request.id)
+        await chats.answer("c", request.request_id, Approve())
+    rest = await until(events, "turn_finished")
+    assert [event.outcome for event in rest if event.type == "answered"] == ["allowed", "withdrawn"]
+    assert rest[-1].termination_reason == "interrupted"
+    assert (model.cwd / "log").read_text() == "ran\n"
+
+
+async def test_closing_waits_for_an_answer_through_another_worker(model, monkeypatch):
+    monkeypatch.setattr("claude_agent._api.chats.worker._ANSWER_LIMIT", 0)
+    model.add(append_to("log"), "Done")
+    store = SQLiteSessionStore(model.home / "chats.db")
+    async with Chats(model.options(), store=store, drain=3600) as closing:
+        request = await asked(closing, "c", await closing.send("c", "Write"))
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(closing.aclose)
+            async with Chats(model.options(), store=store) as other:
+                prompt_id = await other.answer("c", request.request_id, Approve())
+                assert text_of(await turn_of(other, "c", prompt_id)) == "Done"
 
 
 async def test_stop_while_the_cli_starts_runs_nothing(model):
