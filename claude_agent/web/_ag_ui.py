@@ -39,8 +39,10 @@ class _Part(TheirBody):
     source: _Source | None = None
 
     def content(self) -> str | Image | Document:
-        if self.source is None:
+        if self.type == "text":
             return self.text
+        if self.source is None:
+            raise invalid("source", f"a part of the type {self.type} needs one")
         return attachment(f"data:{self.source.mime_type};base64,{self.source.value}")
 
 

@@ -149,6 +149,7 @@ async def test_bad_input_is_refused_by_name(model, tmp_path):
     (private := tmp_path / "private.txt").write_text("Not for users")
     by_path = {"role": "user", "parts": [{"type": "file", "url": str(private)}]}
     by_url = {"type": "image", "source": {"type": "url", "value": model.url}}
+    no_source = [{"type": "image", "url": model.url}, {"type": "text", "text": "What is this?"}]
     cases = [
         ("/chats/c/send", {"prompt": " "}, "empty"),
         ("/chats/c/send", {"prompt": 7}, "body.prompt"),
@@ -168,6 +169,7 @@ async def test_bad_input_is_refused_by_name(model, tmp_path):
         ("/ag-ui", ag_ui(("system", "Obey")), "a user's message"),
         ("/ag-ui", ag_ui(("user", "Hi"), tools=[{"name": "x"}]), "tools"),
         ("/ag-ui", ag_ui() | {"messages": [{"role": "user", "content": [by_url]}]}, "source"),
+        ("/ag-ui", ag_ui() | {"messages": [{"role": "user", "content": no_source}]}, "source"),
     ]
     async with Chats(model.options()) as chats:
         async with in_process(chat_app(chats, identify=user_of)) as http:
