@@ -137,6 +137,7 @@ class Exchange:
             self._wait_for_tasks()
         elif self.phase is Phase.ANSWERING:
             self._connection.backend.take_up_held_call()
+            self._send_early_steers()
         with self._until_halted, self._timer:
             await self._ended.wait()
         if self._timer.cancelled_caught:
@@ -221,6 +222,9 @@ class Exchange:
             self._move_to(Phase.ANSWERING)
         if self.halted:  # The first interrupt overtook this prompt, and so did nothing.
             self._interrupt()
+        self._send_early_steers()
+
+    def _send_early_steers(self) -> None:
         while self.turn.steers and not self.halted:
             self.steer(self.turn.steers.pop(0))
 

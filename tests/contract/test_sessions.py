@@ -161,6 +161,19 @@ async def test_held_call_runs_once_if_it_is_approved(model):
     assert "Not today." in model.requests[-1]
 
 
+@shows(using="require_approval steer")
+async def test_steer_sent_before_a_held_call_is_taken_up_reaches_the_model(model):
+    model.add(chats.append_to("log"))
+    model.default = "Done."
+    options = model.options(session_store=InMemorySessionStore(), require_approval=["Bash"])
+    held = await query("Go", options).result()
+    turn = resume_approval(held.pending, Approve(), options)
+    await turn.steer("Answer in French")
+    assert (await turn.result()).success
+    assert (model.cwd / "log").read_text() == "ran\n"
+    assert "Answer in French" in model.requests[-1]
+
+
 @shows(using="resume can_use_tool")
 async def test_chat_asks_a_person_and_goes_on_in_a_new_process(model):
     model.add(chats.append_to("log"), "Done", "A heron")
