@@ -26,7 +26,7 @@ Reply = Decision | Mapping[str, str | Sequence[str]]
 NOBODY_TO_ASK = PermissionResultDeny(
     message="This call needs a person's permission, and its turn has ended, so it did not run."
 )
-_NO_ANSWER = PermissionResultDeny(message="Nobody answered in time.", interrupt=True)
+NO_ANSWER = PermissionResultDeny(message="Nobody answered in time.", interrupt=True)
 _DECISIONS: dict[str, tuple[type[Decision], Outcome]] = {
     "Approve": (Approve, "allowed"),
     "Reject": (Reject, "denied"),
@@ -91,7 +91,7 @@ class WaitingCall:
         self._call = PendingApproval(
             session_id="", tool_use_id=tool_use_id or "", tool_name=name, tool_input=tool_input
         )
-        self._result: PermissionResult = _NO_ANSWER
+        self._result: PermissionResult = NO_ANSWER
         self._settled = anyio.Event()
         self._waiting = anyio.CancelScope()
 

@@ -246,7 +246,7 @@ class Owner:
     async def _ask_a_person(
         self, name: str, tool_input: JsonObject, context: ToolPermissionContext
     ) -> PermissionResult:
-        call = WaitingCall(context.tool_use_id, name, tool_input)
-        if self._turn is None or not self._turn.ask(call):
+        if self._turn is None:
             return NOBODY_TO_ASK
-        return await call.wait(self._settings.limits.answer_timeout)
+        call = WaitingCall(context.tool_use_id, name, tool_input)
+        return await self._turn.ask(call, self._settings.limits.answer_timeout)

@@ -18,9 +18,10 @@ from ..._base.background import in_background
 from ..._base.errors import AbortError, ClaudeAgentError
 from ..._base.json import JsonObject
 from ..._base.log import log
+from ..._types.permissions import PermissionResult
 from ..._types.prompts import Content, _Attachment
 from ..turn import Turn
-from .answers import WaitingCall
+from .answers import NO_ANSWER, NOBODY_TO_ASK, WaitingCall
 from .link import Link, patiently
 from .state import ASKING, Edit, Job, LostChatError, Request, ending, join_to, numbered
 
@@ -86,11 +87,15 @@ class ChatTurn:
             self._arrived.set()
         await self._link.change_patiently(self._finish)
 
-    def ask(self, call: WaitingCall) -> bool:
-        """The session has just put the call's event in its log. False if the turn has ended."""
-        if self._last is None:
-            self._unannounced.append(call)
-        return self._last is None
+    async def ask(self, call: WaitingCall, seconds: float) -> PermissionResult:
+        """Wait for a person. The session has just put the call's event in its log."""
+        if self._last is not None:
+            return NOBODY_TO_ASK
+        self._unannounced.append(call)
+        result = await call.wait(seconds)
+        if result is NO_ANSWER:
+            await self._stop()  # If a subagent asked, the denial would stop only that subagent.
+        return result
 
     def limit_waits(self, seconds: float) -> None:
         """Give each open request at most this much longer to be answered."""

@@ -198,6 +198,22 @@ async def test_stop_withdraws_a_request_and_so_does_silence(model):
     assert not (model.cwd / "log").exists()
 
 
+@pytest.mark.parametrize("in_background", [False, True])
+async def test_silence_stops_the_turn_when_a_subagent_asks(model, in_background):
+    task = {"description": "Log", "prompt": "Write the log", "run_in_background": in_background}
+
+    def reply(request):
+        return append_to("log") if request.prompt == "Write the log" else "Carrying on"
+
+    model.add(ToolCall("Agent", task))
+    model.default = reply
+    async with Chats(model.options(), answer_timeout=0.2) as chats:
+        events = await say(chats, "c", "Delegate")
+    assert [event.outcome for event in events if event.type == "answered"] == ["withdrawn"]
+    assert events[-1].termination_reason == "interrupted"
+    assert not (model.cwd / "log").exists()
+
+
 async def test_steering_reaches_the_model_and_the_history(model):
     pause = Pause()
     model.add(["First", pause], "Second")
