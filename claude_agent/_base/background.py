@@ -2,28 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from types import TracebackType
 
 import anyio
 
+Job = Callable[[], Awaitable[object]]
 
-@asynccontextmanager
-async def in_background(*jobs: Callable[[], Awaitable[object]]) -> AsyncIterator[None]:
+
+def in_background(*jobs: Job) -> AbstractAsyncContextManager[None]:
     """Run each job in a task until the block ends. Errors are raised as a task group raises them.
 
     Each task catches its own cancellation. If the group were cancelled instead, anyio would leave
     the exception in a cycle, along with all that the job's frames refer to. See `weak.py`.
     """
+    return _Background(jobs)
 
-    async def run(job: Callable[[], Awaitable[object]], scope: anyio.CancelScope) -> None:
-        with scope:
-            await job()
 
-    scopes = [anyio.CancelScope() for _ in jobs]
-    async with anyio.create_task_group() as tasks:
-        for job, scope in zip(jobs, scopes, strict=True):
-            tasks.start_soon(run, job, scope)
-        yield
-        for scope in scopes:
+class _Background:
+    """Not an async generator, which `loop.shutdown_asyncgens()` would close from another task."""
+
+    def __init__(self, jobs: tuple[Job, ...]) -> None:
+        self._jobs = [(job, anyio.CancelScope()) for job in jobs]
+        self._tasks = anyio.create_task_group()
+
+    async def __aenter__(self) -> None:
+        await self._tasks.__aenter__()
+        for job, scope in self._jobs:
+            self._tasks.start_soon(_run, job, scope)
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> bool:
+        for _, scope in self._jobs:
             scope.cancel()
+        try:
+            return bool(await self._tasks.__aexit__(kind, error, traceback))
+        finally:
+            del error, traceback  # This frame joins the traceback, which would make a cycle.
+
+
+async def _run(job: Job, scope: anyio.CancelScope) -> None:
+    with scope:
+        await job()

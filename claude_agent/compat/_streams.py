@@ -173,13 +173,16 @@ class _Sender:
         """The turns whose last result is yet to be read."""
         self.stream_has_ended = False
         self._has_sent = False
+        self._watched: list[anyio.Event] = []
+        """For each unfinished turn, an event that is set once any failure has been reported."""
 
     async def send(self, prompt: Prompt) -> None:
         async for content in contents(prompt):
             self._session.submit(turn := TurnState(content))
             self.unread.append(turn)
             self._has_sent = True
-            self._session.spawn(partial(self._watch, turn))
+            self._watched.append(reported := anyio.Event())
+            self._session.spawn(partial(self._watch, turn, reported))
 
     async def send_stream(self, prompt: Prompt) -> None:
         """Send what `connect` was given, and report when all of it has been answered."""
@@ -190,19 +193,21 @@ class _Sender:
             return
         self.stream_has_ended = True
         if self._has_sent:  # An empty stream only opens the client, for prompts that come later.
-            for turn in list(self.unread):
-                await turn.wait()
+            for reported in list(self._watched):
+                await reported.wait()
             while self._session.turns.owners.turns_with_more_to_say:
                 await anyio.sleep(_LOOK_INTERVAL)
             self._report(_End())
 
-    async def _watch(self, turn: TurnState) -> None:
+    async def _watch(self, turn: TurnState, reported: anyio.Event) -> None:
         await turn.wait()
         if turn.result is None:
             self.unread.remove(turn)
             self._report(_Failure(error=turn.messages.error))
         elif isinstance(turn.error, SessionStoreError):
             self._report(self._mirror_error(turn.error))
+        self._watched.remove(reported)
+        reported.set()
 
     def _mirror_error(self, error: SessionStoreError) -> SystemMessage:
         project = project_key_for_directory(self._session.options.cwd)

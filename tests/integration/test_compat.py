@@ -79,6 +79,26 @@ async def test_messages_end_with_the_stream_that_connect_was_given(model, option
     await client.disconnect()
 
 
+@both_loops
+async def test_a_stores_failure_comes_before_the_end_of_a_stream(model, options, monkeypatch):
+    class Flaky(InMemorySessionStore):
+        down = True
+
+        async def append(self, key, entries):
+            if self.down:
+                raise ConnectionError("The database is down.")
+
+    monkeypatch.setattr("claude_agent._records.retrying.PATIENCE", 0)
+    model.add("Hello.")
+    options.session_store = store = Flaky()
+    client = ClaudeSDKClient(options)
+    await client.connect(stream_of("Hello"))
+    *_, last = [message async for message in client.receive_messages()]
+    store.down = False
+    await client.disconnect()
+    assert isinstance(last, MirrorErrorMessage)
+
+
 async def test_end_of_a_stream_waits_for_an_agent_in_the_background(model, options):
     answered = Pause()
     task = {"description": "Count", "prompt": "Count", "run_in_background": True}
