@@ -15,12 +15,14 @@ from .._rules.names import LOCAL_SERVER, case_slip, name_in, rule_as_matcher
 from .._tools.tool import Tool
 from .memory import Memory
 
+_CHECK_RETRIES = 3
+"""The default. It needs no `check`, so that options can be made again from all their fields."""
+
 _NEEDS = {
     "fork_session": ("resume", "continue_conversation"),
     "resume_session_at": ("resume",),
     "ask_every_tool": ("can_use_tool",),
     "require_approval": ("session_store",),
-    "check_retries": ("check",),
 }
 _EXCLUDES = {
     "resume": "continue_conversation",
@@ -48,6 +50,8 @@ def conflicts(given: Mapping[str, Any]) -> Iterator[Issue]:
         yield Issue("session_store", "with spawn, cannot honour persist_session=False; drop one")
     if given.get("session_store_flush") == "eager" and "session_store" not in used:
         yield Issue("session_store_flush", "needs session_store")
+    if "check_retries" in used and "check" not in used and given["check_retries"] != _CHECK_RETRIES:
+        yield Issue("check_retries", "needs check")
     if "fallback_model" in used and given["fallback_model"] == given.get("model"):
         yield Issue("fallback_model", "must differ from model")
     yield from _approvals(given)

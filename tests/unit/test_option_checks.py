@@ -169,3 +169,10 @@ def test_unusable_output_shape_is_refused_before_any_launch(schema, output_type,
 def test_fields_are_given_by_name():
     with pytest.raises(TypeError, match="HookMatcher takes its fields by name, such as matcher="):
         HookMatcher("Bash", [print])
+
+
+def test_options_can_be_made_again_from_all_their_fields():
+    options = Options(model="haiku", max_turns=2)
+    assert Options(**dict(options)) == options
+    assert Options(**options.model_dump()) == options
+    assert Options.model_validate_json(options.model_dump_json()) == options
