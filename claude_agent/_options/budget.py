@@ -5,12 +5,9 @@ from __future__ import annotations
 import math
 import threading
 import uuid
-from typing import TYPE_CHECKING
 
 from .._base.errors import BudgetExceededError, invalid
-
-if TYPE_CHECKING:
-    from .._records.spending import BudgetStore, StoredTotal
+from .._records.spending import BudgetStore, StoredTotal
 
 _PLACES = 9
 """Sums are rounded to this, so that ten dimes use up a dollar."""
@@ -38,9 +35,7 @@ class Budget:
         self._lock = threading.Lock()
         self._stored: StoredTotal | None = None
         if store is not None or key is not None:
-            from .._records import spending  # Most budgets have no store.
-
-            self._stored = spending.StoredTotal(store, key)
+            self._stored = StoredTotal(store, key)
 
     @property
     def usd(self) -> float:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_type_hints
 
 import claude_agent
-from claude_agent import Approve, Options, RateLimitError, Reject, Respond, ResultMessage
+from claude_agent import Approve, Budget, Options, RateLimitError, Reject, Respond, ResultMessage
 from tests.support import api
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "objects-v1.pickle"
@@ -49,6 +49,10 @@ def test_annotations_can_be_resolved():
         except NameError as error:
             unresolved.append(f"{cls.__module__}.{cls.__name__}: {error}")
     assert unresolved == []
+
+
+def test_annotations_of_a_budgets_arguments_can_be_resolved():
+    assert get_type_hints(Budget.__init__)["usd"] is float
 
 
 def test_released_pickle_names_the_same_classes():
