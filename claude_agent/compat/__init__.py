@@ -2,6 +2,7 @@
 
 from .. import __version__
 from .._base.exports import publish
+from ._dicts import leave_to_pydantic_as_dicts
 from ._dicts.hooks import (
     AsyncHookJSONOutput,
     BackgroundTaskSummary,
@@ -398,3 +399,4 @@ __all__ = [
     "tool",
 ]
 publish(__name__)
+leave_to_pydantic_as_dicts(globals().values())

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, NotRequired, TypedDict
 
 import pytest
+from pydantic import TypeAdapter
 
 from claude_agent import (
     Options,
@@ -25,6 +26,13 @@ from claude_agent.compat._prompts import contents
 from claude_agent.compat._restate import restate
 from claude_agent.hooks import HookContext, StopInput
 from tests.support.compat import SAMPLES
+
+
+def test_pydantic_carries_a_message_whole():
+    usage = {"haiku": {"inputTokens": 3, "aKeyOfALaterCli": 1}}
+    result = compat.ResultMessage("success", 1, 1, False, 1, "id", model_usage=usage)
+    adapter = TypeAdapter(compat.Message)
+    assert adapter.validate_json(adapter.dump_json(result)) == result
 
 
 def test_every_official_name_is_here_with_the_same_parameters():
