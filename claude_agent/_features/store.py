@@ -247,6 +247,8 @@ class StoreFeature(Feature):
         for file in list(self._files_with_held_calls):
             try:
                 await anyio.to_thread.run_sync(withhold_marked_calls, file)
+            except FileNotFoundError:
+                pass  # As in a replay, where no CLI has written it.
             except OSError:
                 log.exception("A held call is left in %s, where the CLI by itself may run it", file)
             self._files_with_held_calls.discard(file)

@@ -6,8 +6,16 @@ from pathlib import Path
 
 import pytest
 
-from claude_agent import Options, OptionsValidationError, PermissionResultDeny, query
+from claude_agent import (
+    CredentialPool,
+    HookMatcher,
+    Options,
+    OptionsValidationError,
+    PermissionResultDeny,
+    query,
+)
 from claude_agent._backends.claude.recording import ClaudeFrames
+from claude_agent.stores import InMemorySessionStore
 from claude_agent.testing import Replayer, ReplayError
 from claude_agent.testing._record_masks import Masks
 from tests.support.audit import Audit
@@ -67,6 +75,24 @@ async def test_several_hooks_a_budget_and_typed_output_in_each_format(name, tmp_
     audit.forbidden = "a1"
     with pytest.raises(ReplayError, match="output of a PreToolUse hook differs"):
         await play(audit)
+
+
+async def test_a_change_of_key_a_denial_and_a_held_call_in_format_1(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    options = Options(
+        cli_path=tmp_path / "absent",
+        cwd=tmp_path,
+        tools=["Bash", "Write"],
+        system_prompt="Be brief.",
+        credentials=CredentialPool(["placeholder-a", "placeholder-b"]),
+        hooks={"PermissionRequest": [HookMatcher(hooks=[lambda input, context: None])]},
+        session_store=InMemorySessionStore(),
+        require_approval=["Write"],
+    )
+    with Replayer(SAMPLE.with_name("recording-v1-guards.jsonl")) as transport:
+        result = await query("Go", options, transport=transport).result()
+    assert (result.pending.tool_name, result.pending.tool_input["content"]) == ("Write", "heron")
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []
 
 
 @pytest.mark.parametrize("backend", ["pi", "codex"])

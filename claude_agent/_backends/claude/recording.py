@@ -9,6 +9,7 @@ from ..._protocol.hook_requests import GATE, GATED_EVENTS
 from ..._protocol.recording import PROMPT, Answered, Asked, Frames, Piece, Requested, map_text
 from ..._tools.results import as_sent
 from ..._types.launch import Launch
+from ..._types.permissions import PermissionResultDeny
 from ...hooks._wire import check_output, combine, write_output
 from .changed_inputs import RECHECK_HOOK
 from .settings_guards import FILE_CHECK
@@ -57,6 +58,9 @@ class ClaudeFrames(Frames):
         if isinstance(answer, dict) and isinstance(result := answer.get("result"), dict):
             # Older recordings hold a tool's result as it was before this step.
             answer = answer | {"result": as_sent(result)}
+        if body.get("behavior") == "deny":  # Older recordings may lack a reason, or `interrupt`.
+            said, stops = str(body.get("message", "")), bool(body.get("interrupt"))
+            answer = body | PermissionResultDeny(message=said, interrupt=stops)._to_wire()
         return Answered(_id_of(frame), answer or mapping(frame.get("response")).get("error"))
 
     def request_in(self, frame: JsonObject) -> Requested:
@@ -66,6 +70,8 @@ class ClaudeFrames(Frames):
             return Requested("close the session")
         if (subtype := _subtype_of(frame)) in ("initialize", "interrupt"):
             return Requested(f"request {subtype}")
+        if _is_change_of_key(frame):  # The rest is `env` and `settings`, which are not compared.
+            return Requested("use a key of its pool")
         return Requested(f"request {subtype}", frame.get("request"))
 
     def question_in(self, frame: JsonObject) -> Asked | None:
@@ -117,6 +123,11 @@ def _with_id(answer: JsonObject, request_id: str) -> JsonObject:
 
 def _subtype_of(frame: JsonObject) -> object:
     return mapping(frame.get("request")).get("subtype")
+
+
+def _is_change_of_key(frame: JsonObject) -> bool:
+    env = mapping(mapping(mapping(frame.get("request")).get("settings")).get("env"))
+    return "ANTHROPIC_API_KEY" in env and env.get("CLAUDE_CODE_OAUTH_TOKEN") == ""
 
 
 def _reply_in(frame: JsonObject) -> JsonObject:
