@@ -1,6 +1,8 @@
 """What is particular to Codex. What it shares with the other CLIs is in tests/contract/."""
 
+import json
 import os
+from pathlib import Path
 
 import pytest
 from mcp.server import MCPServer
@@ -16,6 +18,7 @@ from claude_agent import (
     OptionsValidationError,
     SessionConflictError,
     SessionNotFoundError,
+    SessionStoreError,
     Skill,
     UnsupportedCapabilityError,
     create_sdk_mcp_server,
@@ -25,6 +28,7 @@ from claude_agent import (
 )
 from claude_agent._backends.codex import files as reading
 from claude_agent._backends.codex import order
+from claude_agent._history.transcript import held_call
 from claude_agent.stores import History, InMemorySessionStore
 from claude_agent.testing import HttpError, Recorder, Replayer, Stop, Thinking, ToolCall
 from tests.support.codex import CODE_MODE, configure, every_shape, files, heard, own_provider, patch
@@ -33,6 +37,7 @@ from tests.support.manual import first_block, paste, python
 from tests.support.surface import DESK, bash, read, run, save, say, write
 
 pytestmark = pytest.mark.anyio
+SAMPLE = Path(__file__).parents[2] / "samples" / "stores" / "codex-entries-1.jsonl"
 SOME_ID = "0b0e9d0c-5f6a-4c55-9d5e-3c1f0a7b2d41"
 
 
@@ -304,6 +309,27 @@ async def test_stored_session_goes_on_while_an_idle_client_has_it_open(model):
         later = await query("And then", options.replace(resume=session_id)).result()
     said = [message.text for message in await History(store).get_session_messages(session_id)]
     assert (later.session_id, said) == (session_id, ["Go", "One.", "And then", "Two."])
+
+
+async def test_the_sample_goes_on_and_a_later_format_is_refused(model):
+    store, model.default = InMemorySessionStore(), "OK"
+    entries = [json.loads(line) for line in SAMPLE.read_text().splitlines()]
+    session_id = entries[0]["sessionId"]
+    await store.append(session_id, entries, batch_id="1")
+    history = History(store)
+    said = [message.text for message in await history.get_session_messages(session_id)]
+    assert said == ["Which bird?", "A heron", "Name another", ""]
+    assert (await history.get_session_info(session_id)).summary == "Birds"
+    assert held_call(entries).id == "toolu_d3ab4c6834d642849c57e60e"
+
+    options = model.options(session_store=store)
+    await query("And now?", options.replace(resume=session_id)).result()
+    assert "Which bird?" in model.requests[0] and "A heron" in model.requests[0]
+
+    entries[0]["native"]["version"] = 2
+    await store.append(SOME_ID, entries[:12], batch_id="1")
+    with pytest.raises(SessionStoreError, match="later release"):
+        await query("Hi", options.replace(resume=SOME_ID)).result()
 
 
 async def test_rate_limit_that_names_no_time_is_retried(model):
