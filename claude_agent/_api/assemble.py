@@ -146,7 +146,7 @@ def _approvals(plan: Plan) -> Feature | None:
         return None
     from .._features.approvals import ApprovalsFeature
 
-    return ApprovalsFeature(store, plan.options, plan.decided)
+    return ApprovalsFeature(store, plan.options, plan.decided, is_replay=is_replay(plan.transport))
 
 
 def _store(plan: Plan) -> Feature | None:

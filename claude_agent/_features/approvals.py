@@ -78,7 +78,10 @@ class _Claim:
 
 
 class ApprovalsFeature(Feature):
-    """`decided` makes this the session that carries out a decision."""
+    """`decided` makes this the session that carries out a decision.
+
+    In a replay no CLI has a transcript, so no call is marked beside one.
+    """
 
     option = "require_approval"
 
@@ -87,8 +90,11 @@ class ApprovalsFeature(Feature):
         store: SessionStore,
         options: Options,
         decided: tuple[PendingApproval, Decision] | None,
+        *,
+        is_replay: bool = False,
     ) -> None:
         _refuse_near_misses(options)
+        self._is_replay = is_replay
         self._store = store
         self._functions = [item for item in options.require_approval if callable(item)]
         self._use_patterns([item for item in options.require_approval if isinstance(item, str)])
@@ -172,7 +178,8 @@ class ApprovalsFeature(Feature):
                 with_exact_integers(call.input, schema)
             except MismatchError as error:  # The tool would refuse it, but only once approved.
                 return Deny(f"Invalid arguments for {call.name}:{error}")
-        if self._host.backend.keeps_transcripts and self._host.options.spawn is None:
+        runs_here = self._host.options.spawn is None and not self._is_replay
+        if self._host.backend.keeps_transcripts and runs_here:
             mark(call.transcript, call.id)
         # The process that runs it has a new shell. The person sees the `cd` that makes up for that.
         self._held_inputs[call.id] = entering_folder(call.name, call.input, call.folder, self._root)

@@ -93,6 +93,7 @@ async def test_a_change_of_key_a_denial_and_a_held_call_in_format_1(tmp_path, mo
         result = await query("Go", options, transport=transport).result()
     assert (result.pending.tool_name, result.pending.tool_input["content"]) == ("Write", "heron")
     assert [record for record in caplog.records if record.levelname == "ERROR"] == []
+    assert list(tmp_path.rglob("held-calls")) == []
 
 
 @pytest.mark.parametrize("backend", ["pi", "codex"])
