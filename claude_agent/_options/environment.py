@@ -19,10 +19,16 @@ def environment(options: Options) -> dict[str, str]:
     return {name: value for name, value in merged.items() if value is not None}
 
 
+def _value_of(variable: str, options: Options) -> str | None:
+    """One variable of `environment`, without the cost of copying them all."""
+    is_inherited = options.inherit_env or variable in _ESSENTIAL
+    return options.env.get(variable, os.environ.get(variable) if is_inherited else None)
+
+
 def home_of(options: Options) -> Path:
     """The home directory as the CLI will see it."""
     variable = "USERPROFILE" if os.name == "nt" else "HOME"
-    return Path(environment(options).get(variable) or Path.home())
+    return Path(_value_of(variable, options) or Path.home())
 
 
 def config_dir_of(
@@ -32,4 +38,4 @@ def config_dir_of(
     folder: str = ".claude",
 ) -> Path:
     """Where a CLI, started in `cwd`, keeps the user's settings and transcripts."""
-    return Path(cwd, environment(options).get(variable) or home_of(options) / folder)
+    return Path(cwd, _value_of(variable, options) or home_of(options) / folder)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from .._base.errors import JSONDecodeError
 from .._base.json import JsonObject, dumps, loads
@@ -18,7 +19,10 @@ _skip_value = json.JSONDecoder().raw_decode
 
 
 def text_of(entries: Iterable[JsonObject]) -> str:
-    return f"[{','.join(map(dumps, entries))}]"
+    texts = list(map(dumps, entries)) or [""]
+    texts[0] = f"[{texts[0]}"  # To add the brackets afterwards would copy all the text again.
+    texts[-1] += "]"
+    return ",".join(texts)
 
 
 def entries_in(text: str, start: int = 0) -> Iterator[JsonObject]:
@@ -26,12 +30,10 @@ def entries_in(text: str, start: int = 0) -> Iterator[JsonObject]:
     if len(text) < LONG and not start:
         entries: list[JsonObject] = loads(text.encode())
         return iter(entries)
-    spans, end = [], start
+    marks = [start]  # Where each bracket and each comma is.
     try:
-        while text[end] != "]":
-            first = end + 1  # After the bracket, or a comma.
-            _, end = _skip_value(text, first)
-            spans.append((first, end))
+        while text[marks[-1]] != "]":
+            marks.append(_skip_value(text, marks[-1] + 1)[1])
     except (ValueError, IndexError) as error:
         raise JSONDecodeError(f"A stored batch is damaged: {error}") from None
-    return (loads(text[first:last].encode()) for first, last in spans)
+    return (loads(text[before + 1 : after].encode()) for before, after in pairwise(marks))

@@ -16,6 +16,9 @@ from ._leases import check_fence, read_lease
 from ._redis_budgets import RedisBudgets
 from ._redis_chats import RedisChats
 
+_PIECE = 1 << 16
+"""Characters in each piece of a long batch. A reader holds all of one piece parsed at once."""
+
 
 class RedisSessionStore(RedisChats, RedisBudgets):
     """Keeps sessions at `url`, in keys that begin with `prefix`. Needs the `redis` extra."""
@@ -155,5 +158,5 @@ def _pieces_of(batch: Batch) -> list[str]:
     if len(batch.text) < LONG:
         return [batch.text]
     entries = batch.entries
-    step = max(1, len(entries) * LONG // (2 * len(batch.text)))
+    step = max(1, len(entries) * _PIECE // len(batch.text))
     return [text_of(entries[start : start + step]) for start in range(0, len(entries), step)]

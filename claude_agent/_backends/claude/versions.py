@@ -6,6 +6,8 @@ get the older row, and later ones the newest.
 
 from __future__ import annotations
 
+from functools import cache
+
 from ..._process.program import version_key
 from ..._types.capabilities import Capabilities
 
@@ -72,6 +74,7 @@ _WIRE = {
 }
 
 
+@cache
 def capabilities_of(version: str | None) -> Capabilities:
     known: set[str] = set()
     lacking: set[str] = set()
