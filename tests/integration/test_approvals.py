@@ -7,6 +7,7 @@ from claude_agent import (
     AgentDefinition,
     ApprovalError,
     Approve,
+    AssistantMessage,
     Client,
     CLINotFoundError,
     HookMatcher,
@@ -225,13 +226,14 @@ class Recordless(InMemorySessionStore):
 
 @pytest.mark.parametrize("kind", [lambda: None, Recordless], ids=["no store", "no records"])
 async def test_own_hooks_can_still_defer_and_decide(model, kind):
-    model.add(touch("a"), "OK", "OK")
+    model.add(touch("a"), "It ran.", "Your answer.")
     options = model.options(session_store=kind(), hooks=deciding("defer"))
     deferred = await query("Go", options).result()
-    assert deferred.pending is None
+    assert deferred.pending is None and deferred.deferred_tool_use["name"] == "Bash"
     options = options.replace(hooks=deciding("allow"), resume=deferred.session_id)
-    await query("Next", options).result()
+    messages = [message async for message in query("Next", options)]
 
+    assert [m.text for m in messages if isinstance(m, AssistantMessage)] == ["Your answer."]
     assert runs(model) == {"a": 1}
 
 
