@@ -152,7 +152,7 @@ async def test_turn_that_waits_for_a_key_can_be_interrupted(model):
     keys._retire(FIRST, 3600)
     async with Client(model.options(credentials=keys)) as client:
         turn = await client.query("Hi")
-        await eventually(lambda: client._session.turns._last_started)
+        await eventually(lambda: client._session.turns.last_started)
         await turn.interrupt()
         assert (await turn.result()).termination_reason == "interrupted"
     assert model.requests == []
