@@ -16,6 +16,7 @@ HABITS = {
     "speaks to an API that takes a dot in a tool's name": ("gemini",),
     "can swap calls that arrive together": ("codex",),
     "leaves a variable in a server's config as it is": ("codex", "opencode"),
+    "takes a steer as a prompt before it is judged": ("claude",),
     "ends each file with a newline": ("codex",),
     "drops the last full stop of a denial": ("codex",),
 }

@@ -1,5 +1,7 @@
 // Hooks, permission checks and limits, at the points of a run where pi waits for an extension.
 
+import { setTimeout as pause } from "node:timers/promises";
+
 import { BEHIND, WAITS, settle } from "./held.mjs";
 import { ask, config, tell, text, textOf } from "./host.mjs";
 import { OUTPUT, anchored, located, toContent, uncoerced } from "./tools.mjs";
@@ -21,6 +23,7 @@ export function guard(pi, state) {
   const fresh = () => ({
     replies: 0,
     misses: 0,
+    steerChecks: [],
     unreadSteers: 0,
     written: new Map(),
     notes: new Map(),
@@ -178,8 +181,7 @@ export function guard(pi, state) {
   pi.on("tool_call", beforeTool);
   pi.on("tool_result", afterTool);
 
-  pi.on("input", async ({ text: prompt, streamingBehavior }, ctx) => {
-    if (ctx.isIdle()) run = fresh();
+  async function checkInput({ text: prompt, streamingBehavior }, ctx) {
     try {
       const outputs = await hooks(ctx, "UserPromptSubmit", { prompt });
       const [objection] = objections(outputs);
@@ -197,7 +199,22 @@ export function guard(pi, state) {
       if (ctx.isIdle()) end(ctx, "hook_stopped", error.message);
       return { action: "handled" };
     }
+  }
+
+  pi.on("input", async (input, ctx) => {
+    if (ctx.isIdle()) run = fresh();
+    const check = checkInput(input, ctx);
+    if (!ctx.isIdle()) run.steerChecks.push(check);
+    return check;
   });
+
+  /** The host's hooks are withdrawn when a run ends, so a steer that they still have is lost. */
+  async function awaitSteers() {
+    while (run.steerChecks.length) {
+      await run.steerChecks.shift();
+      await pause(0); // By then pi has queued it.
+    }
+  }
 
   pi.on("before_agent_start", () => {
     if (run.promptNotes.length) return { message: note(run.promptNotes.join("\n\n")) };
@@ -219,6 +236,7 @@ export function guard(pi, state) {
   });
 
   pi.on("turn_end", async ({ message, toolResults }, ctx) => {
+    if (run.held) await awaitSteers();
     if (run.ending || run.held || !toolResults.length) return;
     return { entries: (await afterBatch(message.content, toolResults, ctx)).map(entry) };
   });
@@ -246,6 +264,7 @@ export function guard(pi, state) {
   });
 
   pi.on("agent_before_settle", async ({ outcome }, ctx) => {
+    await awaitSteers();
     endIfHeld(ctx);
     if (run.ending || run.held || outcome !== "completed") return;
     const goOn = (words) => ({ entries: [entry(words)], continue: true });
@@ -253,6 +272,7 @@ export function guard(pi, state) {
       return goOn(NUDGE);
     const fields = { stop_hook_active: run.pushedOn ?? false, last_assistant_message: run.said };
     const outputs = await hooks(ctx, "Stop", fields).catch(() => []);
+    await awaitSteers();
     const reasons = [...objections(outputs), ...specific(outputs, "additionalContext")];
     if (run.ending || !reasons.length) return;
     run.pushedOn = true;
