@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from .options import Options
@@ -14,15 +15,18 @@ _ESSENTIAL = (
 
 
 def environment(options: Options) -> dict[str, str]:
-    names = os.environ if options.inherit_env else _ESSENTIAL
-    merged = {name: os.environ.get(name) for name in names} | dict(options.env)
+    merged = {name: os.environ.get(name) for name in _inherited(options)} | dict(options.env)
     return {name: value for name, value in merged.items() if value is not None}
 
 
 def _value_of(variable: str, options: Options) -> str | None:
     """One variable of `environment`, without the cost of copying them all."""
-    is_inherited = options.inherit_env or variable in _ESSENTIAL
-    return options.env.get(variable, os.environ.get(variable) if is_inherited else None)
+    ours = os.environ.get(variable) if variable in _inherited(options) else None
+    return options.env.get(variable, ours)
+
+
+def _inherited(options: Options) -> Collection[str]:
+    return os.environ if options.inherit_env else _ESSENTIAL
 
 
 def home_of(options: Options) -> Path:
