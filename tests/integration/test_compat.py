@@ -79,15 +79,17 @@ async def test_messages_end_with_the_stream_that_connect_was_given(model, option
     await client.disconnect()
 
 
+class Flaky(InMemorySessionStore):
+    down = True
+
+    async def append(self, key, entries):
+        if self.down:
+            raise ConnectionError("The database is down.")
+        await super().append(key, entries)
+
+
 @both_loops
 async def test_a_stores_failure_comes_before_the_end_of_a_stream(model, options, monkeypatch):
-    class Flaky(InMemorySessionStore):
-        down = True
-
-        async def append(self, key, entries):
-            if self.down:
-                raise ConnectionError("The database is down.")
-
     monkeypatch.setattr("claude_agent._records.retrying.PATIENCE", 0)
     model.add("Hello.")
     options.session_store = store = Flaky()
@@ -140,14 +142,6 @@ async def test_a_hook_that_runs_over_or_answers_nonsense_blocks(model, options):
 
 
 async def test_a_store_that_is_down_is_reported_in_the_stream(model, options, monkeypatch):
-    class Flaky(InMemorySessionStore):
-        down = True
-
-        async def append(self, key, entries):
-            if self.down:
-                raise ConnectionError("The database is down.")
-            await super().append(key, entries)
-
     monkeypatch.setattr("claude_agent._records.retrying.PATIENCE", 0)
     model.add("Hello.")
     options.session_store = store = Flaky()

@@ -101,9 +101,8 @@ def test_ci_guide_repairs_the_code_and_not_the_test(model):
 
 def test_ci_guide_does_the_same_from_a_shell(model):
     failing_project(model)
-    recipe = re.search(r"^```sh\n(.*?)^```", (ROOT / "docs/ci-agent.md").read_text(), re.M | re.S)[
-        1
-    ]
+    guide = (ROOT / "docs/ci-agent.md").read_text()
+    recipe = re.search(r"^```sh\n(.*?)^```", guide, re.M | re.S)[1]
     env = environment(model, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
     env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), env["PATH"]])
     done = subprocess.run(
